@@ -1,0 +1,32 @@
+"""Monitored MDPs: envs whose rewards exist but are not always seen.
+
+Importing this package registers `MonMDP/<World>-<Monitor>-v0`.
+"""
+
+from monitored_mdp.monitor import EnvStep, Monitor, Outcome
+from monitored_mdp.monitors import (
+    AskMonitor,
+    BatteryMonitor,
+    ButtonMonitor,
+    ExpertsMonitor,
+    FullMonitor,
+    LevelUpMonitor,
+    RandomMonitor,
+)
+from monitored_mdp.registry import from_map, register_envs
+
+__all__ = [
+    "AskMonitor",
+    "BatteryMonitor",
+    "ButtonMonitor",
+    "EnvStep",
+    "ExpertsMonitor",
+    "FullMonitor",
+    "LevelUpMonitor",
+    "Monitor",
+    "Outcome",
+    "RandomMonitor",
+    "from_map",
+]
+
+register_envs()

@@ -1,0 +1,184 @@
+"""A world behind a monitor, stepped from their joint tables."""
+
+import inspect
+from functools import lru_cache
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium import spaces
+
+from monitored_mdp import checks, rendering
+from monitored_mdp.feedback import feedback, hidden_value, no_feedback
+from monitored_mdp.maps import read_map
+from monitored_mdp.monitor import Monitor
+from monitored_mdp.monitors import MONITORS, ButtonMonitor
+from monitored_mdp.tables import Row, Tables, check_size, draw
+from monitored_mdp.window import Window
+from monitored_mdp.worlds import WORLDS, World
+
+
+class MonitoredEnv(gym.Env):
+    """A gridworld, or RiverSwim, whose rewards pass through a monitor.
+
+    Observation: `env_state * monitor_states + monitor_state`.
+    Action: `env_action * monitor_actions + monitor_action`. Grid actions are left, down, right,
+    up and stay.
+    Reward: the monitor's, plus the env's when seen. `info` holds the parts.
+    Episode end: staying on a coin, an empty battery, or the time limit that `gym.make` adds.
+
+    Args:
+        world: The name of a built-in world, or the rows of a map.
+        monitor: The name of a built-in monitor, or a subclass of `Monitor`.
+        reward_noise_std: Gaussian noise on the env's reward.
+        random_action_prob: The chance that the env's action is replaced by a uniform one.
+        unobserved: "nan" makes the reward NaN on hidden steps.
+        monitor_arguments: Passed to the monitor, such as `observability` or `cost`.
+    """
+
+    metadata = {"render_modes": ["ansi", "rgb_array", "human"], "render_fps": 6}  # noqa: RUF012
+    steps_by_tables = True
+
+    def __init__(
+        self,
+        world: str | list[str] = "Empty",
+        monitor: str | type[Monitor] = "Full",
+        *,
+        reward_noise_std: float = 0.0,
+        random_action_prob: float = 0.0,
+        unobserved: str = "zero",
+        render_mode: str | None = None,
+        **monitor_arguments: Any,
+    ) -> None:
+        checks.one_of("render_mode", render_mode, [None, *self.metadata["render_modes"]])
+        self.render_mode = render_mode
+        self.hidden_value = hidden_value(unobserved)
+        self.world = find_world(world)
+        bare = _BareWorld(
+            self.world,
+            checks.number("random_action_prob", random_action_prob, 0, 1),
+            checks.number("reward_noise_std", reward_noise_std, 0),
+        )
+        self.monitor = _attach(monitor, bare, monitor_arguments)
+        self.factors = self.monitor.factors
+        self.observation_space = self.monitor.observation_space
+        self.action_space = self.monitor.action_space
+        is_built_in = isinstance(world, str) and isinstance(monitor, str)
+        recipe = repr((world, monitor, bare.noise, monitor_arguments, self.monitor.blind_states))
+        self.tables = _shared_tables(recipe, self.monitor) if is_built_in else _tables(self.monitor)
+
+        self._starts: list[int] = np.flatnonzero(self.tables.start).tolist()
+        self._start_chances: list[float] = self.tables.start[self._starts].tolist()
+        # Python lists step several times faster than arrays; they are made on first use.
+        self._rows: dict[int, tuple[list[float], list[Row]]] = {}
+        self.state: int | None = None
+        self._last_seen: bool | None = None
+        self._window = Window(self.metadata["render_fps"])
+
+    def place(self, state: int, last_seen: bool | None = None) -> None:
+        """Put the env in a joint state."""
+        self.state = checks.whole("the state", state, 0, len(self.tables.start) - 1)
+        self._last_seen = last_seen
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[int, dict[str, Any]]:
+        super().reset(seed=seed)
+        state = self._starts[draw(self._start_chances, self.np_random)]
+        self.place(state)
+        if self.render_mode == "human":
+            self.render()
+        return state, no_feedback()
+
+    def step(self, action: Any) -> tuple[int, float, bool, bool, dict[str, Any]]:
+        if self.state is None:
+            raise gym.error.ResetNeeded("call reset() before step()")
+        tables = self.tables
+        action = checks.whole("the action", action, 0, tables.n_actions - 1)
+        pair = self.state * tables.n_actions + action
+        if pair not in self._rows:
+            rows = tables.rows(self.state, action)
+            self._rows[pair] = [row.probability for row in rows], rows
+        chances, rows = self._rows[pair]
+        _, state, env_reward, terminated, cost, observed = rows[draw(chances, self.np_random)]
+        if tables.reward_noise_std:
+            env_reward += tables.reward_noise_std * self.np_random.standard_normal()
+
+        self.state, self._last_seen = state, observed
+        if self.render_mode == "human":
+            self.render()
+        reward = cost + (env_reward if observed else self.hidden_value)
+        return state, reward, terminated, False, feedback(env_reward, cost, observed)
+
+    def render(self) -> Any:
+        if self.render_mode is None:
+            return None
+        if self.state is None:
+            raise gym.error.ResetNeeded("call reset() before render()")
+        scene = rendering.Scene(self.world, self.monitor, self.state, self._last_seen)
+        if self.render_mode == "ansi":
+            return rendering.as_text(scene)
+        picture = rendering.as_picture(scene)
+        return self._window.show(picture) if self.render_mode == "human" else picture
+
+    def close(self) -> None:
+        self._window.close()
+
+
+class _BareWorld(gym.Env):
+    """A world's spaces and tables, for a monitor to multiply."""
+
+    def __init__(self, world: World, random_action_prob: float, reward_noise_std: float) -> None:
+        self.world, self.noise = world, (random_action_prob, reward_noise_std)
+        self.observation_space = spaces.Discrete(len(world.rows) * len(world.rows[0]))
+        self.action_space = spaces.Discrete(len(world.action_names))
+
+    @property
+    def tables(self) -> Tables:
+        return self.world.tables(*self.noise)
+
+
+def find_world(world: str | list[str]) -> World:
+    if isinstance(world, str):
+        return checks.look_up("world", world, WORLDS)
+    return World(read_map("\n".join(world) + "\n"))
+
+
+def _attach(monitor: str | type[Monitor], bare: _BareWorld, arguments: dict[str, Any]) -> Monitor:
+    kind = checks.look_up("monitor", monitor, MONITORS) if isinstance(monitor, str) else monitor
+    if not (isinstance(kind, type) and issubclass(kind, Monitor)):
+        raise TypeError(f"monitor must be a name or a subclass of Monitor, not {monitor!r}")
+    accepted = {
+        parameter.name
+        for owner in (*kind.__mro__, MonitoredEnv)
+        if owner is MonitoredEnv or issubclass(owner, Monitor)
+        for parameter in list(inspect.signature(owner.__init__).parameters.values())[2:]  # type: ignore[misc]
+        if parameter.kind is not parameter.VAR_KEYWORD
+    }
+    for name in arguments:
+        checks.one_of("argument", name, sorted(accepted))
+    if issubclass(kind, ButtonMonitor):
+        arguments = bare.world.button_arguments | arguments
+    return kind(bare, **arguments)
+
+
+def _tables(monitor: Monitor) -> Tables:
+    env_states, monitor_states, env_actions, monitor_actions = monitor.factors
+    assert env_states is not None
+    check_size(env_states * monitor_states, env_actions * monitor_actions)
+    tables = monitor.tables
+    assert tables is not None
+    return tables
+
+
+@lru_cache(maxsize=64)
+def _slot(recipe: str) -> list[Tables]:
+    return []
+
+
+def _shared_tables(recipe: str, monitor: Monitor) -> Tables:
+    """Sweeps make one env thousands of times, and its tables cost more than a short run."""
+    slot = _slot(recipe)
+    if not slot:
+        slot.append(_tables(monitor))
+    return slot[0]

@@ -1,0 +1,49 @@
+"""The Gymnasium ids, and envs from a user's own map."""
+
+import os
+from typing import Any
+
+import gymnasium as gym
+from gymnasium.envs.registration import EnvSpec
+
+from monitored_mdp import checks
+from monitored_mdp.maps import read_map
+from monitored_mdp.monitor import Monitor
+from monitored_mdp.monitors import MONITORS
+from monitored_mdp.worlds import WORLDS
+
+_ENTRY_POINTS: dict[str, Any] = {
+    "entry_point": "monitored_mdp.env:MonitoredEnv",
+    "vector_entry_point": "monitored_mdp.vector:MonitoredVectorEnv",
+}
+
+
+def register_envs() -> None:
+    for name, world in WORLDS.items():
+        for monitor in MONITORS:
+            gym.register(
+                f"MonMDP/{name}-{monitor}-v0",
+                max_episode_steps=world.time_limit,
+                kwargs={"world": name, "monitor": monitor},
+                **_ENTRY_POINTS,
+            )
+
+
+def from_map(
+    source: str | os.PathLike[str],
+    monitor: str | type[Monitor] = "Full",
+    max_episode_steps: int = 100,
+    **arguments: Any,
+) -> gym.Env:
+    """Make an env from a map, given as text or as the path of a file.
+
+    `monitor` is a built-in monitor's name or a subclass of `Monitor`. Other arguments go to the
+    env and the monitor, as in `gym.make`.
+    """
+    spec = EnvSpec(
+        "MonMDP/Map-v0",
+        max_episode_steps=checks.whole("max_episode_steps", max_episode_steps, 1),
+        kwargs={"world": list(read_map(source)), "monitor": monitor},
+        **_ENTRY_POINTS,
+    )
+    return gym.make(spec, **arguments)
