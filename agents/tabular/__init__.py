@@ -1,0 +1,1 @@
+"""Tabular agents. Each algorithm is one file with an `act` kernel and an `update` kernel."""

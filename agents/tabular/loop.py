@@ -1,0 +1,60 @@
+"""The fused loop: an agent and an env's tables in one compiled function."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from agents.compiled import inlined
+from agents.recorder import Tally, record
+from agents.tables import EnvTables, pick
+from agents.tabular.core import Step
+
+
+class Course(NamedTuple):
+    tables: EnvTables
+    time_limit: int  # 0 for none
+    position: np.ndarray  # the env's state, and the steps taken in its episode
+    tally: Tally
+
+
+@inlined
+def fused_loop(
+    act: Callable[..., int],
+    update: Callable[..., None],
+    agent: Any,
+    course: Course,
+    rng: np.random.Generator,
+    steps: int,
+) -> None:
+    """Draws from `rng` exactly as the env's `step` and `reset` would."""
+    tables = course.tables
+    state, elapsed = course.position[0], course.position[1]
+    for _ in range(steps):
+        action = act(agent, state)
+        pair = state * tables.n_actions + action
+        row, last = tables.offsets[pair], tables.offsets[pair + 1] - 1
+        if last > row:
+            row = pick(tables.probability, row, last, rng.random())
+        env_reward, cost = tables.env_reward[row], tables.monitor_reward[row]
+        if tables.reward_noise_std > 0:
+            env_reward += tables.reward_noise_std * rng.standard_normal()
+        elapsed += 1
+        observed, next_state = tables.observed[row], tables.next_state[row]
+        terminated, truncated = tables.terminated[row], 0 < course.time_limit <= elapsed
+
+        seen = env_reward if observed else 0.0
+        first = elapsed == 1
+        update(
+            agent,
+            Step(state, action, seen, observed, cost, next_state, terminated, truncated, first),
+        )
+        record(course.tally, state, action, env_reward, cost, observed, terminated, truncated)
+
+        state = next_state
+        if terminated or truncated:
+            start = len(tables.start_states) - 1
+            if start > 0:
+                start = pick(tables.start_probability, 0, start, rng.random())
+            state, elapsed = tables.start_states[start], 0
+    course.position[0], course.position[1] = state, elapsed

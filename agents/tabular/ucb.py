@@ -1,0 +1,46 @@
+"""Q-learning that acts on an upper confidence bound (Auer, Cesa-Bianchi and Fischer, 2002)."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from agents.compiled import allocating_kernel, kernel
+from agents.tabular.core import Core, epsilon_greedy
+from agents.tabular.loop import Course, fused_loop
+from agents.tabular.q_learning import QLearner, QLearning, now, update
+
+UNBOUNDED = 1e12  # stands for infinity, but leaves a guide its say among such actions
+
+
+@kernel
+def score_upper_bounds(core: Core, state: int, counts: np.ndarray, scale: float) -> None:
+    """Q + √(2 ln ΣN / N) with N = scale * counts, and unbounded where that is undefined."""
+    total = 0.0
+    for count in counts:
+        total += scale * count
+    confidence = 2 * math.log(max(total, 1.0))
+    for action, count in enumerate(counts):
+        if count > 0 and total >= 1:
+            core.scores[action] = core.q[state, action] + math.sqrt(confidence / (scale * count))
+        else:
+            core.scores[action] = UNBOUNDED
+
+
+@kernel
+def act(agent: QLearner, state: int) -> int:
+    score_upper_bounds(agent.core, state, agent.core.visits[state], 1.0)
+    return epsilon_greedy(agent.core, agent.core.scores, now(agent.epsilon, agent.core))
+
+
+@allocating_kernel
+def run(agent: QLearner, course: Course, rng: np.random.Generator, steps: int) -> None:
+    fused_loop(act, update, agent, course, rng, steps)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ucb(QLearning):
+    """ε-greedy in Q plus a confidence term from the visit counts."""
+
+    name = "ucb"
+    act, run = staticmethod(act), staticmethod(run)
