@@ -21,3 +21,25 @@ lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# Rebuilds the shipped bonuses from scripted demonstrations, and measures each on unseen instances.
+PRETRAINED := keysdoors-5 keysdoors-5-paper keysdoors-5-inverse keysdoors-7
+.PHONY: pretrained $(PRETRAINED)
+pretrained: $(PRETRAINED)
+
+ENV := KeysDoors-5-v0
+BEHAVIOUR := demonstrator
+RECIPE := default
+NOISE := 0.1
+keysdoors-5-paper: RECIPE := paper
+keysdoors-5-paper: NOISE := 0
+keysdoors-5-inverse: BEHAVIOUR := inverse-order
+keysdoors-7: ENV := KeysDoors-7-v0
+
+RECORD = $(BIN)/explore-gym demos record $(ENV) --behaviour $(BEHAVIOUR) --force
+$(PRETRAINED): install
+	$(RECORD) --noise $(NOISE) --out results/$@/train.safetensors
+	$(RECORD) --first-instance 10000 --instances 100 --repeats 2 --out results/$@/test.safetensors
+	OMP_NUM_THREADS=1 $(BIN)/explore-gym train-bonus results/$@/train.safetensors --recipe $(RECIPE) \
+		--test results/$@/test.safetensors --device cpu --force \
+		--out agents/smtw/pretrained/$@.safetensors

@@ -2,6 +2,9 @@
 
 Numba keys its cache on the file that holds a function, so an edit to a callee in another file
 would leave old code running. Here the key also holds a digest of every kernel source.
+
+Code that allocates nothing is compiled without reference counting, which would cost several
+times the work of a tabular step.
 """
 
 import hashlib
@@ -11,6 +14,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.extending import register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -27,7 +31,7 @@ def _digest() -> str:
 
 def _cached(function: F, **options: Any) -> F:
     function.__qualname__ += f"_{_digest()}"  # the cache files are named after this
-    options["error_model"] = "numpy"
+    options |= {"error_model": "numpy", "no_cfunc_wrapper": True}
     try:
         return cast(F, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # there is no writable folder, so compile in each process
@@ -35,20 +39,35 @@ def _cached(function: F, **options: Any) -> F:
 
 
 def kernel(function: F) -> F:
-    """Compile a function that allocates nothing, without the cost of counting references."""
+    """A compiled function that Python can call too. It allocates nothing."""
     return _cached(function, _nrt=False, forceinline=True)
 
 
 def allocating_kernel(function: F) -> F:
-    """Compile a function that makes arrays, or calls one that does."""
+    """A kernel that makes arrays."""
     return _cached(function, _nrt=True)
 
 
 def vector_kernel(function: F) -> F:
-    """Compile a function of finite numbers whose sums and maxima may be taken in any order."""
+    """A kernel of finite numbers, whose sums and maxima may be taken in any order."""
     return _cached(function, _nrt=False, fastmath={"nnan", "ninf", "nsz", "reassoc"})
 
 
+def helper(function: F) -> F:
+    """Compiled into the kernels that use it. Having no entry from Python, it compiles faster."""
+    return cast(F, register_jitable(_nrt=False, forceinline=True, error_model="numpy")(function))
+
+
+def large_helper(function: F) -> F:
+    """A helper that is called rather than copied into its callers."""
+    return cast(F, register_jitable(_nrt=False, error_model="numpy")(function))
+
+
+def allocating_helper(function: F) -> F:
+    """A helper that makes arrays."""
+    return cast(F, register_jitable(_nrt=True, error_model="numpy")(function))
+
+
 def inlined(function: F) -> F:
-    """Compile a function into its callers, which lets cached code pass it other kernels."""
+    """Inlined before typing, which lets cached code pass it other kernels."""
     return cast(F, numba.njit(inline="always")(function))

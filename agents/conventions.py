@@ -4,6 +4,7 @@ import math
 import operator
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import gymnasium as gym
@@ -24,6 +25,7 @@ class Layout:
     observation_space: gym.Space
     action_space: gym.Space
     factors: Factors
+    is_monitored: bool
     views: Mapping[str, Callable[[Any], Any]] = field(default_factory=dict)
 
     @classmethod
@@ -47,21 +49,21 @@ class Layout:
                 factors = Factors(n_states, 1, *given[2:])
             if given.monitor_states and given.env_states * given.monitor_states == n_states:
                 factors = Factors(*given[:2], *factors[2:])
-        return cls(observations, actions, factors, look_up("views") or {})
+        return cls(observations, actions, factors, declared is not None, look_up("views") or {})
 
-    @property
+    @cached_property
     def n_states(self) -> int:
         return self.factors.env_states * self.factors.monitor_states
 
-    @property
+    @cached_property
     def n_actions(self) -> int:
         return self.factors.env_actions * self.factors.monitor_actions
 
-    @property
+    @cached_property
     def first_action(self) -> int:
         return int(getattr(self.action_space, "start", 0)) if self.n_actions else 0
 
-    @property
+    @cached_property
     def env_observation_space(self) -> gym.Space:
         """The space of `env_observation`."""
         space = self.observation_space
@@ -69,7 +71,7 @@ class Layout:
             return spaces.Discrete(self.factors.env_states)
         return space["env"] if self._is_monitored_dict else space  # type: ignore[index]
 
-    @property
+    @cached_property
     def _is_monitored_dict(self) -> bool:
         space = self.observation_space
         return isinstance(space, spaces.Dict) and set(space.spaces) == {"env", "monitor"}
@@ -131,8 +133,9 @@ def read_feedback(reward: Any, info: Mapping[str, Any]) -> Feedback:
     monitor_reward = float(info.get("monitor_reward", 0.0))
     observed = bool(info.get("reward_observed", not math.isnan(reward)))
     env_reward = float(info.get("proxy_reward", 0.0)) if observed else 0.0
-    if observed and reward != monitor_reward + env_reward + bonus:
-        # An ordinary env, or a wrapper changed the reward: what step returned is what counts.
+    # In an ordinary env, or under a wrapper that changed the reward, what step returned counts.
+    # The tolerance is for VecEnvs, which round rewards to float32.
+    if observed and not math.isclose(reward, monitor_reward + env_reward + bonus, rel_tol=1e-6):
         env_reward = reward - monitor_reward - bonus
     if not math.isfinite(env_reward + monitor_reward + bonus):
         raise ValueError(f"the env's reward must be finite when it is seen, not {reward}")

@@ -46,15 +46,17 @@ class ExactScorer:
 
     def evaluate(self, policy: np.ndarray) -> Evaluation:
         """`policy` holds an action per state, or values per state and action to be greedy in."""
-        weights = self._weights(np.asarray(policy))
+        is_best = self.greedy(policy)
+        weights = np.ascontiguousarray(is_best / is_best.sum(axis=1, keepdims=True))
         return Evaluation(*_follow(self.tables, weights, self._discount, self._horizon))
 
-    def _weights(self, policy: np.ndarray) -> np.ndarray:
-        shape = self.tables.n_states, self.tables.n_actions
+    def greedy(self, policy: np.ndarray) -> np.ndarray:
+        """Which actions the policy takes in each state."""
+        policy, shape = np.asarray(policy), (self.tables.n_states, self.tables.n_actions)
         if policy.shape == shape[:1] and policy.dtype.kind in "iu":
             if policy.min() < 0 or policy.max() >= shape[1]:
                 raise ValueError(f"the policy's actions must be from 0 to {shape[1] - 1}")
-            return (policy[:, None] == np.arange(shape[1])).astype(float)
+            return policy[:, None] == np.arange(shape[1])
         if policy.shape != shape:
             raise ValueError(
                 f"expected values of shape {shape} or {shape[0]} integer actions, "
@@ -62,8 +64,7 @@ class ExactScorer:
             )
         if np.isnan(policy).any():
             raise ValueError("the policy's values hold NaN")
-        is_best = policy == policy.max(axis=1, keepdims=True)
-        return np.ascontiguousarray(is_best / is_best.sum(axis=1, keepdims=True))
+        return policy == policy.max(axis=1, keepdims=True)
 
 
 def optimal_return(

@@ -1,5 +1,6 @@
 """What happened during training, recorded apart from the agent."""
 
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -104,3 +105,10 @@ class Recorder(gym.Wrapper):
         )
         self.state = self._layout.state(observation, info)
         return observation, reward, terminated, truncated, info
+
+
+def beta_of(visits: np.ndarray, steps: int) -> float:
+    """ln t over the least visits of any action, in the states acted in."""
+    acted_in = visits[visits.any(axis=1)]
+    least = acted_in.min() if acted_in.size else 0
+    return math.log(steps) / least if least else math.inf

@@ -7,7 +7,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import wrappers
 
-from agents.compiled import kernel
+from agents.compiled import helper
 from agents.conventions import Layout
 
 MADE_BY_GYM = (wrappers.TimeLimit, wrappers.OrderEnforcing, wrappers.PassiveEnvChecker)
@@ -123,7 +123,7 @@ def _checked(layout: Layout, field: Any) -> EnvTables:
     )
 
 
-@kernel
+@helper
 def pick(probability: np.ndarray, first: int, last: int, uniform: float) -> int:
     """The index from `first` to `last` on which a uniform draw falls."""
     total = 0.0

@@ -1,0 +1,20 @@
+"""Experiments, their results and their reports. `python -m benchmarks` is `explore-gym`."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from benchmarks.export import load_results
+    from benchmarks.report.page import write_report
+    from benchmarks.runner import run_experiment
+
+__all__ = ["load_results", "run_experiment", "write_report"]
+
+_HOMES = {"load_results": "export", "run_experiment": "runner", "write_report": "report.page"}
+
+
+def __getattr__(name: str) -> Any:
+    # Loaded on first use, so that `explore-gym --help` starts fast.
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"benchmarks.{_HOMES[name]}"), name)

@@ -54,6 +54,7 @@ class MonitoredEnv(gym.Env):
         self.render_mode = render_mode
         self.hidden_value = hidden_value(unobserved)
         self.world = find_world(world)
+        self.action_names = self.world.action_names
         bare = _BareWorld(
             self.world,
             checks.number("random_action_prob", random_action_prob, 0, 1),

@@ -1,6 +1,7 @@
 """A bonus on a Gymnasium vector env."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -25,22 +26,13 @@ class VectorBonusWrapper(VectorWrapper):
         frozen: bool = False,
     ) -> None:
         super().__init__(env)
-        layout = Layout.build(env.single_observation_space, env.single_action_space, self._look_up)
+        layout = Layout.build(
+            env.single_observation_space, env.single_action_space, partial(vector_attribute, env)
+        )
         self._shaper = Shaper(bonus, layout, env.num_envs, scale, extrinsic_weight)
         self.bonus, self.frozen = bonus, frozen
         self._mode = AutoresetMode(env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP))
         self._ended = np.zeros(env.num_envs, bool)
-
-    def _look_up(self, name: str) -> Any:
-        base: Any = self.env.unwrapped
-        if not hasattr(base, "call"):
-            return getattr(base, name, None)
-        # Asking a worker for an attribute that it lacks would kill it.
-        return (
-            base.call("get_wrapper_attr", name)[0]
-            if base.call("has_wrapper_attr", name)[0]
-            else None
-        )
 
     def reset(
         self, *, seed: Any = None, options: dict[str, Any] | None = None
@@ -103,3 +95,13 @@ def info_of(infos: Mapping[str, Any], env: int) -> dict[str, Any]:
         for key, values in infos.items()
         if f"_{key}" in infos and infos[f"_{key}"][env]
     }
+
+
+def vector_attribute(env: VectorEnv, name: str) -> Any:
+    """An attribute of the first env, or None."""
+    base: Any = env.unwrapped
+    if not hasattr(base, "call"):
+        return getattr(base, name, None)
+    # Asking a worker for an attribute that it lacks would kill it.
+    is_there = base.call("has_wrapper_attr", name)[0]
+    return base.call("get_wrapper_attr", name)[0] if is_there else None

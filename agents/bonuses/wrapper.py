@@ -7,16 +7,15 @@ import gymnasium as gym
 from agents.bonuses.base import Bonus
 from agents.bonuses.shaping import Shaper
 from agents.conventions import Layout
+from agents.plugin_wrapper import PlugInWrapper
 
 
-class BonusWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
+class BonusWrapper(PlugInWrapper):
     """Returns `extrinsic_weight * reward + scale * bonus`, which is always finite.
 
     `info` holds the parts, as `extrinsic_reward` and `bonus`. While `frozen`, the bonus learns
     nothing from this env. A later reset with a seed or options starts a new history.
     """
-
-    keeps_task = True
 
     def __init__(
         self,
@@ -27,12 +26,9 @@ class BonusWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
         extrinsic_weight: float = 1.0,
         frozen: bool = False,
     ) -> None:
-        gym.utils.RecordConstructorArgs.__init__(
-            self, bonus=bonus, scale=scale, extrinsic_weight=extrinsic_weight, frozen=frozen
-        )
-        gym.Wrapper.__init__(self, env)
+        super().__init__(env, frozen, bonus=bonus, scale=scale, extrinsic_weight=extrinsic_weight)
         self._shaper = Shaper(bonus, Layout.of(env), 1, scale, extrinsic_weight)
-        self.bonus, self.frozen = bonus, frozen
+        self.bonus, self.plug_ins = bonus, [bonus]
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None

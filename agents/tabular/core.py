@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agents.compiled import kernel
+from agents.compiled import helper, kernel
 from agents.conventions import Factors
 
 
@@ -57,7 +57,7 @@ def new_core(factors: Factors, discount: float, seed: int) -> Core:
     )
 
 
-@kernel
+@helper
 def uniform(random: np.ndarray) -> float:
     """SplitMix64 (Steele, Lea and Flood, 2014), as a number in [0, 1)."""
     random[0] += np.uint64(0x9E3779B97F4A7C15)
@@ -67,7 +67,7 @@ def uniform(random: np.ndarray) -> float:
     return ((bits ^ (bits >> np.uint64(31))) >> np.uint64(11)) * 2.0**-53
 
 
-@kernel
+@helper
 def largest(values: np.ndarray) -> float:
     best = values[0]
     for index in range(1, len(values)):
@@ -95,7 +95,7 @@ def greedy(core: Core, values: np.ndarray) -> int:
     return chosen
 
 
-@kernel
+@helper
 def epsilon_greedy(core: Core, values: np.ndarray, epsilon: float) -> int:
     """A guided agent takes no random actions: they derail a guide's history."""
     if epsilon > 0 and uniform(core.random) < epsilon and not is_guided(core):
@@ -103,7 +103,7 @@ def epsilon_greedy(core: Core, values: np.ndarray, epsilon: float) -> int:
     return greedy(core, values)
 
 
-@kernel
+@helper
 def is_guided(core: Core) -> bool:
     for push in core.guidance:  # noqa: SIM110
         if push != 0:
@@ -111,17 +111,17 @@ def is_guided(core: Core) -> bool:
     return False
 
 
-@kernel
+@helper
 def env_pair(core: Core, state: int, action: int) -> tuple[int, int]:
     return state // core.monitor_states, action // core.monitor_actions
 
 
-@kernel
+@helper
 def monitor_pair(core: Core, state: int, action: int) -> tuple[int, int]:
     return state % core.monitor_states, action % core.monitor_actions
 
 
-@kernel
+@helper
 def observe(core: Core, step: Step) -> None:
     """Count the step, and fold its env reward into the reward model if it was seen."""
     core.steps[0] += 1

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from agents import checks
-from agents.compiled import allocating_kernel, kernel
+from agents.compiled import allocating_kernel, helper, kernel
 from agents.tabular.algorithm import require_range
 from agents.tabular.core import Core, Step, epsilon_greedy, greedy, observe
 from agents.tabular.loop import Course, fused_loop
@@ -60,7 +60,7 @@ def beta(agent: Director) -> float:
     return math.log(max(agent.core.steps[0], 1)) / visits if visits else math.inf
 
 
-@kernel
+@helper
 def _visits(agent: Director, pair: int) -> int:
     return agent.core.visits[divmod(pair, len(agent.core.scores))]
 
@@ -76,7 +76,7 @@ def admit(agent: Director, state: int) -> None:
         agent.supplies_goals[state] = True
 
 
-@kernel
+@helper
 def _next_goal(agent: Director) -> None:
     """All pairs before the old goal have more visits than it had, so look after it first."""
     visits, old = agent.core.visits, agent.goal[0]

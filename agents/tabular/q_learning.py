@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from agents import checks
-from agents.compiled import allocating_kernel, kernel
+from agents.compiled import allocating_kernel, helper, kernel
 from agents.tabular.algorithm import Algorithm
 from agents.tabular.core import Core, Step, env_pair, epsilon_greedy, largest, observe, uniform
 from agents.tabular.loop import Course, fused_loop
@@ -29,7 +29,7 @@ def ramp(name: str, schedule: Any, steps: int = 1) -> Ramp:
     return Ramp(checks.number(name, ends[0], 0, 1), checks.number(name, ends[1], 0, 1), steps)
 
 
-@kernel
+@helper
 def now(schedule: Ramp, core: Core) -> float:
     progress = min(core.steps[0] / schedule.steps, 1.0)
     return schedule.first + progress * (schedule.last - schedule.first)
@@ -46,7 +46,7 @@ def act(agent: QLearner, state: int) -> int:
     return epsilon_greedy(agent.core, agent.core.q[state], now(agent.epsilon, agent.core))
 
 
-@kernel
+@helper
 def q_update(core: Core, step: Step, learning_rate: float, intrinsic: float) -> None:
     """Truncation bootstraps, and termination does not."""
     pair = step.state, step.action

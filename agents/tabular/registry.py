@@ -11,13 +11,26 @@ from agents.tabular.agent import TabularAgent
 from agents.tabular.algorithm import Algorithm
 from agents.tabular.directed import Directed
 from agents.tabular.intrinsic import Intrinsic
+from agents.tabular.mon_mbie_eb import MonMbieEb
+from agents.tabular.planner.algorithm import Planner
 from agents.tabular.q_counts import QCounts
 from agents.tabular.q_learning import Optimism, QLearning
+from agents.tabular.r_max import RMax
 from agents.tabular.ucb import Ucb
 
 ALGORITHMS: dict[str, type[Algorithm]] = {
     algorithm.name: algorithm
-    for algorithm in (QLearning, Optimism, Ucb, Intrinsic, QCounts, Directed)
+    for algorithm in (
+        QLearning,
+        Optimism,
+        Ucb,
+        Intrinsic,
+        QCounts,
+        Directed,
+        RMax,
+        MonMbieEb,
+        Planner,
+    )
 }
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from agents.compiled import allocating_kernel, kernel
+from agents.compiled import allocating_kernel, helper, kernel
 from agents.tabular.core import Core, epsilon_greedy
 from agents.tabular.loop import Course, fused_loop
 from agents.tabular.q_learning import QLearner, QLearning, now, update
@@ -13,7 +13,7 @@ from agents.tabular.q_learning import QLearner, QLearning, now, update
 UNBOUNDED = 1e12  # stands for infinity, but leaves a guide its say among such actions
 
 
-@kernel
+@helper
 def score_upper_bounds(core: Core, state: int, counts: np.ndarray, scale: float) -> None:
     """Q + √(2 ln ΣN / N) with N = scale * counts, and unbounded where that is undefined."""
     total = 0.0

@@ -1,0 +1,1 @@
+"""Explorers, which pick actions in place of the agent."""

@@ -1,0 +1,122 @@
+"""Demonstrations to and from Minari datasets, which know episodes but not histories."""
+
+import json
+import warnings
+from collections.abc import Iterator
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium import spaces
+from gymnasium.vector.utils import batch_space, concatenate, create_empty_array, iterate
+
+from agents import checks, storage
+from agents.observations import as_array, require_arrays
+from agents.smtw.demonstrations import Demonstration, Demonstrations, Episode, require_room
+
+
+def to_minari(demonstrations: Demonstrations, dataset_id: str) -> None:
+    """Create a local Minari dataset. Histories, instances and labels go in its infos."""
+    minari = checks.import_extra("minari", "minari")
+    space, buffers = demonstrations.observation_space, []
+    for number, demonstration in enumerate(demonstrations):
+        for episode in demonstration.episodes:
+            is_last = np.arange(len(episode.actions)) == len(episode.actions) - 1
+            rows = len(episode.observations)
+            infos = {
+                "demonstration": np.full(rows, number),
+                "instance": np.full(rows, demonstration.instance),
+                "label": np.append(episode.labels, 0),
+            }
+            buffer = minari.data_collector.EpisodeBuffer(
+                observations=_as_batch(space, episode.observations),
+                actions=episode.actions,
+                rewards=episode.rewards,
+                terminations=is_last & episode.terminated,
+                truncations=is_last & (not episode.terminated),
+                infos=infos,
+            )
+            buffers.append(buffer)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)  # about each optional field left out
+        minari.create_dataset_from_buffers(
+            dataset_id,
+            buffers,
+            observation_space=space,
+            action_space=spaces.Discrete(demonstrations.n_actions),
+            algorithm_name=demonstrations.source or None,
+            jpeg_encoding=False,
+        )
+
+
+def _as_batch(space: gym.Space, arrays: np.ndarray) -> Any:
+    if isinstance(space, spaces.Box):
+        return arrays
+    observations = [spaces.unflatten(space, array) for array in arrays]
+    return concatenate(space, observations, create_empty_array(space, len(arrays)))
+
+
+def from_minari(
+    dataset: storage.PathLike, *, episodes_each: int = 1, observation_key: str | None = None
+) -> Demonstrations:
+    """Read a local Minari dataset, given by id or folder.
+
+    Unless `to_minari` wrote it, every `episodes_each` episodes make one history.
+    `observation_key` keeps one part of Dict observations, such as MiniGrid's "image".
+    """
+    minari = checks.import_extra("minari", "minari")
+    checks.whole("episodes_each", episodes_each, 1)
+    folder = (
+        Path(dataset) if Path(dataset).is_dir() else minari.storage.get_dataset_path(str(dataset))
+    )
+    folder = folder / "data" if (folder / "data").is_dir() else folder
+    if not (folder / "metadata.json").is_file():
+        raise FileNotFoundError(f"{dataset}: there is no such Minari dataset or folder")
+    with storage.blaming(dataset):
+        metadata = json.loads((folder / "metadata.json").read_bytes())
+        if not {"observation_space", "action_space"} <= metadata.keys():
+            # Minari would find them by running the entry point that the file names.
+            raise ValueError("the dataset does not record its spaces")
+        try:
+            return _convert(minari.MinariDataset(folder), metadata, episodes_each, observation_key)
+        except (OSError, AssertionError) as error:
+            raise ValueError(f"the dataset is truncated or damaged ({error})") from error
+
+
+def _convert(
+    dataset: Any, metadata: dict[str, Any], episodes_each: int, key: str | None
+) -> Demonstrations:
+    space, actions = dataset.observation_space, dataset.action_space
+    if not isinstance(actions, spaces.Discrete):
+        raise TypeError(f"demonstrations need Discrete actions, not {actions}")
+    if key is not None:
+        checks.one_of("observation key", key, getattr(space, "spaces", ()))
+        space = space[key]
+    require_arrays(space, "an import without an observation key")
+    require_room(dataset.total_steps, space)
+
+    def episodes() -> Iterator[tuple[tuple[int, int], Episode]]:
+        for number, data in enumerate(dataset.iterate_episodes()):
+            batch = data.observations if key is None else data.observations[key]
+            observations = np.array(
+                [as_array(space, o) for o in iterate(batch_space(space), batch)]
+            )
+            taken = labels = data.actions - actions.start
+            history = number // episodes_each, -1
+            if {"demonstration", "instance", "label"} <= (infos := data.infos or {}).keys():
+                history = int(infos["demonstration"][0]), int(infos["instance"][0])
+                labels = infos["label"][:-1]
+            rewards = np.asarray(data.rewards, float)
+            yield (
+                history,
+                Episode(observations, taken, labels, rewards, bool(data.terminations[-1])),
+            )
+
+    items = [
+        Demonstration([episode for _, episode in group], instance)
+        for (_, instance), group in groupby(episodes(), key=lambda pair: pair[0])
+    ]
+    source = metadata.get("algorithm_name") or f"the Minari dataset {metadata.get('dataset_id')}"
+    return Demonstrations(space, int(actions.n), items, source=source)

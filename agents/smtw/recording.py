@@ -1,0 +1,62 @@
+"""Recording a demonstration from any policy."""
+
+from collections.abc import Callable
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from agents import checks
+from agents.conventions import Layout, attribute, read_feedback
+from agents.observations import as_array, require_arrays
+from agents.smtw.demonstrations import Demonstration, Episode, require_room
+
+
+def record_demonstration(
+    env: gym.Env,
+    policy: Callable[[Any, dict[str, Any]], int | None],
+    episodes: int = 1,
+    *,
+    seed: int | None = None,
+    noise: float = 0.0,
+) -> Demonstration:
+    """Play `episodes` episodes as one history.
+
+    `policy(observation, info)` returns an action, or None to stop. If it has a method
+    `observe(action, reward)`, that is told of each step. With probability `noise` a random action
+    is taken instead, and labelled with the policy's, which teaches a network to recover.
+    """
+    layout, space = Layout.of(env), env.observation_space
+    layout.require_discrete_actions("a demonstration")
+    require_arrays(space, "a demonstration")
+    checks.number("noise", noise, 0, 1)
+    rng = np.random.default_rng(None if seed is None else [seed, 2])
+    played: list[Episode] = []
+    for number in range(checks.whole("episodes", episodes, 1)):
+        observation, info = env.reset(seed=seed if number == 0 else None)
+        observations, steps = [as_array(space, observation).copy()], []
+        terminated = truncated = False
+        while not (terminated or truncated) and (chosen := policy(observation, info)) is not None:
+            label = layout.action(chosen)
+            action = (
+                int(rng.integers(layout.n_actions)) if noise and rng.random() < noise else label
+            )
+            observation, reward, terminated, truncated, info = env.step(
+                action + layout.first_action
+            )
+            seen = read_feedback(reward, info).env_reward
+            if hasattr(policy, "observe"):
+                policy.observe(action + layout.first_action, seen)
+            observations.append(as_array(space, observation).copy())
+            steps.append((action, label, seen))
+            if len(steps) % 10_000 == 0:  # an env with no time limit may never end
+                require_room(len(steps), space)
+        if steps:
+            actions, labels, rewards = map(np.array, zip(*steps, strict=True))
+            played.append(
+                Episode(np.array(observations), actions, labels, rewards, bool(terminated))
+            )
+        if not (terminated or truncated):
+            break
+    instance = attribute(env, "instance")
+    return Demonstration(played, instance if isinstance(instance, int) else -1)

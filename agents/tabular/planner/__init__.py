@@ -1,0 +1,1 @@
+"""The planner, our own agent. docs/planner.md states the algorithm."""

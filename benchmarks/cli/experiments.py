@@ -1,0 +1,143 @@
+"""The commands that run experiments and show their results."""
+
+import sys
+import tempfile
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+Jobs = Annotated[int | None, Option(help="Processes to use; by default one per core.")]
+_SHOWN_FAILURES = 10
+
+
+def demo(
+    out: Annotated[Path, Option(help="The folder for report.html.")] = Path("results/demo"),
+    jobs: Jobs = None,
+) -> None:
+    """Run both papers in brief, and write a report."""
+    from benchmarks.report.page import write_report
+
+    # The runs go to a new folder, so that everything shown is computed now.
+    with tempfile.TemporaryDirectory() as scratch:
+        is_whole = _sweep("demo", Path(scratch), jobs=jobs)
+        _show(Path(scratch))
+        print(f"Report: {write_report(scratch, out)}")
+    raise typer.Exit(0 if is_whole else 1)
+
+
+def list_names() -> None:
+    """List the envs, agents and experiments."""
+    from agents.smtw.bonus import pretrained_names
+    from agents.tabular.registry import ALGORITHMS
+    from benchmarks import schema
+    from keysdoors_gym.behaviours import BEHAVIOURS
+    from monitored_mdp.monitors import MONITORS
+    from monitored_mdp.worlds import WORLDS
+
+    print("Envs\n  KeysDoors-3-v0 to KeysDoors-10-v0")
+    print("  MonMDP/<World>-<Monitor>-v0, such as MonMDP/Empty-Button-v0")
+    print(f"    worlds:   {', '.join(WORLDS)}\n    monitors: {', '.join(MONITORS)}\n\nAgents")
+    for name, algorithm in ALGORITHMS.items():
+        print(f"  {name:13}{str(algorithm.__doc__).splitlines()[0]}")
+    print(
+        f"  {'ppo, dqn':13}From Stable-Baselines3, with the [deep] extra.\n\nExperiments, in {schema.BUILT_IN}"
+    )
+    for name in schema.built_in_names():
+        print(f"  {name:23}{schema.read(schema.locate(name))['title']}")
+    print(f"\nKeysDoors behaviours\n  {', '.join(BEHAVIOURS)}")
+    print(f"\nPretrained bonuses\n  {', '.join(pretrained_names())}")
+
+
+def run(
+    out: Annotated[Path, Option(help="The folder for results. Running again resumes.")],
+    experiment: Annotated[str | None, Argument(help="A built-in name, or a TOML file.")] = None,
+    env: Annotated[list[str] | None, Option(help="An env id or a map file. May repeat.")] = None,
+    monitor: Annotated[str | None, Option(help="A monitor to put on each --env.")] = None,
+    agent: Annotated[list[str] | None, Option(help="A name, or module:Class. May repeat.")] = None,
+    steps: Annotated[int | None, Option(help="The budget of each run.")] = None,
+    seeds: Annotated[int | None, Option(help="Runs per env and agent.")] = None,
+    jobs: Jobs = None,
+    scheduler: Annotated[str | None, Option(help="The address of a Dask scheduler.")] = None,
+    allow_import: Annotated[
+        list[str] | None, Option(help="A module that the TOML file may name.")
+    ] = None,
+) -> None:
+    """Run an experiment, or --agent on --env. With an experiment, those two add to it."""
+    if experiment is None and not (env and agent):
+        raise ValueError("name an experiment, or give both --env and --agent")
+    if monitor and not env:
+        raise ValueError("--monitor applies to --env, and there is none")
+    envs = [{"id": name, "monitor": monitor} if monitor else name for name in env or []]
+    choices = {"envs": envs, "agents": agent or [], "steps": steps, "seeds": seeds}
+    is_whole = _sweep(
+        experiment, out, jobs=jobs, scheduler=scheduler, allow_imports=allow_import or [], **choices
+    )
+    if any(out.glob("runs/*/*/*/*.safetensors")):
+        _show(out)
+        print(f"For the figures: explore-gym report {out}")
+    raise typer.Exit(0 if is_whole else 1)
+
+
+def report(
+    folder: Annotated[Path, Argument(help="A folder that `run` filled.")],
+    csv: Annotated[Path | None, Option(help="Also write a row per run to this file.")] = None,
+    curves: Annotated[
+        Path | None, Option(help="Also write a row per checkpoint to this file.")
+    ] = None,
+) -> None:
+    """Write report.html, and each figure as PDF and PNG."""
+    from benchmarks.export import write_csv
+    from benchmarks.report.page import write_report
+
+    problems = _show(folder)
+    for path, per_checkpoint in ((csv, False), (curves, True)):
+        if path is not None:
+            write_csv(folder, path, per_checkpoint)
+    print(f"Report: {write_report(folder)}")
+    raise typer.Exit(1 if problems else 0)
+
+
+def speed(
+    only: Annotated[
+        list[str] | None, Option(help="Groups to measure; by default all but training and scale.")
+    ] = None,
+) -> None:
+    """Measure speeds on one core, each as a ratio within this run."""
+    from benchmarks.speed import show_speeds
+
+    show_speeds(only)
+
+
+def _sweep(experiment: str | None, out: Path, **options: Any) -> bool:
+    """Run, tell what happened, and return whether every run succeeded."""
+    from benchmarks.runner import run_experiment
+
+    try:
+        sweep = run_experiment(experiment, out, **options)
+    except KeyboardInterrupt:
+        print("Stopped. With `run`, the same command goes on from here.", file=sys.stderr)
+        raise typer.Exit(130) from None
+    for note in sweep.damaged:
+        print(f"set aside and run again: {note}", file=sys.stderr)
+    for number, failure in enumerate(sweep.failures[:_SHOWN_FAILURES]):
+        head, *rest = failure.strip().splitlines()
+        brief = (
+            f"{head.removesuffix('Traceback (most recent call last):')}{rest[-1] if rest else ''}"
+        )
+        print(f"failed: {brief if number else failure.strip()}", file=sys.stderr)
+    print(f"{sweep.performed} runs done, {sweep.kept} already there, {len(sweep.failures)} failed.")
+    return not sweep.failures
+
+
+def _show(folder: Path) -> list[str]:
+    from benchmarks.report.studies import read_studies
+    from benchmarks.report.tables import print_tables, tables_of
+
+    problems: list[str] = []
+    for study in read_studies(folder, problems):
+        print_tables(study.title, tables_of(study)[:1])
+    for problem in problems:
+        print(f"left out: {problem}", file=sys.stderr)
+    return problems

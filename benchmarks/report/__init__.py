@@ -1,0 +1,1 @@
+"""From a folder of results to tables, figures and one HTML page."""

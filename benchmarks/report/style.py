@@ -1,0 +1,46 @@
+"""The look of the figures."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+# Okabe and Ito's colours, which stay apart under colour blindness; dashes tell further agents apart.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+_DASHES = ("-", "--", "-.", ":")
+RC: Any = {
+    "font.size": 8,
+    "axes.titlesize": 8,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+    "pdf.fonttype": 42,
+    "text.parse_math": False,  # a user's label is text, dollar signs included
+}
+
+
+def line_style(number: int) -> dict[str, Any]:
+    cycle, colour = divmod(number, len(COLOURS))
+    return {"color": COLOURS[colour], "linestyle": _DASHES[cycle % len(_DASHES)], "linewidth": 1.2}
+
+
+def panels(
+    rows: int,
+    columns: int,
+    width: float,
+    height: float,
+    left: float = 0.6,
+    top: float = 0.3,
+    gap: float = 0.5,
+) -> tuple[Figure, np.ndarray]:
+    """A grid with margins in inches, which draws far faster than an automatic layout."""
+    size = left + columns * (width + gap) - gap + 0.2, top + rows * (height + gap)
+    figure = Figure(figsize=size)
+    spacing = {
+        "left": left / size[0],
+        "right": 1 - 0.2 / size[0],
+        "top": 1 - top / size[1],
+        "bottom": gap / size[1],
+    }
+    spacing |= {"wspace": gap / width, "hspace": gap / height}
+    return figure, figure.subplots(rows, columns, squeeze=False, gridspec_kw=spacing)
