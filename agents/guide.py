@@ -23,7 +23,7 @@ class Guide:
     def __init__(self, bonus: Any, layout: Layout, successes: int | None) -> None:
         require_guide(bonus)
         self._bonus, self._slot = bonus, bonus.attach(layout)[0].slot
-        self._wanted = None if successes is None else checks.whole("guide_successes", successes, 1)
+        self._wanted = successes
         self._successes = 0
 
     @property

@@ -32,8 +32,6 @@ class TabularAgent:
         budget: int,
         bonus: Bonus | None,
         guide: Any,
-        guide_weight: float,
-        guide_successes: int | None,
     ) -> None:
         self._layout = layout = Layout.of(env)
         layout.require_discrete_actions(algorithm.name)
@@ -46,15 +44,13 @@ class TabularAgent:
         self._options = {
             "seed": checks.whole("seed", seed),
             "budget": checks.whole("budget", budget, 1),
-            "guide_weight": checks.number("guide_weight", guide_weight, 0),
-            "guide_successes": guide_successes,
         }
         if bonus is not None and bonus is guide:
             raise ValueError("bonus= and guide= each keep a history, so give each its own object")
         self._arrays = algorithm.start(layout.factors, int(seed), int(budget))
         self._bonus = bonus
         self._bonus_slot = 0 if bonus is None else require_bonus(bonus).attach(layout)[0].slot
-        self._guide = None if guide is None else Guide(guide, layout, guide_successes)
+        self._guide = None if guide is None else Guide(guide, layout, algorithm.guide_successes)
         self._episode = Episode(env, layout, int(seed))
         self._finder = StateFinder(env, layout)
         self._tie_breaker = np.random.default_rng([seed, 2])
@@ -123,7 +119,7 @@ class TabularAgent:
             assert tracker.state is not None
             self._finder.meet(tracker.observation, tracker.state)
             if guide is not None and guide.is_active:
-                core.guidance[:] = self._options["guide_weight"] * guide.advise(tracker.observation)
+                core.guidance[:] = algorithm.guide_weight * guide.advise(tracker.observation)
             action = algorithm.act(arrays, tracker.state) + first_action
             observation, reward, terminated, truncated, info = self.env.step(action)
             step = tracker.step(action, observation, reward, terminated, truncated, info)

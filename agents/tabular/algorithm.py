@@ -22,9 +22,14 @@ class Algorithm:
     bytes_per_pair: ClassVar[int] = 64
 
     discount: float = 0.99
+    guide_weight: float = 10.0
+    guide_successes: int | None = 1  # won episodes after which a guide retires; None for never
 
     def __post_init__(self) -> None:
         checks.number("discount", self.discount, 0, 0.99999)
+        checks.number("guide_weight", self.guide_weight, 0)
+        if self.guide_successes is not None:
+            checks.whole("guide_successes", self.guide_successes, 1)
 
     @classmethod
     def with_settings(cls, settings: Mapping[str, Any]) -> Self:

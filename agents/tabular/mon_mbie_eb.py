@@ -21,7 +21,7 @@ from agents.tabular.core import (
 from agents.tabular.loop import Course, fused_loop
 from agents.tabular.model_based import CountsTransitions
 from agents.tabular.outcomes import Outcomes, add
-from agents.tabular.value_iteration import Model, backup, env_reward_or, frequencies
+from agents.tabular.value_iteration import Model, backup, frequencies
 
 _SWEEPS = 50
 EPISODES, OBSERVING_EPISODES, IS_OBSERVING, IS_PLANNED = range(4)
@@ -85,8 +85,8 @@ def _plan_to_optimise(agent: MbieLearner, model: Model) -> None:
     for (state, action), width in np.ndenumerate(joint):
         of_env, of_monitor = env_pair(core, state, action), monitor_pair(core, state, action)
         reward = (
-            env_reward_or(core, state, action, agent.worst_reward) + agent.monitor_mean[of_monitor]
-        )
+            core.reward_mean[of_env] if core.rewards_seen[of_env] else agent.worst_reward
+        ) + agent.monitor_mean[of_monitor]
         optimism = agent.confidence * (env[of_env] + monitor[of_monitor] + width)
         model.rewards[state * model.n_actions + action] = (
             reward + optimism + core.bonus[state, action]

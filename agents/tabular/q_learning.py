@@ -87,6 +87,7 @@ class QLearning(Algorithm):
     q_init: float = 1.0
     reward_init: float = 0.0
     reward_init_spread: float = 0.0
+    guide_successes: int | None = None  # without a model, one success teaches little
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -17,7 +17,7 @@ from agents.tabular.value_iteration import frequencies, solve
 class RMaxLearner(NamedTuple):
     core: Core  # its q is the optimistic plan
     known_after: int
-    reward_max: float
+    q_init: float
     outcomes: Outcomes
     monitor_rewards: np.ndarray  # (states, actions), summed
     plan_expires: np.ndarray  # one number: a step
@@ -35,7 +35,7 @@ def plan(agent: RMaxLearner, is_optimistic: bool, q: np.ndarray) -> None:
             reward = core.reward_mean[env_pair(core, state, action)] + core.bonus[state, action]
             rewards[state, action] = reward + agent.monitor_rewards[state, action] / visits
             lowest = min(lowest, rewards[state, action])
-    unknown = (agent.reward_max if is_optimistic else lowest - 1) / (1 - core.discount)
+    unknown = agent.q_init if is_optimistic else (lowest - 1) / (1 - core.discount)
     for pair, visits in np.ndenumerate(core.visits):
         if visits < least_visits:
             rewards[pair] = unknown
@@ -71,23 +71,27 @@ def run(agent: RMaxLearner, course: Course, rng: np.random.Generator, steps: int
 
 @dataclass(frozen=True, kw_only=True)
 class RMax(CountsTransitions):
-    """A pair is known after `known_after` visits. `reward_max` must bound the rewards."""
+    """Plans toward the nearest pair not yet known.
+
+    A pair is known after `known_after` visits. Until then it is worth `q_init`, which should be
+    an upper bound on the discounted return.
+    """
 
     name = "r-max"
     act, update, run = staticmethod(act), staticmethod(update), staticmethod(run)
 
     known_after: int = 1
-    reward_max: float = 1.0
+    q_init: float = 100.0
 
     def __post_init__(self) -> None:
         super().__post_init__()
         checks.whole("known_after", self.known_after, 1)
-        checks.number("reward_max", self.reward_max)
+        checks.number("q_init", self.q_init)
 
     def build(self, core: Core, budget: int) -> RMaxLearner:
         outcomes, expires = Outcomes.empty(core.q.size), np.zeros(1, np.int64)
-        known_after, reward_max = int(self.known_after), float(self.reward_max)
-        return RMaxLearner(core, known_after, reward_max, outcomes, np.zeros_like(core.q), expires)
+        known_after, q_init = int(self.known_after), float(self.q_init)
+        return RMaxLearner(core, known_after, q_init, outcomes, np.zeros_like(core.q), expires)
 
     def q_values(self, arrays: RMaxLearner) -> np.ndarray:
         q = np.zeros_like(arrays.core.q)

@@ -42,8 +42,6 @@ def make_agent(
     *,
     bonus: Bonus | None = None,
     guide: Bonus | None = None,
-    guide_weight: float = 10.0,
-    guide_successes: int | None = 1,
     **settings: Any,
 ) -> TabularAgent:
     """Make a tabular agent for an env with discrete states and actions.
@@ -54,7 +52,7 @@ def make_agent(
         budget: The steps over which ε and a falling learning rate fall.
         bonus: Added to the reward.
         guide: An `SmtWBonus`. The agent acts on its own values plus `guide_weight` times the
-            guide's, until it has won `guide_successes` episodes (None for ever).
+            guide's, until it has won `guide_successes` episodes.
         settings: The algorithm's own; docs/agents.md lists them.
     """
     checks.one_of("agent", name, ALGORITHMS)
@@ -65,8 +63,6 @@ def make_agent(
         budget=budget,
         bonus=bonus,
         guide=guide,
-        guide_weight=guide_weight,
-        guide_successes=guide_successes,
     )
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from agents.compiled import allocating_helper, helper
-from agents.tabular.core import Core, env_pair
+from agents.tabular.core import Core
 from agents.tabular.outcomes import COUNT, ENDED, LINK, OUTCOME, Outcomes
 
 
@@ -41,12 +41,6 @@ def frequencies(core: Core, outcomes: Outcomes, least_visits: int) -> Model:
             entry = outcomes.entries[entry, LINK]
         model.first[pair + 1] = link
     return model
-
-
-@helper
-def env_reward_or(core: Core, state: int, action: int, never_seen: float) -> float:
-    at = env_pair(core, state, action)
-    return core.reward_mean[at] if core.rewards_seen[at] else never_seen
 
 
 @helper

@@ -11,13 +11,16 @@ from agents.compiled import allocating_kernel, helper, kernel
 from agents.tabular.algorithm import Algorithm, require_range
 from agents.tabular.core import Core, Step, env_pair, greedy, is_guided, observe
 from agents.tabular.loop import Course, fused_loop
-from agents.tabular.planner.factored import FactoredModel, learn, new_factored_model, refit
-from agents.tabular.planner.novelty import CHECK, DISCOVERY, novelty, quota
+from agents.tabular.planner.factored import FactoredModel, learn, new_factored_model
+from agents.tabular.planner.novelty import CHECK, novelty, quota
 from agents.tabular.planner.policy import plan
+from agents.tabular.planner.pooling import refit
 from agents.tabular.planner.search import ERA, LIVE_TIER, Search, new_search, rate_actions
 
-# Indices of Planning.clock. The first three are steps at which something falls due.
-REFIT_AT, REPLAN_AT, REST_ENDS_AT, DUE, FRUITLESS, PATIENCE = range(6)
+# Indices of Planning.clock. The first four are steps at which something falls due.
+REFIT_AT, REPLAN_AT, DISCOVER_AT, CHECK_AT, DUE, FRUITLESS, PATIENCE, CHECKS = range(8)
+_CHECK_SHARE = 0.25  # of all steps, beyond a first allowance
+_FIRST_ALLOWANCE = 1000
 
 
 class Planning(NamedTuple):
@@ -27,18 +30,19 @@ class Planning(NamedTuple):
     exploits: bool
     model: FactoredModel
     search: Search
-    reward_squares: np.ndarray  # (env states, env actions), summed
     clock: np.ndarray
 
 
 @kernel
 def act(agent: Planning, state: int) -> int:
-    core, clock = agent.core, agent.clock
+    core = agent.core
     if seek(agent, state) or is_guided(core):
         return greedy(core, core.scores)
-    if core.steps[0] >= clock[REPLAN_AT]:
-        plan(core, agent.model, agent.reward_squares, agent.worst_reward, agent.hope, core.q)
-        clock[REPLAN_AT] = core.steps[0] + core.steps[0] // 5 + 1
+    if core.steps[0] >= agent.clock[REPLAN_AT]:
+        plan(core, agent.model, agent.worst_reward, agent.hope, core.q)
+        agent.clock[REPLAN_AT] = core.steps[0] + core.steps[0] // 10 + 1
+        if agent.model.sightings_wanted.any():
+            _start_era(agent)
     return greedy(core, core.q[state])
 
 
@@ -47,21 +51,33 @@ def seek(agent: Planning, state: int) -> bool:
     """Rate the actions in `core.scores` by the way to a novelty, if there is one to go to."""
     core, clock, search = agent.core, agent.clock, agent.search
     core.scores[:] = 0
-    if core.steps[0] < clock[REST_ENDS_AT]:
-        return False
-    for tier in (DISCOVERY, CHECK):
+    for tier in range(CHECK + 1):
         is_dry = search.dry_in[tier, state] == search.counters[ERA]
-        if not is_dry and rate_actions(core, agent.model, search, state, tier, clock[DUE]):
-            clock[FRUITLESS] += 1
-            if clock[FRUITLESS] > clock[PATIENCE] + len(core.q):
-                # The model promises what the env withholds, as past a time limit. Rest, and retry.
-                clock[REST_ENDS_AT] = core.steps[0] + 4 * clock[FRUITLESS]
-                clock[FRUITLESS], clock[PATIENCE] = 0, 2 * clock[PATIENCE]
+        is_open = not is_dry and core.steps[0] >= clock[DISCOVER_AT + tier]
+        if is_open and rate_actions(core, agent.model, search, state, tier, clock[DUE]):
+            if agent.exploits:
+                _ration(agent, tier)
             return True
     if not agent.exploits:
         clock[DUE] += 1
         _start_era(agent)
     return not agent.exploits
+
+
+@helper
+def _ration(agent: Planning, tier: int) -> None:
+    """Close a tier for a while, if it is taking more steps than it is worth."""
+    steps, clock = agent.core.steps[0], agent.clock
+    clock[FRUITLESS] += 1
+    if clock[FRUITLESS] > clock[PATIENCE] + len(agent.core.q):
+        # The model promises what the env withholds, as beyond a time limit.
+        clock[DISCOVER_AT + tier] = steps + 4 * clock[FRUITLESS]
+        clock[FRUITLESS], clock[PATIENCE] = 0, 2 * clock[PATIENCE]
+    if tier == CHECK:
+        clock[CHECKS] += 1
+        allowance = _FIRST_ALLOWANCE + 4 * agent.model.joint.used[0] + _CHECK_SHARE * steps
+        if clock[CHECKS] > allowance:
+            clock[CHECK_AT] = steps + steps // 5
 
 
 @helper
@@ -78,7 +94,6 @@ def update(agent: Planning, step: Step) -> None:
 
     observe(core, step)
     of_env = env_pair(core, step.state, step.action)
-    agent.reward_squares[of_env] += step.env_reward**2
     is_surprise = learn(core, model, step)
     steps, is_new_start = core.steps[0], step.first and search.starts[step.state] == 0
     search.starts[step.state] += step.first
@@ -90,7 +105,8 @@ def update(agent: Planning, step: Step) -> None:
     )
     if is_surprise:
         clock[REFIT_AT] = min(clock[REFIT_AT], soon)
-    if is_surprise or is_discovery:
+    is_answered = step.observed and core.rewards_seen[of_env] == model.sightings_wanted[of_env]
+    if is_surprise or is_discovery or is_answered:
         clock[REPLAN_AT] = min(clock[REPLAN_AT], soon)
     is_refit_due = steps >= clock[REFIT_AT]
     if is_refit_due:
@@ -140,7 +156,7 @@ class Planner(Algorithm):
             checks.flag(name, getattr(self, name))
 
     def build(self, core: Core, budget: int) -> Planning:
-        clock = np.zeros(6, np.int64)
+        clock = np.zeros(8, np.int64)
         clock[DUE], clock[PATIENCE] = 1, 200
         return Planning(
             core,
@@ -149,13 +165,12 @@ class Planner(Algorithm):
             bool(self.exploiting),
             new_factored_model(core, bool(self.sharing), bool(self.exceptions)),
             new_search(len(core.q)),
-            np.zeros(core.reward_mean.shape),
             clock,
         )
 
     def q_values(self, arrays: Planning) -> np.ndarray:
         q = np.zeros(arrays.core.q.shape)
-        plan(arrays.core, arrays.model, arrays.reward_squares, arrays.worst_reward, 0.0, q)
+        plan(arrays.core, arrays.model, arrays.worst_reward, 0.0, q)
         return q
 
     def make_room(self, arrays: Planning, steps: int) -> Planning:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agents.compiled import helper, large_helper
+from agents.compiled import helper
 from agents.tabular.core import Core, Step, add_to_mean, env_pair, monitor_pair
 from agents.tabular.outcomes import (
     COUNT,
@@ -18,15 +18,10 @@ from agents.tabular.outcomes import (
     OUTCOME,
     Outcomes,
     add,
-    clear,
-    find,
     outcome_of,
-    variety,
 )
 
 ENV, MONITOR = 0, 1
-_CONCENTRATION = 0.1  # of the Dirichlet prior: most transitions are nearly deterministic
-_EVIDENCE = math.log(20)  # the Bayes factor at which a pair leaves its pool
 _ENOUGH = 200  # visits from which a pair relies on its own data, whatever the test says
 
 
@@ -38,6 +33,11 @@ class FactoredModel(NamedTuple):
     is_exception: np.ndarray  # (joint pairs, 2): for ENV and for MONITOR
     is_special: np.ndarray  # (env pairs,): one of its joint pairs is an exception
     env_visits: np.ndarray  # (env states, env actions)
+    ending_mean: np.ndarray  # (env states, env actions): of the rewards seen on termination
+    ending_sightings: np.ndarray
+    reward_squares: np.ndarray  # (env states, env actions), summed
+    sightings_wanted: np.ndarray  # (env states, env actions), where noise could change the policy
+    noisy_share: np.ndarray  # (env actions,): of the env states where it was tried
     costs: np.ndarray  # (states, actions): the monitor's rewards, summed
     typical_cost: np.ndarray  # (monitor states, monitor actions), with a vote per joint pair
     voters: np.ndarray
@@ -60,6 +60,11 @@ def new_factored_model(core: Core, shares: bool, finds_exceptions: bool) -> Fact
         is_exception=np.zeros((core.q.size, 2), bool),
         is_special=np.zeros(core.reward_mean.size, bool),
         env_visits=np.zeros(core.reward_mean.shape, np.int64),
+        ending_mean=np.zeros(core.reward_mean.shape),
+        ending_sightings=np.zeros(core.reward_mean.shape, np.int64),
+        reward_squares=np.zeros(core.reward_mean.shape),
+        sightings_wanted=np.zeros(core.reward_mean.shape, np.int64),
+        noisy_share=np.zeros(core.reward_mean.shape[1]),
         costs=np.zeros(core.q.shape),
         typical_cost=np.zeros(monitor_pairs),
         voters=np.zeros(monitor_pairs, np.int64),
@@ -92,7 +97,7 @@ def _part_of(core: Core, outcome: int, part: int) -> int:
 
 
 @helper
-def _read(
+def read_part(
     core: Core, model: FactoredModel, source: Outcomes, key: int, part: int, is_joint: bool
 ) -> int:
     """Put one part's outcomes and counts in the scratch arrays, and return how many there are."""
@@ -118,6 +123,14 @@ def learn(core: Core, model: FactoredModel, step: Step) -> bool:
     state, action = step.state, step.action
     pair, of_monitor = state * len(core.scores) + action, monitor_pair(core, state, action)
     model.env_visits[env_pair(core, state, action)] += 1
+    model.reward_squares[env_pair(core, state, action)] += step.env_reward**2
+    if step.observed and step.terminated:
+        add_to_mean(
+            model.ending_mean,
+            model.ending_sightings,
+            env_pair(core, state, action),
+            step.env_reward,
+        )
     model.costs[state, action] += step.monitor_reward
     add_to_mean(model.visibility, model.monitor_visits, of_monitor, 1.0 * step.observed)
     if core.visits[state, action] == 1:
@@ -173,9 +186,9 @@ def _choose(
 ) -> tuple[int, int]:
     pair = state * len(core.scores) + action
     if model.is_exception[pair, part]:
-        size = _read(core, model, model.joint, pair, part, True)
+        size = read_part(core, model, model.joint, pair, part, True)
     else:
-        size = _read(core, model, model.pools, pool_of(core, state, action, part), part, False)
+        size = read_part(core, model, model.pools, pool_of(core, state, action, part), part, False)
     total = 0
     for index in range(size):
         total += model.part_counts[part, index]
@@ -205,76 +218,20 @@ def cost(core: Core, model: FactoredModel, state: int, action: int) -> float:
     )
 
 
-@large_helper
-def refit(core: Core, model: FactoredModel) -> None:
-    """Pool all the data, test each pair against the rest of its pool, then pool those that agree."""
-    _find_ending_monitor_pairs(core, model)
-    model.is_special[:] = False
-    for is_tested in (False, True):
-        clear(model.pools)
-        for pair in range(len(model.joint.total)):
-            state, action = divmod(pair, len(core.scores))
-            for part in range(_parts_to_pool(core, model, pair)):
-                if not (is_tested and model.is_exception[pair, part]):
-                    for index in range(_read(core, model, model.joint, pair, part, True)):
-                        pool = pool_of(core, state, action, part)
-                        add(
-                            model.pools,
-                            pool,
-                            model.parts[part, index],
-                            model.part_counts[part, index],
-                        )
-        if is_tested or not model.finds_exceptions:
-            return
-        for pair in range(len(model.joint.total)):
-            state, action = divmod(pair, len(core.scores))
-            for part in range(_parts_to_pool(core, model, pair)):
-                model.is_exception[pair, part] = _disagrees(core, model, pair, part)
-                model.is_special[pool_of(core, state, action, ENV)] |= model.is_exception[
-                    pair, part
-                ]
-
-
 @helper
-def _parts_to_pool(core: Core, model: FactoredModel, pair: int) -> int:
-    state, action = divmod(pair, len(core.scores))
-    return (
-        2
-        if model.joint.total[pair] and not model.ends_episode[monitor_pair(core, state, action)]
-        else 0
+def expected_reward(
+    core: Core, model: FactoredModel, state: int, action: int, ends: float
+) -> float:
+    """The mean env reward seen, reweighted to the chance that the step `ends` the episode.
+
+    That chance is known from every try, and the reward only from those on which it was seen.
+    """
+    of_env = env_pair(core, state, action)
+    mean, share = (
+        core.reward_mean[of_env],
+        model.ending_sightings[of_env] / core.rewards_seen[of_env],
     )
-
-
-@helper
-def _find_ending_monitor_pairs(core: Core, model: FactoredModel) -> None:
-    """One that ended the episode on every try, with two or more env pairs, is the cause."""
-    for of_monitor in np.ndindex(model.voters.shape):
-        model.ends_episode[of_monitor] = model.voters[of_monitor] >= 2
-    for pair in range(len(model.joint.total)):
-        if variety(model.joint, pair) > (find(model.joint, pair, ENDED) > 0):
-            state, action = divmod(pair, len(core.scores))
-            model.ends_episode[monitor_pair(core, state, action)] = False
-
-
-@helper
-def _disagrees(core: Core, model: FactoredModel, pair: int, part: int) -> bool:
-    """Is the pair's data far likelier alone than after its pool's, under a Dirichlet prior?"""
-    state, action = divmod(pair, len(core.scores))
-    pool = pool_of(core, state, action, part)
-    kinds = variety(model.pools, pool)
-    if kinds < 2:
-        return False
-    log_factor, own_total = 0.0, 0
-    for index in range(_read(core, model, model.joint, pair, part, True)):
-        own = model.part_counts[part, index]
-        rest = model.pools.entries[find(model.pools, pool, model.parts[part, index]), COUNT] - own
-        log_factor += _log_rising(_CONCENTRATION, own) - _log_rising(_CONCENTRATION + rest, own)
-        own_total += own
-    prior, rest_total = kinds * _CONCENTRATION, model.pools.total[pool] - own_total
-    log_factor += _log_rising(prior + rest_total, own_total) - _log_rising(prior, own_total)
-    return log_factor > _EVIDENCE
-
-
-@helper
-def _log_rising(start: float, count: int) -> float:
-    return math.lgamma(start + count) - math.lgamma(start)
+    if share == 0 or share == 1 or model.ends_episode[monitor_pair(core, state, action)]:
+        return mean
+    on_ending = model.ending_mean[of_env]
+    return ends * on_ending + (1 - ends) * (mean - share * on_ending) / (1 - share)

@@ -2,11 +2,12 @@
 
 from agents.compiled import helper, large_helper
 from agents.tabular.core import Core, env_pair, monitor_pair
-from agents.tabular.outcomes import variety
+from agents.tabular.outcomes import find, variety
 from agents.tabular.planner.factored import ENV, FactoredModel, pool_of
 
 DISCOVERY, CHECK = 0, 1
-_NOISY_FACTOR = 6  # times the quota, in states where chance has been seen
+_NOISY_FACTOR = 6  # times the quota, where chance has been seen
+_MOST_SIGHTINGS = 40  # times the quota, for a noisy reward that could change the policy
 _RAREST_SIGHTING = 0.05  # the least visibility that one round of checks should reveal
 
 
@@ -46,11 +47,13 @@ def novelty(
             value += 0.15
         return value
 
-    env_due = due * _NOISY_FACTOR if _is_noisy(core, model, state) else due
+    doubt = 1.0 if _may_hide_outcomes(core, model, state, action) else model.noisy_share[of_env[1]]
+    env_due = int(due * (1 + (_NOISY_FACTOR - 1) * doubt))
     value = 0.0
     if env_visits < env_due:
         value += 0.3 * (1 - env_visits / env_due)
-    if sightings < env_due // 3 + 1 and visits * visibility < 2 * env_due and misses < 2 * due:
+    wanted = max(env_due // 3 + 1, min(model.sightings_wanted[of_env], _MOST_SIGHTINGS * due))
+    if sightings < wanted and visits * visibility < 6 * wanted and misses < 4 + due / 2:
         value += 0.4 * visibility
     if visits <= due // 16:
         value += 0.2
@@ -75,9 +78,13 @@ def _chances_to_see(core: Core, model: FactoredModel, state: int, action: int) -
 
 
 @helper
-def _is_noisy(core: Core, model: FactoredModel, state: int) -> bool:
-    first = pool_of(core, state, 0, ENV)
-    for pool in range(first, first + core.reward_mean.shape[1]):  # noqa: SIM110
-        if variety(model.pools, pool) > 1:
-            return True
+def _may_hide_outcomes(core: Core, model: FactoredModel, state: int, action: int) -> bool:
+    """Chance has been seen in this env pair; or it has gone nowhere, in a state with such a pair."""
+    own, first = pool_of(core, state, action, ENV), pool_of(core, state, 0, ENV)
+    if variety(model.pools, own) > 1:
+        return True
+    if find(model.pools, own, 1 + state // core.monitor_states):
+        for pool in range(first, first + core.reward_mean.shape[1]):
+            if variety(model.pools, pool) > 1:
+                return True
     return False

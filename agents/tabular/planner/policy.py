@@ -6,8 +6,10 @@ import numpy as np
 
 from agents.compiled import allocating_helper, allocating_kernel, helper
 from agents.tabular.core import Core, env_pair
-from agents.tabular.planner.factored import ENV, FactoredModel, cost, predict
-from agents.tabular.value_iteration import Model, env_reward_or, new_model, solve
+from agents.tabular.planner.factored import ENV, FactoredModel, cost, expected_reward, predict
+from agents.tabular.value_iteration import Model, new_model, solve
+
+_TOLERANCE = 0.05  # the share of a value that is not worth more samples
 
 
 @allocating_helper
@@ -28,11 +30,17 @@ def _spell_out(core: Core, factored: FactoredModel, worst_reward: float) -> Mode
         first = model.first[pair]
         model.first[pair + 1] = first + max(size, 0)
         if size >= 0:
+            ends = 1.0
             for index in range(predict(core, factored, state, action)):
                 model.target[first + index] = factored.targets[index]
                 model.chance[first + index] = factored.chances[index]
-            reward = env_reward_or(core, state, action, worst_reward) + core.bonus[state, action]
-            model.rewards[pair] = reward + cost(core, factored, state, action)
+                ends -= factored.chances[index]
+            reward = worst_reward
+            if core.rewards_seen[env_pair(core, state, action)]:
+                reward = expected_reward(core, factored, state, action, ends)
+            model.rewards[pair] = (
+                reward + core.bonus[state, action] + cost(core, factored, state, action)
+            )
             lowest = min(lowest, model.rewards[pair])
     floor = (lowest - 1e-3) / (1 - core.discount)
     for pair, size in enumerate(sizes):
@@ -43,43 +51,58 @@ def _spell_out(core: Core, factored: FactoredModel, worst_reward: float) -> Mode
 
 @allocating_kernel
 def plan(
-    core: Core,
-    factored: FactoredModel,
-    reward_squares: np.ndarray,
-    worst_reward: float,
-    hope: float,
-    q: np.ndarray,
+    core: Core, factored: FactoredModel, worst_reward: float, hope: float, q: np.ndarray
 ) -> None:
-    """With `hope` above 0, each pair gains that many standard errors of its estimated value.
+    """With `hope` above 0, spend samples where chance could still change the policy.
 
-    Acting on that spends samples where chance could still change the policy, and nowhere else.
+    Each pair gains `hope` standard errors of where it leads, which draws the agent to doubtful
+    transitions. Rewards must be seen as well as earned, so doubtful ones are listed for a check.
     """
     model = _spell_out(core, factored, worst_reward)
     values = solve(model, core.discount, q)
+    if hope == 0:
+        return
+    factored.sightings_wanted[:] = 0
     is_in_doubt = False
-    for pair in range(len(model.rewards) if hope > 0 else 0):
+    for pair in range(len(model.rewards)):
         state, action = divmod(pair, model.n_actions)
         of_env = env_pair(core, state, action)
+        goes_on = model.first[pair + 1] > model.first[pair]
+        if _reward_could_matter(core, factored, of_env, values[state], q[state, action], goes_on):
+            factored.sightings_wanted[of_env] = 2 * core.rewards_seen[of_env]
         mean, square = 0.0, 0.0
         for link in range(model.first[pair], model.first[pair + 1]):
             mean += model.chance[link] * values[model.target[link]]
             square += model.chance[link] * values[model.target[link]] ** 2
         is_alone = factored.is_exception[pair, ENV] or not factored.shares
         samples = core.visits[state, action] if is_alone else factored.env_visits[of_env]
-        variance = _excess(square, mean**2) / max(samples, 1)
-        sightings = core.rewards_seen[of_env]
-        if sightings:
-            variance += (
-                _excess(reward_squares[of_env] / sightings, core.reward_mean[of_env] ** 2)
-                / sightings
-            )
-        model.rewards[pair] += hope * math.sqrt(variance)
-        is_in_doubt |= variance > 0
+        error = _standard_error(square, mean, samples)
+        model.rewards[pair] += hope * error
+        is_in_doubt |= error > 0
     if is_in_doubt:
         solve(model, core.discount, q)
 
 
 @helper
-def _excess(mean_square: float, squared_mean: float) -> float:
-    """A variance, or 0 where it is only rounding error."""
-    return mean_square - squared_mean if mean_square > squared_mean * (1 + 1e-9) else 0.0
+def _reward_could_matter(
+    core: Core,
+    factored: FactoredModel,
+    of_env: tuple[int, int],
+    best: float,
+    value: float,
+    goes_on: bool,
+) -> bool:
+    """Within two standard errors, could earning it once, or again and again, be the best plan?"""
+    sightings, mean = core.rewards_seen[of_env], core.reward_mean[of_env]
+    margin = 2 * _standard_error(
+        factored.reward_squares[of_env] / max(sightings, 1), mean, sightings
+    )
+    once = margin > max(best - value, _TOLERANCE * abs(best))
+    return once or (goes_on and margin > abs(mean - (1 - core.discount) * best))
+
+
+@helper
+def _standard_error(mean_square: float, mean: float, samples: int) -> float:
+    """0 where the spread is only rounding error."""
+    is_spread = mean_square > mean**2 * (1 + 1e-9)
+    return math.sqrt((mean_square - mean**2) / max(samples, 1)) if is_spread else 0.0
