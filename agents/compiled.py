@@ -71,3 +71,18 @@ def allocating_helper(function: F) -> F:
 def inlined(function: F) -> F:
     """Inlined before typing, which lets cached code pass it other kernels."""
     return cast(F, numba.njit(inline="always")(function))
+
+
+_ENTRY_POINTS: dict[tuple[Any, type], Callable[..., Any]] = {}
+
+
+def call(kernel: Any, arrays: tuple[Any, ...], *rest: Any) -> Any:
+    """Call a kernel on a named tuple whose class always holds the same types.
+
+    Numba would work those types out again on every call, at ten times the cost of a step.
+    """
+    key = kernel, type(arrays)
+    if key not in _ENTRY_POINTS:
+        signature = tuple(map(numba.typeof, (arrays, *rest)))
+        _ENTRY_POINTS[key] = kernel.compile(signature) if hasattr(kernel, "compile") else kernel
+    return _ENTRY_POINTS[key](arrays, *rest)

@@ -35,7 +35,7 @@ class Guide:
         return values
 
     def follow(self, step: Transition) -> None:
-        self._bonus.follow([step._replace(slot=self._slot)])
+        self._bonus.follow([step.in_slot(self._slot)])
         self._successes += step.success
 
     def as_tree(self) -> dict[str, Any]:

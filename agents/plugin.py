@@ -25,6 +25,9 @@ class Transition(NamedTuple):
     truncated: bool
     first: bool  # of its episode
 
+    def in_slot(self, slot: int) -> "Transition":
+        return self if slot == self.slot else self._replace(slot=slot)
+
     @property
     def success(self) -> bool:
         return is_success(self.terminated, self.reward)

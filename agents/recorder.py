@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 import numpy as np
 
-from agents.compiled import kernel
+from agents.compiled import call, kernel
 from agents.conventions import Layout, read_feedback
 
 TOTALS = np.dtype(
@@ -33,7 +33,7 @@ class Tally(NamedTuple):
 def new_tally(n_states: int = 0, n_actions: int = 0, discount: float = 0.99) -> Tally:
     totals = np.zeros(1, TOTALS)
     totals["episode_weight"] = 1.0
-    return Tally(totals, np.zeros((n_states, n_actions), np.int64), discount)
+    return Tally(totals, np.zeros((n_states, n_actions), np.int64), float(discount))
 
 
 @kernel
@@ -94,7 +94,8 @@ class Recorder(gym.Wrapper):
         seen = read_feedback(reward, info)
         env_reward = float(info.pop("env_reward", seen.env_reward))
         ends = bool(terminated), bool(truncated)
-        record(
+        call(
+            record,
             self.tally,
             self.state or 0,
             index,

@@ -59,7 +59,7 @@ class GuideExplorer(Explorer):
     def _follow(self, step: Transition) -> bool:
         self._chosen.remove(step.slot)
         slot = self._guide_slots[step.slot]
-        self._guide.follow([step._replace(slot=slot)])
+        self._guide.follow([step.in_slot(slot)])
         length = self._lengths[step.slot] = 1 if step.first else self._lengths.get(step.slot, 0) + 1
         if step.success:
             if self._successes == 0:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from agents import checks
+from agents.compiled import call
 from agents.explorers.base import Explorer
 from agents.observations import key_of
 from agents.plugin import Tracker, Transition
@@ -15,7 +16,6 @@ from agents.tabular.agent import as_step
 from agents.tabular.algorithm import Algorithm, named_arrays
 from agents.tabular.core import greedy
 from agents.tabular.planner import algorithm as planner
-from agents.tabular.planner.novelty import CHECK, DISCOVERY
 
 
 class TabularExplorer(Explorer):
@@ -63,7 +63,7 @@ class TabularExplorer(Explorer):
             state = self._index(step.observation, step.state)
             next_state = self._index(step.next_observation, step.next_state)
             reached.append(self._is_goal(state, step.action))
-            self._algorithm.update(self._arrays, as_step(step, state, next_state))
+            call(self._algorithm.update, self._arrays, as_step(step, state, next_state))
         return reached
 
     def _choose(self, state: int) -> int | None:
@@ -109,12 +109,12 @@ class DirectedExplorer(TabularExplorer):
 
     @property
     def beta(self) -> float:
-        return directed.beta(self._arrays)
+        return call(directed.beta, self._arrays)
 
     def _choose(self, state: int) -> int | None:
-        directed.admit(self._arrays, state)
+        call(directed.admit, self._arrays, state)
         is_behind = self.beta > self._arrays.beta_threshold
-        return directed.act(self._arrays, state) if is_behind else None
+        return call(directed.act, self._arrays, state) if is_behind else None
 
     def _is_goal(self, state: int, action: int) -> bool:
         return bool(state * self.layout.n_actions + action == self._arrays.goal[0])
@@ -141,10 +141,7 @@ class PlannerExplorer(TabularExplorer):
 
     def _choose(self, state: int) -> int | None:
         core = self._arrays.core
-        return greedy(core, core.scores) if planner.seek(self._arrays, state) else None
+        return call(greedy, core, core.scores) if call(planner.seek, self._arrays, state) else None
 
     def _is_goal(self, state: int, action: int) -> bool:
-        discovery, check = (
-            planner.worth(self._arrays, state, action, tier) for tier in (DISCOVERY, CHECK)
-        )
-        return check > 0 and discovery == 0
+        return bool(call(planner.is_only_a_check, self._arrays, state, action))

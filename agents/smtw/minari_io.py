@@ -41,7 +41,7 @@ def to_minari(demonstrations: Demonstrations, dataset_id: str) -> None:
             buffers.append(buffer)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)  # about each optional field left out
-        minari.create_dataset_from_buffers(
+        dataset = minari.create_dataset_from_buffers(
             dataset_id,
             buffers,
             observation_space=space,
@@ -49,6 +49,7 @@ def to_minari(demonstrations: Demonstrations, dataset_id: str) -> None:
             algorithm_name=demonstrations.source or None,
             jpeg_encoding=False,
         )
+    dataset.storage.update_metadata({"demonstrated_env": demonstrations.env_id})
 
 
 def _as_batch(space: gym.Space, arrays: np.ndarray) -> Any:
@@ -119,4 +120,6 @@ def _convert(
         for (_, instance), group in groupby(episodes(), key=lambda pair: pair[0])
     ]
     source = metadata.get("algorithm_name") or f"the Minari dataset {metadata.get('dataset_id')}"
-    return Demonstrations(space, int(actions.n), items, source=source)
+    return Demonstrations(
+        space, int(actions.n), items, str(metadata.get("demonstrated_env", "")), source
+    )

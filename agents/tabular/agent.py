@@ -9,6 +9,7 @@ import numpy as np
 
 from agents import checks, storage
 from agents.bonuses.base import Bonus, require_bonus
+from agents.compiled import call
 from agents.conventions import Layout, read_feedback
 from agents.guide import Guide
 from agents.plugin import Transition
@@ -120,16 +121,16 @@ class TabularAgent:
             self._finder.meet(tracker.observation, tracker.state)
             if guide is not None and guide.is_active:
                 core.guidance[:] = algorithm.guide_weight * guide.advise(tracker.observation)
-            action = algorithm.act(arrays, tracker.state) + first_action
+            action = call(algorithm.act, arrays, tracker.state) + first_action
             observation, reward, terminated, truncated, info = self.env.step(action)
             step = tracker.step(action, observation, reward, terminated, truncated, info)
             episode.elapsed += 1
 
             bonus = read_feedback(reward, info).bonus if "bonus" in info else 0.0
             if self._bonus is not None:
-                bonus += self._bonus([step._replace(slot=self._bonus_slot)])[0]
+                bonus += self._bonus([step.in_slot(self._bonus_slot)])[0]
             core.bonus[step.state, step.action] = bonus
-            algorithm.update(arrays, as_step(step, step.state, step.next_state))
+            call(algorithm.update, arrays, as_step(step, step.state, step.next_state))
             if guide is not None and guide.is_active:
                 guide.follow(step)
                 core.guidance[:] = 0

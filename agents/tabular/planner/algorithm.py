@@ -12,7 +12,7 @@ from agents.tabular.algorithm import Algorithm, require_range
 from agents.tabular.core import Core, Step, env_pair, greedy, is_guided, observe
 from agents.tabular.loop import Course, fused_loop
 from agents.tabular.planner.factored import FactoredModel, learn, new_factored_model
-from agents.tabular.planner.novelty import CHECK, novelty, quota
+from agents.tabular.planner.novelty import CHECK, DISCOVERY, novelty, quota
 from agents.tabular.planner.policy import plan
 from agents.tabular.planner.pooling import refit
 from agents.tabular.planner.search import ERA, LIVE_TIER, Search, new_search, rate_actions
@@ -83,6 +83,11 @@ def _ration(agent: Planning, tier: int) -> None:
 @helper
 def worth(agent: Planning, state: int, action: int, tier: int) -> float:
     return novelty(agent.core, agent.model, state, action, tier, agent.clock[DUE])
+
+
+@kernel
+def is_only_a_check(agent: Planning, state: int, action: int) -> bool:
+    return worth(agent, state, action, DISCOVERY) == 0 and worth(agent, state, action, CHECK) > 0
 
 
 @kernel

@@ -1,0 +1,136 @@
+"""Time and memory at the usual size and at ten times it, each in a new process."""
+
+import random
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import gymnasium as gym
+from joblib.externals.loky import ProcessPoolExecutor
+
+import agents
+import monitored_mdp
+from benchmarks.runner import run_experiment
+from benchmarks.scripted import record_behaviour
+from benchmarks.speed import Row
+
+
+def maze(side: int, seed: int = 0) -> str:
+    """A maze with one way between any two cells, and a coin in the far corner."""
+    uniform = random.Random(seed).random
+    grid = [["#"] * side for _ in range(side)]
+    grid[0][0], trail = "S", [(0, 0)]
+    while trail:
+        row, column = trail[-1]
+        ways = [(row + down, column + right) for down, right in ((0, 2), (2, 0), (0, -2), (-2, 0))]
+        if not (
+            ways := [
+                (r, c) for r, c in ways if 0 <= r < side and 0 <= c < side and grid[r][c] == "#"
+            ]
+        ):
+            trail.pop()
+            continue
+        r, c = ways[int(uniform() * len(ways))]
+        grid[r][c] = grid[(r + row) // 2][(c + column) // 2] = "."
+        trail.append((r, c))
+    last = (side - 1) // 2 * 2
+    grid[last][last] = "C"
+    return "\n".join(map("".join, grid))
+
+
+def _solve_maze(side: int) -> str:
+    env = monitored_mdp.from_map(maze(side), "Button", max_episode_steps=side**2)
+    # So far from the coin, the usual discount would make any policy look optimal.
+    agent, best = (
+        agents.make_agent("planner", env, discount=0.9999),
+        agents.optimal_return(env, 0.9999),
+    )
+    while agents.policy_return(env, agent.learn(side**2).q_values, 0.9999) < best - 1e-6:
+        if agent.steps >= 50 * side**2:
+            return "not solved"
+    return f"optimal by step {agent.steps:,}"
+
+
+def _directed(side: int) -> str:
+    env = monitored_mdp.from_map(
+        "\n".join(["." * side] * (side - 1) + ["." * (side - 1) + "C"]), "Button"
+    )
+    return f"{agents.make_agent('directed', env).learn(100_000).steps:,} steps"
+
+
+def _keysdoors(size: int) -> str:
+    return f"{agents.make_agent('q-learning', gym.make('KeysDoors-5-v0', size=size)).learn(100_000).steps:,} steps"
+
+
+def _demonstrations(instances: int) -> str:
+    with tempfile.TemporaryDirectory() as folder:
+        record_behaviour("KeysDoors-5-v0", "demonstrator", range(instances), 10).save(
+            path := Path(folder) / "file"
+        )
+        return f"{agents.Demonstrations.load(path).steps:,} steps"
+
+
+def _sweep(seeds: int, jobs: int = 2) -> str:
+    with tempfile.TemporaryDirectory() as folder:
+        choices = {
+            "envs": ["MonMDP/Hazard-Button-v0"],
+            "agents": ["directed"],
+            "seeds": seeds,
+            "steps": 20_000,
+        }
+        return (
+            f"{run_experiment(None, folder, jobs=jobs, progress=False, **choices).performed:,} runs"  # type: ignore[arg-type]
+        )
+
+
+def _measured(task: Callable[..., str], *size: int) -> tuple[str, float, float]:
+    import resource
+
+    began = time.perf_counter()
+    outcome = task(*size)
+    seconds = time.perf_counter() - began
+    status = Path("/proc/self/status")  # on Linux, ru_maxrss would include the parent's peak
+    if status.exists():
+        return outcome, seconds, int(status.read_text().split("VmHWM:")[1].split()[0]) / 2**10
+    return (
+        outcome,
+        seconds,
+        resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        / 2 ** (20 if sys.platform == "darwin" else 10),
+    )
+
+
+def _afresh(task: Callable[..., str], *size: int) -> tuple[str, float, float]:
+    with ProcessPoolExecutor(1) as pool:
+        result: tuple[str, float, float] = pool.submit(_measured, task, *size).result()
+    return result
+
+
+def rows() -> Iterator[Row]:
+    for what, task, usual, larger in (
+        ("planner, Button maze of side {}", _solve_maze, 50, 158),
+        ("directed, Button room of side {}", _directed, 6, 19),
+        ("q-learning, KeysDoors of size {}", _keysdoors, 5, 50),
+        ("Recording, saving and loading {} instances", _demonstrations, 200, 2000),
+        ("A sweep of {} seeds, in the parent process", _sweep, 300, 3000),
+    ):
+        _afresh(task, 4)  # compiles
+        results = {size: _afresh(task, size) for size in (usual, larger)}
+        for size, (outcome, seconds, megabytes) in results.items():
+            measured = f"{outcome}: {seconds:.1f} s, {megabytes:,.0f} MiB"
+            yield Row(
+                what.format(size),
+                measured,
+                megabytes / results[usual][2],
+                "the smaller one's memory",
+            )
+    one, two = (_afresh(_sweep, 3000, jobs)[1] for jobs in (1, 2))
+    yield Row(
+        "That sweep on two cores",
+        f"{two:.0f} s, against {one:.0f} s",
+        one / two,
+        "its rate on one",
+        "≥ 1.7",
+    )

@@ -1,0 +1,134 @@
+import json
+import pickle
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from stable_baselines3 import DQN
+
+import agents
+import benchmarks
+from agents import storage
+from agents.sb3 import load_checkpoint, with_explorer
+from benchmarks.results import read_result
+from tests.helpers import AGENTS, DATA, pair, play
+
+SAMPLES = DATA / "formats" / "1"
+READERS = {
+    "planner.safetensors": lambda path: agents.load_agent(path, pair("Loop-Ask")).q_values,
+    "demonstrations.safetensors": lambda path: list(agents.Demonstrations.load(path)),
+    "smtw.safetensors": lambda path: agents.SmtWBonus.load(path).model,
+}
+
+
+@pytest.mark.parametrize("name", AGENTS)
+def test_agents_of_format_1_open(name):
+    env = pair("Loop-Ask")
+    agent = agents.load_agent(SAMPLES / f"{name}.safetensors", env)
+    expected = json.loads((SAMPLES / "expected.json").read_text())[name]
+    assert agent.q_values.sum() == pytest.approx(expected, rel=1e-4)
+    assert agent.learn(50).visits.sum() == 350
+
+
+def test_the_other_files_of_format_1_open():
+    expected = json.loads((SAMPLES / "expected.json").read_text())
+    assert (
+        agents.Demonstrations.load(SAMPLES / "demonstrations.safetensors").steps
+        == expected["demonstrations"]
+    )
+    for name in ("smtw", "count", "rnd"):
+        env = agents.BonusWrapper(
+            gym.make("KeysDoors-3-v0"), agents.Bonus.load(SAMPLES / f"{name}.safetensors")
+        )
+        assert play(env, [0])[0][4]["bonus"] == pytest.approx(expected[name], abs=1e-4)
+
+    model = with_explorer(DQN, agents.DirectedExplorer())(
+        "MlpPolicy", pair("Loop-Ask"), buffer_size=100, policy_kwargs={"net_arch": [4]}
+    )
+    load_checkpoint(model, SAMPLES / "checkpoint.safetensors")
+    assert (model.num_timesteps, model.replay_buffer.size()) == (40, 40)
+    assert model.reward_model.counts.sum() == expected["checkpoint"]
+    assert [
+        row["steps_to_solve"] for row in benchmarks.load_results(SAMPLES / "results")
+    ] == expected["results"]
+
+
+@given(st.sampled_from(sorted(READERS)), st.floats(0, 0.999), st.integers(0, 255))
+def test_a_damaged_file_is_an_error_or_reads_the_same(tmp_path_factory, name, where, change):
+    data = bytearray((SAMPLES / name).read_bytes())
+    place = int(where**3 * len(data))  # most damage lands in the header
+    if change:
+        data[place] ^= change
+    else:
+        del data[place:]
+    (path := tmp_path_factory.mktemp("damaged") / name).write_bytes(data)
+    try:
+        loaded = READERS[name](path)
+    except agents.FileFormatError as error:
+        assert str(path) in str(error)
+    else:
+        np.testing.assert_equal(loaded, READERS[name](SAMPLES / name))
+
+
+@pytest.mark.parametrize("read", [*READERS.values(), read_result])
+def test_other_files_are_refused_and_never_run(tmp_path, read):
+    class Trap:
+        def __reduce__(self):
+            return (tmp_path / "ran").touch, ()
+
+    for data, message in ((b"", "is empty"), (pickle.dumps(Trap()), "is not an explore-gym")):
+        (tmp_path / "file").write_bytes(data)
+        with pytest.raises(agents.FileFormatError, match=f"file: .*{message}"):
+            read(tmp_path / "file")
+    with pytest.raises(agents.FileFormatError, match="of kind 'checkpoint'"):
+        read(SAMPLES / "checkpoint.safetensors")
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_file_from_a_later_release_asks_for_an_upgrade(tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setitem(storage.VERSIONS, "plug-in", 2)
+        agents.CountBonus().save(tmp_path / "bonus")
+    with pytest.raises(agents.FileFormatError, match="upgrade explore-gym"):
+        agents.CountBonus.load(tmp_path / "bonus")
+
+
+def test_an_agent_for_another_env_is_refused():
+    with pytest.raises(
+        agents.FileFormatError,
+        match=r"saved for .* \(9, 1, 5, 2\), but this env has \(9, 2, 5, 1\)",
+    ):
+        agents.load_agent(SAMPLES / "ucb.safetensors", pair("Loop-Button"))
+
+
+@pytest.mark.parametrize(
+    ("name", "array", "value"),
+    [
+        ("directed", "goal", 90),
+        ("directed", "core.q", np.nan),
+        ("r-max", "outcomes.head", 10**6),
+        ("r-max", "outcomes.entries", 50),
+        ("planner", "model.pools.entries", 1),
+        ("planner", "search.counters", -1),
+    ],
+)
+def test_indices_in_a_file_never_reach_a_kernel_unchecked(tmp_path, name, array, value):
+    with storage.reading(SAMPLES / f"{name}.safetensors", "agent") as tree:
+        tree["arrays"][array] = np.full_like(tree["arrays"][array], value)
+    storage.write(tmp_path / "agent", "agent", tree)
+    with pytest.raises(agents.FileFormatError, match=r"out of range|not finite|tangled"):
+        agents.load_agent(tmp_path / "agent", pair("Loop-Ask"))
+
+
+def test_a_failed_write_keeps_the_old_file(tmp_path, monkeypatch):
+    def full_disk(path, data):
+        path.write_text("half")
+        raise OSError(28, "No space left on device")
+
+    (path := tmp_path / "file").write_text("old")
+    monkeypatch.setattr(type(path), "write_bytes", full_disk)
+    with pytest.raises(OSError, match="cannot write .*file: No space left"):
+        agents.CountBonus().save(path)
+    assert [(one.name, one.read_text()) for one in tmp_path.iterdir()] == [("file", "old")]

@@ -1,0 +1,107 @@
+import gymnasium as gym
+import numpy as np
+import pytest
+
+import agents
+import monitored_mdp
+from agents.recorder import Recorder
+from benchmarks.scoring import solving_return
+from benchmarks.speed_scale import maze
+from monitored_mdp import Outcome
+from monitored_mdp.monitors import MONITORS
+from tests.helpers import pair
+
+
+def solves(env, steps, seed=500, worst_reward=None, **settings):
+    agent = agents.make_agent("planner", env, seed, worst_reward=worst_reward, **settings).learn(
+        steps
+    )
+    best = agents.optimal_return(env, worst_reward=worst_reward)
+    return agents.policy_return(env, agent.q_values, worst_reward=worst_reward) >= solving_return(
+        best
+    )
+
+
+@pytest.mark.parametrize("monitor", MONITORS)
+@pytest.mark.parametrize("world", ["Empty", "Hazard", "RiverSwim"])
+def test_benchmark_pairs_take_hundreds_of_steps(world, monitor):
+    assert solves(pair(f"{world}-{monitor}"), 900)
+
+
+def test_sharing_is_what_makes_it_fast():
+    assert not solves(pair("Empty-LevelUp"), 900, sharing=False)
+
+
+def test_the_button_is_the_only_exception():
+    agent = agents.make_agent("planner", pair("Empty-Button")).learn(3000)
+    assert np.argwhere(agent._arrays.model.is_exception).tolist() == [[0, 1], [5, 1]]
+
+
+def test_it_turns_to_exploiting():
+    earned = {}
+    for exploiting in (True, False):
+        env = Recorder(pair("Empty-Ask"))
+        agents.make_agent("planner", env, exploiting=exploiting).learn(20_000)
+        earned[exploiting] = env.tally.totals["reward"][0]
+    assert earned[True] > 0.6 * 20_000 / 11 > 0 > earned[False]
+
+
+@pytest.mark.parametrize(
+    ("make", "steps"),
+    [
+        (lambda: monitored_mdp.AskMonitor(gym.make("FrozenLake-v1")), 20_000),
+        (lambda: monitored_mdp.ButtonMonitor(gym.make("CliffWalking-v1"), button_state=36), 1_000),
+        (lambda: monitored_mdp.AskMonitor(gym.make("Taxi-v4")), 6_000),
+        (lambda: monitored_mdp.AskMonitor(gym.make("KeysDoors-3-v0")), 1_000),
+        (lambda: monitored_mdp.from_map("S.#..\n..~.X\nc.#.C", "LevelUp"), 3_000),
+        (
+            lambda: monitored_mdp.from_map("S..x.\n.#.#.\nc...C", "Ask", reward_noise_std=0.05),
+            20_000,
+        ),
+    ],
+    ids=["FrozenLake", "CliffWalking", "Taxi", "KeysDoors", "quicksand gate", "noisy rewards"],
+)
+def test_other_envs(make, steps):
+    assert solves(make(), steps)
+
+
+def test_it_converges_where_sharing_is_wrong():
+    class Mirror(monitored_mdp.Monitor):
+        """In its second state the env's left and right are swapped."""
+
+        monitor_states = 2
+        tables = None
+
+        def outcomes(self, state, action, step):
+            return [Outcome(True, next_state=state)]
+
+        def step(self, action):
+            return super().step({0: 2, 2: 0}.get(action, action) if self.monitor_state else action)
+
+    agent = agents.make_agent("planner", Mirror(monitored_mdp.from_map("c.S...C"))).learn(3000)
+    assert agent.q_values[4:12].argmax(axis=1).tolist() == [2, 0] * 4
+
+
+@pytest.mark.parametrize("observability", [1.0, 0.05])
+def test_it_settles_on_the_cautious_policy(observability):
+    env = pair("OneWay-Ask", blind_states=[5, 6], observability=observability)
+    assert solves(env, 30_000, worst_reward=-10.0)
+    agent = agents.make_agent("planner", env, worst_reward=-10.0).learn(60_000)
+    before = agent.visits[5:7].sum()
+    assert agent.learn(20_000).visits[5:7].sum() - before < 0.05 * 20_000
+    assert agent.q_values[4].argmax() == 4 * 2  # takes the small coin, without asking
+
+
+def test_a_large_maze_with_memory_in_proportion_to_what_was_seen():
+    env = monitored_mdp.from_map(maze(50), "Button", max_episode_steps=2500)
+    agent = agents.make_agent("planner", env, discount=0.999).learn(25_000)
+    assert agents.policy_return(env, agent.q_values, 0.999) == pytest.approx(
+        agents.optimal_return(env, 0.999)
+    )
+    assert agent._arrays.model.joint.used[0] == np.count_nonzero(agent.visits)
+
+
+def test_novelty_beyond_the_time_limit_is_given_up():
+    env = Recorder(monitored_mdp.from_map("CS" + "." * 30, max_episode_steps=10))
+    agents.make_agent("planner", env).learn(20_000)
+    assert env.tally.totals["reward"][0] > 0.5 * 20_000 / 2

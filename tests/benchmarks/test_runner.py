@@ -1,0 +1,258 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import benchmarks
+from benchmarks.results import ConflictError
+from benchmarks.scoring import holds_from
+from tests.helpers import ROOT, command
+
+SMALL = {
+    "envs": ["MonMDP/Loop-Ask-v0"],
+    "agents": ["directed"],
+    "seeds": 3,
+    "steps": 1000,
+    "checkpoints": 5,
+}
+SLOW_AGENT = """
+import os, time
+from sarsa import Sarsa
+
+class Slow(Sarsa):
+    def learn(self, steps):
+        time.sleep(0.1)
+        super().learn(steps)
+
+class Faulty(Sarsa):
+    def __init__(self, env, seed, budget):
+        super().__init__(env, seed, budget)
+        if seed == 1:
+            raise ZeroDivisionError("a slip of the user's")
+        if seed == 2:
+            os._exit(1)
+"""
+SWEEP = [
+    "run",
+    "--env",
+    "hall.txt",
+    "--monitor",
+    "Ask",
+    "--agent",
+    "mine:Slow",
+    "--agent",
+    "ucb",
+    "--steps",
+    300,
+    "--seeds",
+    16,
+]
+
+
+def run(out, experiment=SMALL, **options):
+    return benchmarks.run_experiment(experiment, out, progress=False, **{"jobs": 1} | options)
+
+
+def everything(folder):
+    return benchmarks.load_results(folder), benchmarks.load_results(folder, per_checkpoint=True)
+
+
+def files(folder):
+    return sorted(folder.rglob("seed-*.safetensors"))
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 180
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def start(*arguments, cwd):
+    arguments = [sys.executable, "-m", *map(str, arguments)]
+    return subprocess.Popen(
+        arguments,
+        cwd=cwd,
+        start_new_session=True,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+    )
+
+
+@pytest.fixture(scope="module")
+def project(tmp_path_factory):
+    """A user's folder with a map and an agent, and the results of an undisturbed sweep."""
+    folder = tmp_path_factory.mktemp("project")
+    (folder / "hall.txt").write_text("cS..C")
+    sarsa = (ROOT / "examples" / "own_agent.py").read_text()
+    (folder / "mine.py").write_text(SLOW_AGENT.replace("from sarsa import Sarsa", sarsa))
+    command(*SWEEP, "--jobs", 1, "--out", "calm", cwd=folder)
+    return folder
+
+
+def test_solved_means_from_then_on():
+    steps = np.array([10, 20, 30, 40])
+    assert holds_from(steps, np.array([True, False, True, True])) == 30
+    assert holds_from(steps, np.array([True] * 4)) == 10
+    assert holds_from(steps, np.array([True, True, True, False])) is None
+
+
+def test_ctrl_c_and_kill_9_change_nothing(project, tmp_path):
+    for stop, after, status in ((signal.SIGINT, 2, 130), (signal.SIGKILL, 7, -9)):
+        process = start("benchmarks", *SWEEP, "--jobs", 2, "--out", tmp_path, cwd=project)
+        wait_for(lambda after=after: len(files(tmp_path)) >= after)
+        os.killpg(process.pid, stop)
+        assert process.wait(60) == status
+    assert len(files(tmp_path)) < 32
+    command(*SWEEP, "--jobs", 2, "--out", tmp_path, cwd=project)
+    np.testing.assert_equal(everything(tmp_path), everything(project / "calm"))
+
+
+def test_dask_needs_no_shared_files_and_survives_a_killed_worker(project, tmp_path):
+    loopback = ["--host", "127.0.0.1", "--no-dashboard"]
+    contact = tmp_path / "scheduler.json"
+    cluster = [
+        start(
+            "distributed.cli.dask_scheduler",
+            *loopback,
+            "--port",
+            0,
+            "--dashboard-address",
+            "127.0.0.1:0",
+            "--scheduler-file",
+            contact,
+            cwd=tmp_path,
+        )
+    ]
+    try:
+        wait_for(lambda: contact.exists() and contact.read_text().endswith("}"))
+        address = json.loads(contact.read_text())["address"]
+        options = [*loopback, "--dashboard-address", "127.0.0.1:0", "--nthreads", 1, "--no-nanny"]
+        cluster += [
+            start("distributed.cli.dask_worker", address, *options, cwd=tmp_path) for _ in range(2)
+        ]
+        cluster.append(
+            start(
+                "benchmarks", *SWEEP, "--scheduler", address, "--out", tmp_path / "out", cwd=project
+            )
+        )
+        wait_for(lambda: len(files(tmp_path)) >= 4 or cluster[-1].poll() is not None)
+        cluster[1].kill()
+        assert cluster[-1].wait(180) == 0
+    finally:
+        for process in cluster:
+            process.kill()
+            process.wait()
+    np.testing.assert_equal(everything(tmp_path / "out"), everything(project / "calm"))
+
+
+def test_a_failing_or_crashing_run_costs_only_itself(project, tmp_path):
+    arguments = [
+        "--env",
+        "hall.txt",
+        "--agent",
+        "mine:Faulty",
+        "--steps",
+        100,
+        "--seeds",
+        5,
+        "--jobs",
+        1,
+    ]
+    done = command("run", *arguments, "--out", tmp_path, cwd=project, check=False)
+    assert done.returncode == 1
+    assert "a slip of the user's" in done.stderr and "seed 2: its process died" in done.stderr
+    assert [row["seed"] for row in benchmarks.load_results(tmp_path)] == [0, 3, 4]
+
+
+def test_a_folder_is_extended_mended_and_never_mixed(tmp_path):
+    assert run(tmp_path).performed == 3
+    first = {path: path.read_bytes() for path in files(tmp_path)}
+    for change in (
+        {"steps": 2000},
+        {"agents": [{"name": "directed", "args": {"q_init": 0}}]},
+        {"agents": ["ucb"], "steps": 5},
+    ):
+        with pytest.raises(
+            ConflictError, match=r"other settings: (task.steps|agent.args.q_init) was"
+        ):
+            run(tmp_path, SMALL | change)
+    assert first == {path: path.read_bytes() for path in files(tmp_path)}
+
+    before, damaged = everything(tmp_path), files(tmp_path)[1]
+    damaged.write_bytes(first[damaged][:-9])
+    with pytest.warns(UserWarning, match="seed-1.safetensors: the file is truncated"):
+        assert len(benchmarks.load_results(tmp_path)) == 2
+    sweep = run(tmp_path, seeds=4, agents=["ucb"])
+    assert (sweep.performed, sweep.kept, len(sweep.damaged), sweep.failures) == (6, 2, 1, [])
+    np.testing.assert_equal(everything(tmp_path)[0][:3], before[0])
+
+
+def test_a_full_disk_costs_only_that_run(tmp_path, monkeypatch):
+    write, calls = Path.write_bytes, []
+
+    def fills_once(path, data):
+        calls.append(path)
+        if len(calls) == 2:
+            raise OSError(28, "No space left on device")
+        return write(path, data)
+
+    monkeypatch.setattr(Path, "write_bytes", fills_once)
+    sweep = run(tmp_path)
+    assert sweep.performed == len(files(tmp_path)) == 2
+    assert "No space left on device" in sweep.failures[0]
+
+
+def test_a_class_is_scored_like_ours_and_sees_no_hidden_reward(tmp_path):
+    class Scripted:
+        def __init__(self, env, seed, budget):
+            self.env = env
+
+        def learn(self, steps):
+            self.env.reset()
+            while True:
+                *_, terminated, _, info = self.env.step(self.predict(self.env.unwrapped.state)[0])
+                assert "env_reward" not in info
+                if terminated:
+                    self.env.reset()
+
+        def predict(self, observation, deterministic=True):
+            return (8 if observation == 8 else 4), None
+
+    sweep = run(
+        tmp_path,
+        {"envs": ["MonMDP/Coins-Ask-v0"], "steps": 80, "checkpoints": 2, "seeds": 1},
+        agents=[Scripted],
+    )
+    assert sweep.failures == []
+    (row,), curve = everything(tmp_path)
+    assert (
+        row["steps_to_solve"],
+        row["training_reward"],
+        row["first_success"],
+        row["rewards_seen"],
+    ) == (40, 10, 8, 0)
+    assert [point["training_return"] for point in curve] == pytest.approx([0.99**7] * 2)
+
+
+def test_an_explorers_steps_count_and_envs_without_tables_use_rollouts(tmp_path):
+    ppo = {"name": "ppo", "args": {"n_steps": 64, "n_epochs": 1}}
+    exploring = {"name": "ppo", "args": ppo["args"] | {"explorer": "directed"}}
+    studies = [
+        {"title": "a", "agents": [exploring]},
+        {"title": "b", "envs": ["CartPole-v1"], "agents": [ppo]},
+    ]
+    assert run(tmp_path, SMALL | {"seeds": 1, "steps": 300, "studies": studies}).failures == []
+    rows, curves = everything(tmp_path)
+    assert [(row["scoring"], row["solved"] is None) for row in rows] == [
+        ("exact", False),
+        ("rollouts", True),
+    ]
+    assert [point["steps"] for point in curves] == [60, 120, 180, 240, 300] * 2
+    assert "scored by rollouts" in benchmarks.write_report(tmp_path).read_text()

@@ -1,0 +1,82 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+
+ROOT = Path(__file__).parents[1]
+DATA = ROOT / "tests" / "data"
+NEURIPS_AGENTS = ["q-learning", "optimism", "ucb", "intrinsic", "q-counts", "directed"]
+AGENTS = [*NEURIPS_AGENTS, "r-max", "mon-mbie-eb", "planner"]
+
+
+def pair(name, **arguments):
+    return gym.make(f"MonMDP/{name}-v0", **arguments)
+
+
+def play(env, actions, seed=0):
+    """What each step returned, going on through episode ends."""
+    env.reset(seed=seed)
+    steps = []
+    for action in actions:
+        steps.append(env.step(action))
+        if steps[-1][2] or steps[-1][3]:
+            env.reset()
+    return steps
+
+
+def random_actions(env, count, seed=0):
+    return np.random.default_rng(seed).integers(env.action_space.n, size=count).tolist()
+
+
+def python(*arguments, check=True, **options):
+    done = subprocess.run(
+        [sys.executable, *map(str, arguments)], capture_output=True, text=True, **options
+    )
+    assert not check or done.returncode == 0, done.stdout + done.stderr
+    return done
+
+
+def command(*arguments, **options):
+    return python("-m", "benchmarks", *arguments, **options)
+
+
+class Tape(gym.Wrapper):
+    """Keeps each (observation, action, reward, next observation, terminated, truncated, info)."""
+
+    def __init__(self, env):
+        super().__init__(env)
+        self.tape = []
+
+    def reset(self, **arguments):
+        self.observation, info = self.env.reset(**arguments)
+        return self.observation, info
+
+    def step(self, action):
+        observation, reward, terminated, truncated, info = result = self.env.step(action)
+        self.tape.append(
+            (self.observation, int(action), reward, observation, terminated, truncated, dict(info))
+        )
+        self.observation = observation
+        return result
+
+
+def assert_vector_env_matches_single(single, vector, actions, seed=0):
+    """One copy of a native vector env must give exactly what Gymnasium makes of the single env."""
+    from gymnasium.utils.env_checker import data_equivalence
+
+    mode = vector.metadata["autoreset_mode"]
+    reference = gym.vector.SyncVectorEnv([lambda: single], autoreset_mode=mode)
+    assert data_equivalence(vector.reset(seed=seed), reference.reset(seed=seed), exact=True)
+    for action in actions:
+        ours, theirs = vector.step(np.array([action])), reference.step(np.array([action]))
+        np.testing.assert_equal(ours[:4], theirs[:4])
+        for infos in (ours[4], theirs[4]):
+            infos["final_obs"] = [np.asarray(o).tolist() for o in infos.get("final_obs", [])]
+        np.testing.assert_equal(ours[4], theirs[4])
+        if mode is gym.vector.AutoresetMode.DISABLED and (ours[2] | ours[3]).any():
+            resets = [
+                env.reset(options={"reset_mask": np.array([True])}) for env in (vector, reference)
+            ]
+            np.testing.assert_equal(*resets)

@@ -1,0 +1,64 @@
+"""The examples, and every snippet of the manual, run."""
+
+import re
+import runpy
+import shlex
+import sys
+
+import pytest
+import typer
+
+from benchmarks.cli import app
+from benchmarks.experiment import load_cells
+from tests.helpers import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name
+)
+def test_python_snippets(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
+    names = {"__name__": "__main__"}
+    for block in blocks(page, "python"):
+        exec(compile(block, page.name, "exec"), names)
+
+
+@every_page
+def test_experiment_snippets_commands_and_links(page, tmp_path):
+    for block in blocks(page, "toml"):
+        (tmp_path / "sweep.toml").write_text(block)
+        assert load_cells(tmp_path / "sweep.toml")
+    for line in re.findall(r"(?:^|`)explore-gym ([a-z][^`#\n]*)", page.read_text(), re.MULTILINE):
+        words, command = shlex.split(line), typer.main.get_command(app)
+        while hasattr(command, "commands") and words:
+            command = command.commands[words.pop(0)]
+        flags = {flag for parameter in command.params for flag in parameter.opts}
+        assert {word for word in words if word.startswith("--")} <= flags, line
+    for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
+        assert (page.parent / target).exists(), target
+
+
+@pytest.mark.parametrize(
+    ("example", "expected"),
+    [
+        ("ppo_with_bonus.py 1024", r"true_return(.|\n)*1024 times in all"),
+        ("dqn_with_explorer.py 8000", "return 0.932 of 0.932"),
+        ("tabular_loop.py", "return 0.932 of 0.932"),
+        ("own_bonus.py", r"scale 0.0: \d of 36 cells visited\nscale 0.01: \d\d of 36"),
+        ("own_monitor.py", r"return (\S+) of \1"),
+        ("minigrid_guide.py 40 1", r"guided: . of 1 win(.|\n)*unguided: . of 1 win"),
+    ],
+)
+def test_examples(example, expected, monkeypatch, capsys):
+    monkeypatch.setenv("MINARI_DATASETS_PATH", "")
+    monkeypatch.setattr(sys, "argv", example.split())
+    runpy.run_path(str(ROOT / "examples" / sys.argv[0]), run_name="__main__")
+    assert re.search(expected, capsys.readouterr().out)
