@@ -57,7 +57,7 @@ def require_arrays(space: gym.Space, user: str) -> None:
         if not isinstance(leaf, _ARRAY_SPACES):
             raise TypeError(
                 f"{user} needs observations made of numbers, but the env's include "
-                f"{type(leaf).__name__}. Drop that part, as with gymnasium.wrappers.FilterObservation."
+                f"{type(leaf).__name__}. Drop that part, as with Gymnasium's FilterObservation."
             )
 
 

@@ -59,11 +59,14 @@ class Tracker:
         before, first = (self.observation, self.state), self.first
         self.reset(observation, info)
         self.first = False
+        seen = read_feedback(reward, info)
         return Transition(
             self.slot,
             *before,
             self._layout.action(action),
-            *read_feedback(reward, info)[:3],
+            seen.env_reward,
+            seen.observed,
+            seen.monitor_reward,
             self.observation,
             self.state,
             bool(terminated),
@@ -191,13 +194,17 @@ def _shape_of(layout: Layout) -> str:
     )
 
 
+def name_of_function(function: Any) -> str:
+    return str(getattr(function, "__name__", type(function).__name__))
+
+
 def _pack(value: Any) -> dict[str, Any]:
     if isinstance(value, PlugIn):
         return {"plug-in": value.as_tree()}
     if isinstance(value, Decay):
         return {"decay": value.as_tree()}
     if callable(value):
-        return {"function": getattr(value, "__name__", type(value).__name__)}
+        return {"function": name_of_function(value)}
     return {"value": value}
 
 

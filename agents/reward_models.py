@@ -122,7 +122,7 @@ class NetworkRewardModel(RewardModel):
         )
         self._network = Mlp(size, self._hidden, env_actions, self._rng)
         self._inputs, self._rewards = RunningMoments(size), RunningMoments(1)
-        self._arrays = {
+        self._arrays: dict[str, np.ndarray] = {
             "inputs": np.zeros((self._memory, size), np.float32),
             "actions": np.zeros(self._memory, np.int64),
             "rewards": np.zeros((self._memory, 1)),

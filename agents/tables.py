@@ -22,7 +22,7 @@ _ROW_TYPES = {
 
 
 class EnvTables(NamedTuple):
-    """Outcomes `offsets[p]` to `offsets[p + 1]` follow the pair `p = state * n_actions + action`."""
+    """Rows `offsets[p]` to `offsets[p + 1]` follow the pair `p = state * n_actions + action`."""
 
     n_states: int
     n_actions: int
@@ -55,7 +55,7 @@ def find_tables(env: gym.Env) -> EnvTables | None:
     """The env's tables, unless it has none or a wrapper may have changed what they say."""
     for layer in layers(env):
         if (tables := getattr(layer, "tables", None)) is not None:
-            return _checked(Layout.of(layer), lambda name: getattr(tables, name))  # noqa: B023
+            return _checked(Layout.of(layer), lambda name: getattr(tables, name))
         if hasattr(layer, "P") and hasattr(layer, "initial_state_distrib"):
             return _from_toy_text(layer)
         if not _keeps_the_task(layer):
@@ -88,7 +88,9 @@ def _from_toy_text(env: Any) -> EnvTables | None:
 
 def _checked(layout: Layout, field: Any) -> EnvTables:
     """Compiled code checks no bounds, so it gets a private copy that has been checked here."""
-    rows = {name: np.array(field(name), kind) for name, kind in _ROW_TYPES.items()}
+    rows: dict[str, np.ndarray] = {
+        name: np.array(field(name), kind) for name, kind in _ROW_TYPES.items()
+    }
     start, offsets = np.array(field("start"), float), np.array(field("offsets"), np.int64)
     n_rows = len(rows["probability"])
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import gymnasium as gym
 import typer
+from rich.console import Console
 
 import agents
 from agents import checks, storage
@@ -36,8 +37,8 @@ _QUIT = "q"
 
 
 class Terminal:
-    def show(self, frame: str, status: str) -> None:
-        typer.clear()
+    def show(self, frame: Any, status: str) -> None:
+        Console().clear()
         print(f"{frame}\n{status}", flush=True)
 
     def key(self) -> str:

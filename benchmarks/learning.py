@@ -41,7 +41,7 @@ def measure_learning(
         np.arange(task["checkpoint_every"], task["steps"], task["checkpoint_every"]), task["steps"]
     )
     totals, visits = env.tally.totals[0], env.tally.visits
-    rows: list[tuple[float, ...]] = []
+    rows: list[tuple[Any, ...]] = []
     before = totals.copy()
 
     def checkpoint() -> None:

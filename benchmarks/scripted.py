@@ -3,7 +3,8 @@
 import numpy as np
 
 import agents
-from agents.smtw.demonstrations import require_room
+from agents.conventions import Layout
+from agents.smtw.demonstrations import Demonstration, require_room
 from benchmarks.environments import env_from_words
 from keysdoors_gym import make_behaviour
 
@@ -15,7 +16,8 @@ def record_behaviour(
     env = env_from_words(env_id)
     make_behaviour(name, env)
     require_room(len(instances) * repeats, env.observation_space)
-    items, steps = [], 0
+    items: list[Demonstration] = []
+    steps = 0
     for instance in instances:
         env.reset(options={"instance": instance})
         for repeat in range(repeats):
@@ -33,5 +35,5 @@ def record_behaviour(
             require_room(steps * len(instances) * repeats // len(items), env.observation_space)
     source = f"the scripted {name} behaviour" + (f", with noise {noise}" if noise else "")
     return agents.Demonstrations(
-        env.observation_space, int(env.action_space.n), items, env_id, source
-    )  # type: ignore[attr-defined]
+        env.observation_space, Layout.of(env).n_actions, items, env_id, source
+    )

@@ -61,7 +61,8 @@ def _directed(side: int) -> str:
 
 
 def _keysdoors(size: int) -> str:
-    return f"{agents.make_agent('q-learning', gym.make('KeysDoors-5-v0', size=size)).learn(100_000).steps:,} steps"
+    env = gym.make("KeysDoors-5-v0", size=size)
+    return f"{agents.make_agent('q-learning', env).learn(100_000).steps:,} steps"
 
 
 def _demonstrations(instances: int) -> str:

@@ -20,7 +20,7 @@ class _Log(gym.Wrapper):
         self.transitions: list[agents.Transition] = []
         self._tracker = Tracker(Layout.of(env), 0)
 
-    def reset(self, **arguments: Any) -> Any:  # type: ignore[override]
+    def reset(self, **arguments: Any) -> Any:
         self._tracker.reset(*(result := self.env.reset(**arguments)))
         return result
 

@@ -31,7 +31,7 @@ def _text(observation: np.ndarray, held: int) -> str:
 
 @cache
 def _sprite(agent: float, key: float, door: float, side: int) -> np.ndarray:
-    y, x = np.mgrid[-1 : 1 : side * 2j, -1 : 1 : side * 2j]  # type: ignore[misc]
+    y, x = np.mgrid[-1 : 1 : side * 2j, -1 : 1 : side * 2j]
     fine = np.full((*x.shape, 3), _FLOOR, float)
     fine[:2] = fine[:, :2] = _GRID
     if door:

@@ -153,7 +153,7 @@ def _attach(monitor: str | type[Monitor], bare: _BareWorld, arguments: dict[str,
         parameter.name
         for owner in (*kind.__mro__, MonitoredEnv)
         if owner is MonitoredEnv or issubclass(owner, Monitor)
-        for parameter in list(inspect.signature(owner.__init__).parameters.values())[2:]  # type: ignore[misc]
+        for parameter in list(inspect.signature(owner.__init__).parameters.values())[2:]
         if parameter.kind is not parameter.VAR_KEYWORD
     }
     for name in arguments:

@@ -102,7 +102,7 @@ class MonitoredVectorEnv(VectorEnv):
         for state, elapsed, observed in zip(
             self._states, self._elapsed, self._observed, strict=True
         ):
-            self._single.place(state, bool(observed) if elapsed else None)
+            self._single.place(int(state), bool(observed) if elapsed else None)
             frames.append(self._single.render())
         return tuple(frames)
 

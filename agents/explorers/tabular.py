@@ -63,7 +63,7 @@ class TabularExplorer(Explorer):
             state = self._index(step.observation, step.state)
             next_state = self._index(step.next_observation, step.next_state)
             reached.append(self._is_goal(state, step.action))
-            call(self._algorithm.update, self._arrays, as_step(step, state, next_state))
+            call(self._algorithm.kernels.update, self._arrays, as_step(step, state, next_state))
         return reached
 
     def _choose(self, state: int) -> int | None:
@@ -144,4 +144,4 @@ class PlannerExplorer(TabularExplorer):
         return call(greedy, core, core.scores) if call(planner.seek, self._arrays, state) else None
 
     def _is_goal(self, state: int, action: int) -> bool:
-        return bool(call(planner.is_only_a_check, self._arrays, state, action))
+        return bool(call(planner.is_the_check_sought, self._arrays, state, action))

@@ -5,7 +5,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from stable_baselines3.common.buffers import ReplayBuffer
+from stable_baselines3.common.buffers import DictReplayBuffer, ReplayBuffer
 
 from agents.plugin import Transition
 from agents.reward_models import RewardModel
@@ -57,7 +57,7 @@ def _filling_class(plain: type) -> type:
 
 def as_filling(buffer: Any, model: RewardModel, as_given: Callable[[Any], Any]) -> Any:
     """Converting the buffer afterwards, rather than passing a class, keeps `n_steps` in force."""
-    if type(buffer).sample is not ReplayBuffer.sample:
+    if type(buffer).sample not in (ReplayBuffer.sample, DictReplayBuffer.sample):
         raise TypeError(
             f"{type(buffer).__name__} samples in its own way, so its rewards cannot be filled in. "
             "Use ExploreWrapper."
@@ -68,7 +68,7 @@ def as_filling(buffer: Any, model: RewardModel, as_given: Callable[[Any], Any]) 
         buffer.known_rewards = np.zeros_like(buffer.rewards)
         buffer.states = np.zeros(buffer.rewards.shape, np.int64)
     if not isinstance(buffer, Filling):
-        plain, buffer = buffer, object.__new__(_filling_class(type(buffer)))
+        plain, buffer = buffer, object.__new__(_filling_class(buffer.__class__))
         vars(buffer).update(vars(plain))
     buffer.reward_model, buffer.as_given = model, as_given
     return buffer

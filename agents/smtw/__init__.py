@@ -1,1 +1,1 @@
-"""Show me the Way (Hussenot, Dadashi, Geist and Pietquin, AAMAS 2021): a bonus from demonstrations."""
+"""Show me the Way (Hussenot, Dadashi, Geist and Pietquin, AAMAS 2021)."""

@@ -49,7 +49,7 @@ class Cascade:
         )
         with torch.no_grad():
             for parameter in bonus.output.parameters():
-                parameter *= recipe.unit
+                parameter.mul_(recipe.unit)
 
         figures = {"floor": floor, "cpu_seconds": round(time.process_time() - began, 1)}
         for part, members in self.parts.items():

@@ -152,7 +152,8 @@ def require_room(steps: int, space: gym.Space) -> None:
 def distinct(rows: Iterable[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     """The distinct rows, and where each row is among them. Gridworlds repeat most frames."""
     places: dict[bytes, int] = {}
-    kept, place_of = [], []
+    kept: list[np.ndarray] = []
+    place_of = []
     for row in rows:
         place_of.append(places.setdefault(row.tobytes(), len(places)))
         if len(places) > len(kept):

@@ -56,7 +56,8 @@ def _as_batch(space: gym.Space, arrays: np.ndarray) -> Any:
     if isinstance(space, spaces.Box):
         return arrays
     observations = [spaces.unflatten(space, array) for array in arrays]
-    return concatenate(space, observations, create_empty_array(space, len(arrays)))
+    batch: Any = create_empty_array(space, len(arrays))
+    return concatenate(space, observations, batch)
 
 
 def from_minari(

@@ -35,7 +35,7 @@ class Network(nn.Module):
         self.architecture = shape = architecture
         if encoder is None:
             kinds = {"flat": lambda _: nn.Flatten(), "dense": DenseEncoder, "conv": ConvEncoder}
-            encoder = kinds[shape.encoder](shape.input_shape)  # type: ignore[operator]
+            encoder = kinds[shape.encoder](shape.input_shape)
         self.encoder = encoder
         self.lstm = nn.LSTM(shape.features + shape.context_size, shape.memory, batch_first=True)
         sizes = shape.weight_shapes()

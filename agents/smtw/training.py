@@ -10,6 +10,7 @@ import numpy as np
 
 from agents import checks
 from agents.observations import array_shape
+from agents.plugin import name_of_function
 from agents.smtw.architecture import ENCODERS, FEATURES, Architecture
 from agents.smtw.bonus import SmtWBonus
 from agents.smtw.demonstrations import Demonstrations
@@ -99,7 +100,7 @@ def train_bonus(
         "architecture": asdict(network.architecture),
         "weights": weights,
         "observation_shape": array_shape(demonstrations.observation_space),
-        "transform": transform and getattr(transform, "__name__", type(transform).__name__),
+        "transform": None if transform is None else name_of_function(transform),
         "training": record
         | {"demonstrations": {name: len(part) for name, part in parts.items()}}
         | figures,

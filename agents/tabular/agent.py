@@ -105,7 +105,7 @@ class TabularAgent:
 
     def _run_fused(self, steps: int) -> None:
         course = self._episode.course()
-        self._algorithm.run(self._arrays, course, self.env.np_random, steps)
+        self._algorithm.kernels.run(self._arrays, course, self.env.np_random, steps)
         self._episode.place(*course.position.tolist())
 
     def _run_stepwise(self, steps: int, until_unguided: bool) -> int:
@@ -121,7 +121,7 @@ class TabularAgent:
             self._finder.meet(tracker.observation, tracker.state)
             if guide is not None and guide.is_active:
                 core.guidance[:] = algorithm.guide_weight * guide.advise(tracker.observation)
-            action = call(algorithm.act, arrays, tracker.state) + first_action
+            action = call(algorithm.kernels.act, arrays, tracker.state) + first_action
             observation, reward, terminated, truncated, info = self.env.step(action)
             step = tracker.step(action, observation, reward, terminated, truncated, info)
             episode.elapsed += 1
@@ -130,7 +130,7 @@ class TabularAgent:
             if self._bonus is not None:
                 bonus += self._bonus([step.in_slot(self._bonus_slot)])[0]
             core.bonus[step.state, step.action] = bonus
-            call(algorithm.update, arrays, as_step(step, step.state, step.next_state))
+            call(algorithm.kernels.update, arrays, as_step(step, step.state, step.next_state))
             if guide is not None and guide.is_active:
                 guide.follow(step)
                 core.guidance[:] = 0

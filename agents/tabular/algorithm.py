@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, fields
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -11,14 +11,18 @@ from agents.conventions import Factors
 from agents.tabular.core import Core, new_core
 
 
+class Kernels(NamedTuple):
+    act: Callable[..., int]
+    update: Callable[..., None]
+    run: Callable[..., None]  # the fused loop over those two
+
+
 @dataclass(frozen=True, kw_only=True)
 class Algorithm:
     """An algorithm's settings, and its kernels over a named tuple of arrays with a `core`."""
 
     name: ClassVar[str]
-    act: ClassVar[Callable[..., int]]
-    update: ClassVar[Callable[..., None]]
-    run: ClassVar[Callable[..., None]]
+    kernels: ClassVar[Kernels]
     bytes_per_pair: ClassVar[int] = 64
 
     discount: float = 0.99

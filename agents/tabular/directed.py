@@ -8,7 +8,7 @@ import numpy as np
 
 from agents import checks
 from agents.compiled import allocating_kernel, helper, kernel
-from agents.tabular.algorithm import require_range
+from agents.tabular.algorithm import Kernels, require_range
 from agents.tabular.core import Core, Step, epsilon_greedy, greedy, observe
 from agents.tabular.loop import Course, fused_loop
 from agents.tabular.q_learning import QLearning, Ramp, now, q_update
@@ -100,7 +100,7 @@ class Directed(QLearning):
     """
 
     name = "directed"
-    act, update, run = staticmethod(act), staticmethod(update), staticmethod(run)
+    kernels = Kernels(act, update, run)
 
     q_init: float = -10.0
     beta_threshold: float = 0.01

@@ -20,7 +20,7 @@ class Episode:
         self.env, self._layout = env, layout
         self.tracker = Tracker(layout, 0)
         self._next_seed: int | None = seed
-        self._limits = [layer for layer in layers(env) if isinstance(layer, TimeLimit)]
+        self._limits: list[Any] = [layer for layer in layers(env) if isinstance(layer, TimeLimit)]
         self._base: Any = env.unwrapped
         self._left_at: tuple[Any, ...] | None = None
         self._to_restore: Mapping[str, Any] | None = None
@@ -65,7 +65,8 @@ class Episode:
 
     def reset(self) -> None:
         self.tracker.reset(*self.env.reset(seed=self._next_seed))
-        self._next_seed, self.elapsed = None, 0
+        self._next_seed = None
+        self.elapsed = 0
 
     def place(self, state: int, elapsed: int) -> None:
         """Move a plain env, and all that follows it, to a point in an episode."""
@@ -101,7 +102,7 @@ class Episode:
         return {"state": self.tracker.state, "elapsed": self.elapsed, "random": random}
 
     def take_up(self, tree: Mapping[str, Any] | None, steps: int) -> None:
-        """A plain env goes on mid-episode. Any other starts an episode, with a seed not yet used."""
+        """A plain env goes on mid-episode. Any other starts an episode, with a new seed."""
         if tree is not None:
             checks.whole("the saved state", tree["state"], 0, self._layout.n_states - 1)
             checks.whole("the saved episode step", tree["elapsed"])

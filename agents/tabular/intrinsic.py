@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from agents.compiled import allocating_kernel, kernel
+from agents.tabular.algorithm import Kernels
 from agents.tabular.core import Step, observe
 from agents.tabular.loop import Course, fused_loop
 from agents.tabular.q_learning import QLearner, QLearning, act, now, q_update
@@ -30,4 +31,4 @@ class Intrinsic(QLearning):
     """Adds (1 − γ)/√N(s, a) to the reward."""
 
     name = "intrinsic"
-    update, run = staticmethod(update), staticmethod(run)
+    kernels = Kernels(act, update, run)

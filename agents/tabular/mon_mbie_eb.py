@@ -8,6 +8,7 @@ import numpy as np
 
 from agents import checks
 from agents.compiled import allocating_helper, allocating_kernel, helper, kernel
+from agents.tabular.algorithm import Kernels
 from agents.tabular.core import (
     Core,
     Step,
@@ -145,7 +146,7 @@ class MonMbieEb(CountsTransitions):
     """Alternates optimising and observing episodes. `worst_reward` is the world's lowest."""
 
     name = "mon-mbie-eb"
-    act, update, run = staticmethod(act), staticmethod(update), staticmethod(run)
+    kernels = Kernels(act, update, run)
 
     q_init: float = 1.0
     worst_reward: float = 0.0

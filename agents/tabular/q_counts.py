@@ -7,6 +7,7 @@ import numpy as np
 
 from agents.compiled import allocating_kernel, kernel
 from agents.tabular import q_learning
+from agents.tabular.algorithm import Kernels
 from agents.tabular.core import Core, Step, epsilon_greedy
 from agents.tabular.loop import Course, fused_loop
 from agents.tabular.q_learning import QLearning, Ramp, now
@@ -52,7 +53,7 @@ class QCounts(QLearning):
     """As `ucb`, with (1 − γ)·C in place of N."""
 
     name = "q-counts"
-    act, update, run = staticmethod(act), staticmethod(update), staticmethod(run)
+    kernels = Kernels(act, update, run)
 
     def build(self, core: Core, budget: int) -> CountLearner:
         return CountLearner._make([*super().build(core, budget), np.zeros_like(core.q)])

@@ -7,7 +7,7 @@ import numpy as np
 
 from agents import checks
 from agents.compiled import allocating_kernel, helper, kernel
-from agents.tabular.algorithm import Algorithm
+from agents.tabular.algorithm import Algorithm, Kernels
 from agents.tabular.core import Core, Step, env_pair, epsilon_greedy, largest, observe, uniform
 from agents.tabular.loop import Course, fused_loop
 
@@ -80,7 +80,7 @@ class QLearning(Algorithm):
     """ε-greedy Q-learning. A (first, last) pair falls linearly over the budget."""
 
     name = "q-learning"
-    act, update, run = staticmethod(act), staticmethod(update), staticmethod(run)
+    kernels = Kernels(act, update, run)
 
     learning_rate: Schedule = 1.0
     epsilon: Schedule = (1.0, 0.0)

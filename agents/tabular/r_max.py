@@ -7,6 +7,7 @@ import numpy as np
 
 from agents import checks
 from agents.compiled import allocating_kernel, kernel
+from agents.tabular.algorithm import Kernels
 from agents.tabular.core import Core, Step, env_pair, greedy, observe
 from agents.tabular.loop import Course, fused_loop
 from agents.tabular.model_based import CountsTransitions
@@ -34,7 +35,7 @@ def plan(agent: RMaxLearner, is_optimistic: bool, q: np.ndarray) -> None:
         if visits:
             reward = core.reward_mean[env_pair(core, state, action)] + core.bonus[state, action]
             rewards[state, action] = reward + agent.monitor_rewards[state, action] / visits
-            lowest = min(lowest, rewards[state, action])
+            lowest = min(lowest, float(rewards[state, action]))
     unknown = agent.q_init if is_optimistic else (lowest - 1) / (1 - core.discount)
     for pair, visits in np.ndenumerate(core.visits):
         if visits < least_visits:
@@ -78,7 +79,7 @@ class RMax(CountsTransitions):
     """
 
     name = "r-max"
-    act, update, run = staticmethod(act), staticmethod(update), staticmethod(run)
+    kernels = Kernels(act, update, run)
 
     known_after: int = 1
     q_init: float = 100.0

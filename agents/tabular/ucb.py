@@ -6,25 +6,29 @@ from dataclasses import dataclass
 import numpy as np
 
 from agents.compiled import allocating_kernel, helper, kernel
-from agents.tabular.core import Core, epsilon_greedy
+from agents.tabular.algorithm import Kernels
+from agents.tabular.core import Core, epsilon_greedy, is_guided
 from agents.tabular.loop import Course, fused_loop
 from agents.tabular.q_learning import QLearner, QLearning, now, update
-
-UNBOUNDED = 1e12  # stands for infinity, but leaves a guide its say among such actions
 
 
 @helper
 def score_upper_bounds(core: Core, state: int, counts: np.ndarray, scale: float) -> None:
-    """Q + √(2 ln ΣN / N) with N = scale * counts, and unbounded where that is undefined."""
-    total = 0.0
+    """Q + √(2 ln ΣN / N) with N = scale * counts, and infinite where that is undefined.
+
+    A guided agent acts on Q alone, since the guide does its exploring.
+    """
+    total, has_guide = 0.0, is_guided(core)
     for count in counts:
         total += scale * count
     confidence = 2 * math.log(max(total, 1.0))
     for action, count in enumerate(counts):
-        if count > 0 and total >= 1:
+        if has_guide:
+            core.scores[action] = core.q[state, action]
+        elif count > 0 and total >= 1:
             core.scores[action] = core.q[state, action] + math.sqrt(confidence / (scale * count))
         else:
-            core.scores[action] = UNBOUNDED
+            core.scores[action] = math.inf
 
 
 @kernel
@@ -43,4 +47,4 @@ class Ucb(QLearning):
     """ε-greedy in Q plus a confidence term from the visit counts."""
 
     name = "ucb"
-    act, run = staticmethod(act), staticmethod(run)
+    kernels = Kernels(act, update, run)

@@ -10,7 +10,7 @@ from agents.tabular.outcomes import COUNT, ENDED, LINK, OUTCOME, Outcomes
 
 
 class Model(NamedTuple):
-    """Links `first[p]` to `first[p + 1]` leave pair p. What their chances lack of 1 ends the episode."""
+    """Links `first[p]` to `first[p + 1]` leave pair p. Any chance left over ends the episode."""
 
     n_actions: int
     rewards: np.ndarray  # (pairs,)

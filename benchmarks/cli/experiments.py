@@ -41,9 +41,8 @@ def list_names() -> None:
     print(f"    worlds:   {', '.join(WORLDS)}\n    monitors: {', '.join(MONITORS)}\n\nAgents")
     for name, algorithm in ALGORITHMS.items():
         print(f"  {name:13}{str(algorithm.__doc__).splitlines()[0]}")
-    print(
-        f"  {'ppo, dqn':13}From Stable-Baselines3, with the [deep] extra.\n\nExperiments, in {schema.BUILT_IN}"
-    )
+    print(f"  {'ppo, dqn':13}From Stable-Baselines3, with the [deep] extra.")
+    print(f"\nExperiments, in {schema.BUILT_IN}")
     for name in schema.built_in_names():
         print(f"  {name:23}{schema.read(schema.locate(name))['title']}")
     print(f"\nKeysDoors behaviours\n  {', '.join(BEHAVIOURS)}")

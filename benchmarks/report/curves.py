@@ -21,7 +21,7 @@ _CURVES = {
     "rewards_seen": ("share seen", "The share of steps whose env reward was seen."),
     "beta": (
         "β",
-        "β = ln t / the least visits of any pair in a state acted in. It is drawn once finite in every run.",
+        "β = ln t / the least visits of any pair, in states acted in; drawn once it is finite.",
     ),
 }
 _MAX_PANELS = 80

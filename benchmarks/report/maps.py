@@ -24,14 +24,14 @@ def _is_ours(cell: CellResults, prefixes: tuple[str, ...]) -> bool:
     is_ours = "map" in env or (
         env["id"].startswith(prefixes) and env["id"] in gym.registry and "monitor" not in env
     )
-    return cell.maps is not None and is_ours
+    return bool(cell.maps) and is_ours
 
 
 def map_figures(study: Study) -> Iterator[tuple[str, str, Figure]]:
     envs = [env for env in study.envs if _is_ours(study.where(env=env)[0], ("MonMDP/",))]
     # Buttons show the hidden-reward problem best.
     for env in sorted(envs, key=lambda label: "Button" not in label)[:_MAX_ENVS]:
-        cells = [cell for cell in study.where(env=env) if cell.maps is not None][:_MAX_AGENTS]
+        cells = [cell for cell in study.where(env=env) if cell.maps][:_MAX_AGENTS]
         spec = cells[0].task["env"]
         world = find_world(
             spec["map"].split() if "map" in spec else gym.spec(spec["id"]).kwargs["world"]

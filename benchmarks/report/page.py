@@ -61,7 +61,7 @@ def _section(number: int, study: Study, figures_folder: Path) -> dict[str, Any]:
         if study.is_about_bonuses
         else itertools.chain(curve_figures(study), map_figures(study))
     )
-    figures = []
+    figures: list[dict[str, Any]] = []
     for name, caption, figure in drawn:
         stem = re.sub(
             r"[^a-z0-9]+",

@@ -16,7 +16,8 @@ class CellResults:
     def __init__(self, runs: list[dict[str, Any]]) -> None:
         first = runs[0]
         self.labels, self.notes, self.task = first["labels"], first["notes"], first["task"]
-        self.seed, self.maps = first["seed"], first.get("maps")
+        self.seed: int = first["seed"]
+        self.maps: dict[str, Any] = first.get("maps") or {}
         self.settings = first.get("agent_settings") or first["agent"]["args"]
         self.name: str = first["agent"]["name"]
         self.summaries = [run["summary"] for run in runs]
@@ -31,7 +32,7 @@ class CellResults:
             label: np.concatenate([run["bonuses"][label] for run in runs])
             for label in first.get("bonuses", ())
         }
-        if self.maps is not None:
+        if self.maps:
             self.maps["visits"] = np.mean([run["maps"]["visits"] for run in runs], axis=0)
 
     def column(self, name: str) -> np.ndarray:

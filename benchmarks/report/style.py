@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-# Okabe and Ito's colours, which stay apart under colour blindness; dashes tell further agents apart.
+# Okabe and Ito's colours stay apart under colour blindness. Dashes tell further agents apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 _DASHES = ("-", "--", "-.", ":")
 RC: Any = {

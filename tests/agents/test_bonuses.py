@@ -142,7 +142,7 @@ def test_a_nan_observation_is_announced(make):
 
 def test_a_nan_bonus_is_announced():
     broken = type("Broken", (agents.Bonus,), {"compute": lambda self, steps: [np.nan]})
-    with pytest.raises(ValueError, match="Broken.compute must return a finite number"):
+    with pytest.raises(ValueError, match=r"Broken\.compute must return a finite number"):
         play(BonusWrapper(short_keysdoors(), broken()), [0])
 
 

@@ -129,6 +129,6 @@ def test_a_failed_write_keeps_the_old_file(tmp_path, monkeypatch):
 
     (path := tmp_path / "file").write_text("old")
     monkeypatch.setattr(type(path), "write_bytes", full_disk)
-    with pytest.raises(OSError, match="cannot write .*file: No space left"):
+    with pytest.raises(OSError, match=r"cannot write .*file: No space left"):
         agents.CountBonus().save(path)
     assert [(one.name, one.read_text()) for one in tmp_path.iterdir()] == [("file", "old")]

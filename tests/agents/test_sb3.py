@@ -229,12 +229,17 @@ def test_a_model_saved_by_sb3_opens_without_the_plug_in(tmp_path):
 
 
 def test_a_checkpoint_holds_the_model_and_every_plug_in(workers, tmp_path):
+    def tilt(observation):
+        return observation["env"] > 0
+
+    def make():
+        env = agents.RewardModelWrapper(monitored_mdp.AskMonitor(gym.make("CartPole-v1")))
+        return agents.BonusWrapper(env, CountBonus(state_fn=tilt))
+
     def build():
-        venv = workers(
-            lambda: agents.BonusWrapper(agents.RewardModelWrapper(hidden()), CountBonus("state"))
-        )
-        venv = VecNormalize(VecBonus(venv, agents.RNDBonus()), norm_obs=False)
-        return with_explorer(DQN, DirectedExplorer())("MlpPolicy", venv, **SMALL_DQN)
+        venv = VecNormalize(VecBonus(workers(make), agents.RNDBonus()), norm_obs_keys=["env"])
+        explorer = DirectedExplorer(state_fn=tilt, max_states=16)
+        return with_explorer(DQN, explorer)("MultiInputPolicy", venv, **SMALL_DQN)
 
     model, resumed = build().learn(128), build()
     save_checkpoint(model, tmp_path / "first")
@@ -246,7 +251,7 @@ def test_a_checkpoint_holds_the_model_and_every_plug_in(workers, tmp_path):
     for venv in (model.get_env(), resumed.get_env()):
         venv.seed(1)
         venv.reset()
-        later.append([venv.step(np.array([3, 4]))[1] for _ in range(5)])
+        later.append([venv.step(np.array([1, 2]))[1] for _ in range(5)])
     np.testing.assert_equal(*later)
     assert resumed.learn(32, reset_num_timesteps=False).num_timesteps == 160
 
@@ -275,9 +280,9 @@ def test_the_adapter_behaves_as_a_dummy_vec_env(mode):
 
 
 def test_ppo_trains_on_a_native_vector_env():
-    venv = VecMonitor(VectorEnvAdapter(gym.make_vec("MonMDP/Loop-Full-v0", 8)))
+    venv = VecMonitor(VectorEnvAdapter(gym.make_vec(monitored_mdp.from_map("S.C").spec, 8)))
     model = PPO("MlpPolicy", venv, n_steps=32, learning_rate=3e-3, seed=0).learn(3000)
-    assert np.mean([episode["l"] for episode in model.ep_info_buffer]) < 20
+    assert np.mean([episode["l"] for episode in model.ep_info_buffer]) < 6
 
 
 @pytest.mark.parametrize("start_method", ["spawn", "forkserver"])

@@ -55,16 +55,23 @@ def test_demonstrations_survive_their_file_and_minari(shown, tmp_path, monkeypat
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-def test_a_dataset_that_minari_collected(tmp_path, monkeypatch):
+def test_a_dataset_from_elsewhere(tmp_path, monkeypatch):
     import minari
 
     monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
-    for number, env_id in enumerate(["KeysDoors-3-v0", "MonMDP/Loop-Ask-v0"]):
-        env = minari.DataCollector(gym.make(env_id, max_episode_steps=5), record_infos=True)
-        play(env, [0] * 20)
-        env.create_dataset(f"collected-v{number}")
-        loaded = agents.from_minari(tmp_path / f"collected-v{number}", episodes_each=2)
-        assert [item.steps for item in loaded] == [10, 10]
+    env = gym.make("KeysDoors-3-v0")
+    pictures, ends = np.array([env.reset(seed=seed)[0] for seed in range(6)]), np.arange(5) == 4
+    episode = minari.data_collector.EpisodeBuffer(
+        observations=pictures,
+        actions=np.arange(5),
+        rewards=np.zeros(5),
+        terminations=ends,
+        truncations=ends,
+    )
+    minari.create_dataset_from_buffers("collected-v0", [episode] * 4, env=env)
+    loaded = agents.from_minari(tmp_path / "collected-v0", episodes_each=2)
+    assert [item.steps for item in loaded] == [10, 10]
+    np.testing.assert_equal(loaded.items[1].episodes[1].observations, pictures)
 
     path = tmp_path / "collected-v0" / "data" / "metadata.json"
     path.write_text(

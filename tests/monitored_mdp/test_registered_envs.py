@@ -23,7 +23,8 @@ def test_every_world_has_every_monitor():
 def test_env_checkers(env_id):
     # The checker opens a window for each id, which takes a frame's time, so one world does that.
     check_env(gym.make(env_id).unwrapped, skip_render_check="Hazard" not in env_id)
-    sb3_check_env(gym.make(env_id))
+    sb3_check_env(env := gym.make(env_id))
+    assert env.reset()[1].keys() == env.step(0)[4].keys()  # Minari needs that
     for mode in ("ansi", "rgb_array"):
         env = gym.make(env_id, render_mode=mode)
         env.reset()

@@ -8,11 +8,11 @@ import numpy as np
 
 from agents import checks
 from agents.compiled import allocating_kernel, helper, kernel
-from agents.tabular.algorithm import Algorithm, require_range
+from agents.tabular.algorithm import Algorithm, Kernels, require_range
 from agents.tabular.core import Core, Step, env_pair, greedy, is_guided, observe
 from agents.tabular.loop import Course, fused_loop
 from agents.tabular.planner.factored import FactoredModel, learn, new_factored_model
-from agents.tabular.planner.novelty import CHECK, DISCOVERY, novelty, quota
+from agents.tabular.planner.novelty import CHECK, novelty, quota
 from agents.tabular.planner.policy import plan
 from agents.tabular.planner.pooling import refit
 from agents.tabular.planner.search import ERA, LIVE_TIER, Search, new_search, rate_actions
@@ -21,6 +21,7 @@ from agents.tabular.planner.search import ERA, LIVE_TIER, Search, new_search, ra
 REFIT_AT, REPLAN_AT, DISCOVER_AT, CHECK_AT, DUE, FRUITLESS, PATIENCE, CHECKS = range(8)
 _CHECK_SHARE = 0.25  # of all steps, beyond a first allowance
 _FIRST_ALLOWANCE = 1000
+_PATIENCE = 200  # fruitless steps before a tier closes, and how many more each later time
 
 
 class Planning(NamedTuple):
@@ -71,8 +72,8 @@ def _ration(agent: Planning, tier: int) -> None:
     clock[FRUITLESS] += 1
     if clock[FRUITLESS] > clock[PATIENCE] + len(agent.core.q):
         # The model promises what the env withholds, as beyond a time limit.
-        clock[DISCOVER_AT + tier] = steps + 4 * clock[FRUITLESS]
-        clock[FRUITLESS], clock[PATIENCE] = 0, 2 * clock[PATIENCE]
+        clock[DISCOVER_AT + tier] = 2 * steps
+        clock[FRUITLESS], clock[PATIENCE] = 0, clock[PATIENCE] + _PATIENCE
     if tier == CHECK:
         clock[CHECKS] += 1
         allowance = _FIRST_ALLOWANCE + 4 * agent.model.joint.used[0] + _CHECK_SHARE * steps
@@ -86,8 +87,9 @@ def worth(agent: Planning, state: int, action: int, tier: int) -> float:
 
 
 @kernel
-def is_only_a_check(agent: Planning, state: int, action: int) -> bool:
-    return worth(agent, state, action, DISCOVERY) == 0 and worth(agent, state, action, CHECK) > 0
+def is_the_check_sought(agent: Planning, state: int, action: int) -> bool:
+    is_checking = agent.search.counters[LIVE_TIER] == CHECK + 1
+    return is_checking and worth(agent, state, action, CHECK) > 0
 
 
 @kernel
@@ -143,7 +145,7 @@ class Planner(Algorithm):
     """
 
     name = "planner"
-    act, update, run = staticmethod(act), staticmethod(update), staticmethod(run)
+    kernels = Kernels(act, update, run)
     bytes_per_pair = 160
 
     worst_reward: float | None = None
@@ -162,7 +164,7 @@ class Planner(Algorithm):
 
     def build(self, core: Core, budget: int) -> Planning:
         clock = np.zeros(8, np.int64)
-        clock[DUE], clock[PATIENCE] = 1, 200
+        clock[DUE], clock[PATIENCE] = 1, _PATIENCE
         return Planning(
             core,
             math.nan if self.worst_reward is None else float(self.worst_reward),

@@ -79,7 +79,7 @@ def _chances_to_see(core: Core, model: FactoredModel, state: int, action: int) -
 
 @helper
 def _may_hide_outcomes(core: Core, model: FactoredModel, state: int, action: int) -> bool:
-    """Chance has been seen in this env pair; or it has gone nowhere, in a state with such a pair."""
+    """This env pair has shown chance; or has gone nowhere, in a state with a pair that has."""
     own, first = pool_of(core, state, action, ENV), pool_of(core, state, 0, ENV)
     if variety(model.pools, own) > 1:
         return True

@@ -13,7 +13,7 @@ _TOLERANCE = 0.05  # the share of a value that is not worth more samples
 
 
 @allocating_helper
-def _spell_out(core: Core, factored: FactoredModel, worst_reward: float) -> Model:
+def _spell_out(core: Core, factored: FactoredModel, worst_reward: float, caution: float) -> Model:
     n_states, n_actions = core.q.shape
     if math.isnan(worst_reward):  # no bound was given: as bad as the largest reward is large
         worst_reward = 0.0
@@ -35,9 +35,11 @@ def _spell_out(core: Core, factored: FactoredModel, worst_reward: float) -> Mode
                 model.target[first + index] = factored.targets[index]
                 model.chance[first + index] = factored.chances[index]
                 ends -= factored.chances[index]
-            reward = worst_reward
-            if core.rewards_seen[env_pair(core, state, action)]:
+            reward, of_env = worst_reward, env_pair(core, state, action)
+            if core.rewards_seen[of_env]:
                 reward = expected_reward(core, factored, state, action, ends)
+            if factored.ending_sightings[of_env] == 0:
+                reward -= caution * _reward_error(core, factored, of_env)
             model.rewards[pair] = (
                 reward + core.bonus[state, action] + cost(core, factored, state, action)
             )
@@ -57,8 +59,10 @@ def plan(
 
     Each pair gains `hope` standard errors of where it leads, which draws the agent to doubtful
     transitions. Rewards must be seen as well as earned, so doubtful ones are listed for a check.
+    With no hope, a noisy reward that could be earned in a loop, which would multiply its luck,
+    counts one standard error low.
     """
-    model = _spell_out(core, factored, worst_reward)
+    model = _spell_out(core, factored, worst_reward, 0.0 if hope else 1.0)
     values = solve(model, core.discount, q)
     if hope == 0:
         return
@@ -93,12 +97,17 @@ def _reward_could_matter(
     goes_on: bool,
 ) -> bool:
     """Within two standard errors, could earning it once, or again and again, be the best plan?"""
-    sightings, mean = core.rewards_seen[of_env], core.reward_mean[of_env]
-    margin = 2 * _standard_error(
-        factored.reward_squares[of_env] / max(sightings, 1), mean, sightings
-    )
+    mean, margin = core.reward_mean[of_env], 2 * _reward_error(core, factored, of_env)
     once = margin > max(best - value, _TOLERANCE * abs(best))
     return once or (goes_on and margin > abs(mean - (1 - core.discount) * best))
+
+
+@helper
+def _reward_error(core: Core, factored: FactoredModel, of_env: tuple[int, int]) -> float:
+    sightings = max(core.rewards_seen[of_env], 1)
+    return _standard_error(
+        factored.reward_squares[of_env] / sightings, core.reward_mean[of_env], sightings
+    )
 
 
 @helper

@@ -16,7 +16,7 @@ _LOUDEST = 30  # the most visits that one pair weighs in the test, lest a busy b
 
 @large_helper
 def refit(core: Core, model: FactoredModel) -> None:
-    """Pool all the data, test each pair against the rest of its pool, then pool those that agree."""
+    """Pool all the data, test each pair against the rest of its pool, then pool what agrees."""
     _find_ending_monitor_pairs(core, model)
     _find_noisy_actions(model)
     if model.finds_exceptions:
