@@ -18,8 +18,6 @@ TOTALS = np.dtype(
         ("first_success", np.int64),  # 0 until there is one
         ("reward", np.float64),  # true and undiscounted
         ("returns", np.float64),  # true and discounted, summed over finished episodes
-        ("episode_return", np.float64),
-        ("episode_weight", np.float64),
     ]
 )
 
@@ -28,12 +26,12 @@ class Tally(NamedTuple):
     totals: np.ndarray  # one record of TOTALS
     visits: np.ndarray  # (states, actions); empty where the env has no state indices
     discount: float
+    episode: np.ndarray  # the return so far of the episode under way, and the next reward's weight
 
 
 def new_tally(n_states: int = 0, n_actions: int = 0, discount: float = 0.99) -> Tally:
-    totals = np.zeros(1, TOTALS)
-    totals["episode_weight"] = 1.0
-    return Tally(totals, np.zeros((n_states, n_actions), np.int64), float(discount))
+    visits = np.zeros((n_states, n_actions), np.int64)
+    return Tally(np.zeros(1, TOTALS), visits, float(discount), np.array([0.0, 1.0]))
 
 
 @kernel
@@ -51,16 +49,16 @@ def record(
     totals["steps"] += 1
     totals["rewards_seen"] += observed
     totals["reward"] += env_reward + monitor_reward
-    totals["episode_return"] += totals["episode_weight"] * (env_reward + monitor_reward)
-    totals["episode_weight"] *= tally.discount
+    tally.episode[0] += tally.episode[1] * (env_reward + monitor_reward)
+    tally.episode[1] *= tally.discount
     if tally.visits.size:
         tally.visits[state, action] += 1
     if terminated and env_reward > 0 and totals["first_success"] == 0:
         totals["first_success"] = totals["steps"]
     if terminated or truncated:
         totals["episodes"] += 1
-        totals["returns"] += totals["episode_return"]
-        totals["episode_return"], totals["episode_weight"] = 0.0, 1.0
+        totals["returns"] += tally.episode[0]
+        tally.episode[0], tally.episode[1] = 0.0, 1.0
 
 
 class Recorder(gym.Wrapper):
@@ -78,11 +76,18 @@ class Recorder(gym.Wrapper):
         self.before_step: Callable[[], None] = lambda: None
         self.state: int | None = None
 
+    def alongside(self, env: gym.Env) -> "Recorder":
+        """A recorder of another env that adds to the same tally."""
+        other = Recorder(env)
+        other.tally = self.tally._replace(episode=other.tally.episode)
+        other.before_step = lambda: self.before_step()
+        return other
+
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         observation, info = self.env.reset(seed=seed, options=options)
-        self.tally.totals[["episode_return", "episode_weight"]] = (0.0, 1.0)
+        self.tally.episode[:] = 0.0, 1.0
         self.state = self._layout.state(observation, info)
         info.pop("env_reward", None)
         return observation, info

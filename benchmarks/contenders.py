@@ -8,7 +8,9 @@ import gymnasium as gym
 import agents
 from agents import checks
 from agents.conventions import Layout
+from agents.recorder import Recorder
 from agents.tabular.registry import ALGORITHMS
+from benchmarks.environments import make_env
 from benchmarks.sources import PLUG_IN_ROLES, Sources, make_plug_in
 from keysdoors_gym.behaviours import BEHAVIOURS, make_behaviour
 
@@ -54,13 +56,17 @@ def check_agent(
         for bonus in task["bonuses"]:
             make_plug_in(bonus, attachments, 0).attach(Layout.of(env))
     elif "class" not in attachments:
-        make_contender(agent, env, 0, task["steps"], attachments)
+        make_contender(agent, task, Recorder(env), 0, attachments)
 
 
 def make_contender(
-    agent: Mapping[str, Any], env: gym.Env, seed: int, budget: int, attachments: Mapping[str, Any]
+    agent: Mapping[str, Any],
+    task: Mapping[str, Any],
+    env: Recorder,
+    seed: int,
+    attachments: Mapping[str, Any],
 ) -> Any:
-    name, args = agent["name"], dict(agent["args"])
+    name, args, budget = agent["name"], dict(agent["args"]), task["steps"]
     if "class" in attachments:
         return attachments["class"](env, seed=seed, budget=budget, **args)
     args |= {
@@ -69,5 +75,7 @@ def make_contender(
     if name in DEEP_AGENTS:
         from benchmarks.deep import make_deep_agent
 
-        return make_deep_agent(name, env, seed, **args)
+        more = range(checks.whole("n_envs", args.pop("n_envs", 1), 1, 1024) - 1)
+        envs = [env, *(env.alongside(make_env(task["env"], seed)) for _ in more)]
+        return make_deep_agent(name, envs, seed, **args)
     return agents.make_agent(name, env, seed=seed, budget=budget, **args)

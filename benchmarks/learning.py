@@ -36,7 +36,7 @@ def measure_learning(
     env.reset(seed=seed)
 
     scorer = make_scorer(env, task, seed)
-    agent = make_contender(agent_spec, env, seed, task["steps"], attachments)
+    agent = make_contender(agent_spec, task, env, seed, attachments)
     steps = np.append(
         np.arange(task["checkpoint_every"], task["steps"], task["checkpoint_every"]), task["steps"]
     )

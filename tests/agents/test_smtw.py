@@ -21,7 +21,7 @@ from benchmarks.sources import Sources
 from benchmarks.trajectories import measure_bonuses
 from keysdoors_gym import egocentric_view, make_behaviour
 from keysdoors_gym.behaviours import BEHAVIOURS
-from tests.helpers import AGENTS, Tape, play, python
+from tests.helpers import AGENTS, Tape, python
 
 
 @pytest.fixture(scope="module")
