@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install demo test lint
+.PHONY: install demo test lint test-bounds test-oldest images
 
 install: $(INSTALLED)
 
@@ -21,6 +21,21 @@ lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+test-bounds: install
+	NUMBA_BOUNDSCHECK=1 $(BIN)/python -m pytest tests/agents
+
+# Each lower bound in setup.cfg becomes a pin. Torch keeps its own, as it is so large a download.
+OLDEST := build/oldest
+test-oldest:
+	$(PYTHON) -m venv $(OLDEST)
+	sed -nE '/torch/d; s/^ +([A-Za-z0-9-]+)(\[.*\])?>=([0-9.]+).*/\1==\3/p' setup.cfg > $(OLDEST)/pins.txt
+	grep ^torch constraints.txt >> $(OLDEST)/pins.txt
+	$(OLDEST)/bin/python -m pip install --quiet --constraint $(OLDEST)/pins.txt --editable ".[dev]"
+	NUMBA_CACHE_DIR=$(OLDEST)/cache $(OLDEST)/bin/python -m pytest -m "not install"
+
+images: install
+	$(BIN)/python docs/make_images.py
 
 # Rebuilds the shipped bonuses from scripted demonstrations, and measures each on unseen instances.
 PRETRAINED := keysdoors-5 keysdoors-5-paper keysdoors-5-inverse keysdoors-7

@@ -15,7 +15,7 @@ from benchmarks.environments import make_env
 from benchmarks.scoring import holds_from, make_scorer, solving_return
 
 _MAX_MAPPED_PAIRS = 50_000
-_CURVES = ("return", "success", "training_return", "rewards_seen", "pairs_visited", "beta")
+_CURVES = ("return", "success", "training_return", "rewards_seen", "pairs_visited", "beta", "bonus")
 
 
 class _BudgetSpent(BaseException):
@@ -42,25 +42,20 @@ def measure_learning(
     )
     totals, visits = env.tally.totals[0], env.tally.visits
     rows: list[tuple[Any, ...]] = []
-    before = totals.copy()
+    before, paid_before = totals.copy(), 0.0
 
     def checkpoint() -> None:
-        nonlocal before
+        nonlocal before, paid_before
         episodes = totals["episodes"] - before["episodes"]
         earned = (totals["returns"] - before["returns"]) / episodes if episodes else math.nan
         seen = (totals["rewards_seen"] - before["rewards_seen"]) / (
             totals["steps"] - before["steps"]
         )
-        rows.append(
-            (
-                *scorer(agent),
-                earned,
-                seen,
-                np.count_nonzero(visits),
-                beta_of(visits, totals["steps"]),
-            )
-        )
-        before = totals.copy()
+        paid = agent.bonus_paid if isinstance(agent, TabularAgent) else math.nan
+        bonus = (paid - paid_before) / (totals["steps"] - before["steps"])
+        coverage = np.count_nonzero(visits), beta_of(visits, totals["steps"])
+        rows.append((*scorer(agent), earned, seen, *coverage, bonus))
+        before, paid_before = totals.copy(), paid
 
     _train(agent, env, steps.tolist(), checkpoint)
     env.close()

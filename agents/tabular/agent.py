@@ -55,6 +55,7 @@ class TabularAgent:
         self._episode = Episode(env, layout, int(seed))
         self._finder = StateFinder(env, layout)
         self._tie_breaker = np.random.default_rng([seed, 2])
+        self.bonus_paid = 0.0  # since this object was made, for reports
         self._planned: tuple[int, np.ndarray] | None = None
 
     @property
@@ -129,6 +130,7 @@ class TabularAgent:
             bonus = read_feedback(reward, info).bonus if "bonus" in info else 0.0
             if self._bonus is not None:
                 bonus += self._bonus([step.in_slot(self._bonus_slot)])[0]
+            self.bonus_paid += bonus
             core.bonus[step.state, step.action] = bonus
             call(algorithm.kernels.update, arrays, as_step(step, step.state, step.next_state))
             if guide is not None and guide.is_active:

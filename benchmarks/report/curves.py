@@ -23,14 +23,16 @@ _CURVES = {
         "β",
         "β = ln t / the least visits of any pair, in states acted in; drawn once it is finite.",
     ),
+    "bonus": ("bonus per step", "The bonus paid to a tabular agent."),
 }
+_DULL = {"rewards_seen": 1, "bonus": 0}  # a curve that stays at this value is not drawn
 _MAX_PANELS = 80
 
 
 def curve_figures(study: Study) -> Iterator[tuple[str, str, Figure]]:
     for name, (axis_label, caption) in _CURVES.items():
         means = np.concatenate([cell.curves[name][0] for cell in study.cells])
-        if np.isfinite(means).any() and not (name == "rewards_seen" and (means == 1).all()):
+        if (np.isfinite(means) & (means != _DULL.get(name))).any():
             yield (
                 name,
                 f"{caption} Lines are means over seeds, and bands their quartiles.",

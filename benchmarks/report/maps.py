@@ -14,7 +14,8 @@ from benchmarks.report.studies import CellResults, Study
 from benchmarks.report.style import panels
 from monitored_mdp.env import find_world
 
-_GLYPHS = {"left": "←", "down": "↓", "right": "→", "up": "↑", "stay": "•"}
+_OFFSETS = {"left": (-1, 0), "down": (0, 1), "right": (1, 0), "up": (0, -1), "stay": (0, 0)}
+_MARKERS = {"left": "<", "down": "v", "right": ">", "up": "^", "stay": "o"}
 _MAX_ENVS, _MAX_AGENTS, _MAX_FRAMES = 4, 6, 40
 
 
@@ -48,7 +49,7 @@ def map_figures(study: Study) -> Iterator[tuple[str, str, Figure]]:
             _draw_map(panel, cell, world)
         caption = (
             f"{env}. Darker cells were visited more, on a log scale. Arrows are the first seed's "
-            "final policy in monitor state 0; a dot is stay, and a cell with tied actions has none."
+            "final policy in monitor state 0; a dot is stay, and several in a cell are tied."
         )
         yield f"map-{env}", caption, figure
 
@@ -60,7 +61,7 @@ def _draw_map(panel: Any, cell: CellResults, world: Any) -> None:
         shape
     )
     walls = np.array([list(row) for row in world.rows]) == "#"
-    panel.imshow(visits, cmap="Blues", vmin=0, vmax=1.5 * max(visits.max(), 1))
+    panel.imshow(visits, cmap="Blues", vmin=0, vmax=1.8 * max(visits.max(), 1))
     panel.imshow(np.ma.masked_where(~walls, walls), cmap="gray", vmin=0, vmax=4)
     panel.set_title(cell.labels["agent"])
     if env_states > 400:
@@ -70,13 +71,12 @@ def _draw_map(panel: Any, cell: CellResults, world: Any) -> None:
         .reshape(env_states, monitor_states, env_actions, monitor_actions)[:, 0]
         .any(axis=-1)
     )
-    for state, actions in enumerate(chosen):
-        row, column = divmod(state, shape[1])
-        if actions.sum() == 1 and not walls[row, column]:
-            panel.text(
-                column, row, _GLYPHS[world.action_names[actions.argmax()]], ha="center", va="center"
-            )
-        if (thing := world.rows[row][column]) not in ".#S":
+    for name, is_taken in zip(world.action_names, chosen.T, strict=True):
+        rows, columns = np.nonzero(is_taken.reshape(shape) & ~walls)
+        right, down = 0.24 * np.array(_OFFSETS[name])
+        panel.plot(columns + right, rows + down, _MARKERS[name], color="black", markersize=2.5)
+    for (row, column), thing in np.ndenumerate([list(row) for row in world.rows]):
+        if thing in "CcXx~":
             panel.text(
                 column - 0.45, row - 0.45, thing, va="top", size=6, weight="bold", color="#8a3000"
             )

@@ -39,14 +39,24 @@ def tables_of(study: Study) -> list[Table]:
 def print_tables(title: str, tables: list[Table]) -> None:
     console = Console()
     if not console.is_terminal:
-        console.width = 200
+        console.width = 250
     for table in tables:
+        table = _narrowed(table, console.width)
         shown = RichTable(title=Text(title), title_justify="left", box=box.SIMPLE_HEAD)
         for number, name in enumerate(table.head):
             shown.add_column(Text(name), justify="right" if number else "left", overflow="fold")
         for row in table.rows:
             shown.add_row(*map(Text, row))
         console.print(shown)
+
+
+def _narrowed(table: Table, width: int) -> Table:
+    """Without the columns, from the right, that a terminal has no room for. The page has all."""
+    widths = [
+        max(len(row[i]) for row in [*table.rows, table.head]) + 3 for i in range(len(table.head))
+    ]
+    kept = max(int((np.cumsum(widths) < width).sum()), 4)
+    return Table(table.caption, table.head[:kept], [row[:kept] for row in table.rows])
 
 
 def _with_interval(estimate: Estimate, form: str) -> str:
@@ -156,7 +166,7 @@ def _behaviours(study: Study) -> Table:
                 agreement = np.average(
                     cell.column(f"best action taken: {label}"), weights=cell.column("steps")
                 )
-                row[label] += f" {agreement:.2%}"
+                row[label] += f", {agreement:.2%}"
         rows.append(row)
     caption = (
         "Mean bonus per step. In brackets, the runs in which the demonstrator earned more; "
