@@ -1,14 +1,17 @@
 """Where runs are performed: joblib's processes on this machine, or a Dask cluster."""
 
 import itertools
+import os
+import pickle
 import queue
 import signal
 import sys
 import sysconfig
+import threading
+import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
 from contextlib import closing
-from functools import partial
 from typing import Any
 
 import joblib
@@ -55,7 +58,7 @@ def on_this_machine(runs: Iterable[Run], jobs: int | None) -> Iterator[Answer]:
 
 def _until_a_crash(runs: Iterator[Run], jobs: int) -> Any:
     pool = ProcessPoolExecutor(
-        jobs, env=_ONE_THREAD, initializer=signal.signal, initargs=(signal.SIGINT, signal.SIG_IGN)
+        jobs, env=_ONE_THREAD, initializer=_leave_with, initargs=(os.getpid(),)
     )
     suspects: list[Run] = []
 
@@ -86,9 +89,7 @@ def on_dask(runs: Iterable[Run], address: str) -> Iterator[Answer]:
         raise ConnectionError(f"no Dask scheduler answers at {address}") from error
 
     def submit(run: Run) -> Any:
-        _send_by_value(run[0].attachments.get("class"))
-        # A partial keeps Dask from walking through the cell's settings as if they were tasks.
-        return client.submit(partial(perform, *run), pure=False)
+        return client.submit(_perform_packed, _pack(run), pure=False)
 
     with closing(client):
         for run, future in _as_completed(
@@ -105,12 +106,31 @@ def _answer(future: Any) -> dict[str, Any] | str:
     return answer
 
 
-def _send_by_value(agent: type | None) -> None:
-    """A user's own module is not on the workers, unless it is an installed package."""
+def _pack(run: Run) -> bytes:
+    """Bytes that only a worker opens. A user's module goes in them, unless it is installed."""
     import cloudpickle
 
+    agent = run[0].attachments.get("class")
     module = agent and sys.modules.get(agent.__module__.partition(".")[0])
-    if module and not str(getattr(module, "__file__", "")).startswith(
-        sysconfig.get_path("purelib")
-    ):
+    is_installed = str(getattr(module, "__file__", "")).startswith(sysconfig.get_path("purelib"))
+    if module and not is_installed:
         cloudpickle.register_pickle_by_value(module)
+    return bytes(cloudpickle.dumps(run))
+
+
+def _perform_packed(packed: bytes) -> dict[str, Any] | str:
+    return perform(*pickle.loads(packed))
+
+
+def _leave_with(parent: int) -> None:
+    """Ctrl-C is the parent's to handle, and a worker must not outlive a parent that was killed."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+    def watch() -> None:
+        while os.getppid() == first_parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    # On Windows, a launcher stands between the two.
+    first_parent = os.getppid() if sys.platform == "win32" else parent
+    threading.Thread(target=watch, daemon=True).start()

@@ -69,7 +69,7 @@ class ExperimentError(ValueError):
 def at(place: str) -> Iterator[None]:
     try:
         yield
-    except (ValueError, TypeError, OSError, ImportError) as error:
+    except (ValueError, TypeError, OSError, ImportError, KeyError, AssertionError) as error:
         raise ExperimentError(f"{place}: {error}") from error
 
 

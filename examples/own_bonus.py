@@ -26,7 +26,9 @@ class RecencyBonus(agents.Bonus):
         self.last_reached = state["last_reached"].copy()
 
 
-for scale in (0.0, 0.01):
-    env = agents.BonusWrapper(gym.make("monitored_mdp:MonMDP/Empty-Full-v0"), RecencyBonus(), scale)
-    agent = agents.make_agent("optimism", env, q_init=-1.0).learn(2_000)
-    print(f"scale {scale}: {agent.visits.any(axis=1).sum()} of 36 cells visited")
+env = agents.BonusWrapper(gym.make("monitored_mdp:MonMDP/Corridor-Full-v0"), RecencyBonus(), 0.1)
+env.reset(seed=0)
+right, left = 2, 0
+print("there and back:", *(f"{env.step(action)[1]:.2f}" for action in [right] * 3 + [left] * 3))
+
+agent = agents.make_agent("q-learning", env).learn(1_000)  # or any other agent

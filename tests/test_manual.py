@@ -52,7 +52,7 @@ def test_experiment_snippets_commands_and_links(page, tmp_path):
         ("ppo_with_bonus.py 1024", r"true_return(.|\n)*1024 times in all"),
         ("dqn_with_explorer.py 8000", "return 0.932 of 0.932"),
         ("tabular_loop.py", "return 0.932 of 0.932"),
-        ("own_bonus.py", r"scale 0.0: \d of 36 cells visited\nscale 0.01: \d\d of 36"),
+        ("own_bonus.py", "there and back: 0.00 0.10 0.14 0.14 0.20 0.22"),
         ("own_monitor.py", r"return (\S+) of \1"),
         ("minigrid_guide.py 40 1", r"guided: . of 1 win(.|\n)*unguided: . of 1 win"),
     ],

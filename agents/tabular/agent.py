@@ -46,8 +46,6 @@ class TabularAgent:
             "seed": checks.whole("seed", seed),
             "budget": checks.whole("budget", budget, 1),
         }
-        if bonus is not None and bonus is guide:
-            raise ValueError("bonus= and guide= each keep a history, so give each its own object")
         self._arrays = algorithm.start(layout.factors, int(seed), int(budget))
         self._bonus = bonus
         self._bonus_slot = 0 if bonus is None else require_bonus(bonus).attach(layout)[0].slot
@@ -157,8 +155,7 @@ class TabularAgent:
         is_best = values == values.max(axis=-1, keepdims=True)
         if not deterministic:
             is_best = is_best * (1 + self._tie_breaker.random(values.shape))
-        actions = is_best.argmax(axis=-1) + self._layout.first_action
-        return actions if actions.ndim else int(actions), None
+        return is_best.argmax(axis=-1) + self._layout.first_action, None
 
     def save(self, path: storage.PathLike) -> None:
         """Write the agent, with its bonus and guide, for `load_agent`."""

@@ -122,9 +122,7 @@ def _sweep(experiment: str | None, out: Path, **options: Any) -> bool:
         print(f"set aside and run again: {note}", file=sys.stderr)
     for number, failure in enumerate(sweep.failures[:_SHOWN_FAILURES]):
         head, *rest = failure.strip().splitlines()
-        brief = (
-            f"{head.removesuffix('Traceback (most recent call last):')}{rest[-1] if rest else ''}"
-        )
+        brief = head.replace("Traceback (most recent call last):", rest[-1] if rest else "")
         print(f"failed: {brief if number else failure.strip()}", file=sys.stderr)
     print(f"{sweep.performed} runs done, {sweep.kept} already there, {len(sweep.failures)} failed.")
     return not sweep.failures

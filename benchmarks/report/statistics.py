@@ -17,7 +17,7 @@ def _estimate(samples: Sequence[np.ndarray], statistic: Callable[..., np.ndarray
     value = float(statistic(*samples, axis=-1))
     if min(map(len, samples)) < 2:
         return Estimate(value, np.nan, np.nan)
-    if all(np.ptp(sample) == 0 for sample in samples):
+    if all((sample == sample[0]).all() for sample in samples):
         return Estimate(value, value, value)
     result = stats.bootstrap(
         samples, statistic, n_resamples=1000, method="percentile", rng=np.random.default_rng(0)

@@ -32,7 +32,7 @@ def test_agents_of_format_1_open(name):
     assert agent.learn(50).visits.sum() == 350
 
 
-def test_the_other_files_of_format_1_open():
+def test_the_other_files_of_format_1_open(tmp_path):
     expected = json.loads((SAMPLES / "expected.json").read_text())
     assert (
         agents.Demonstrations.load(SAMPLES / "demonstrations.safetensors").steps
@@ -53,6 +53,7 @@ def test_the_other_files_of_format_1_open():
     assert [
         row["steps_to_solve"] for row in benchmarks.load_results(SAMPLES / "results")
     ] == expected["results"]
+    assert "Loop-Ask" in benchmarks.write_report(SAMPLES / "results", tmp_path).read_text()
 
 
 @given(st.sampled_from(sorted(READERS)), st.floats(0, 0.999), st.integers(0, 255))

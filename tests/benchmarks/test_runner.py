@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 
 import benchmarks
@@ -74,6 +75,13 @@ def wait_for(condition):
         time.sleep(0.02)
 
 
+def is_alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
 def start(*arguments, cwd):
     arguments = [sys.executable, "-m", *map(str, arguments)]
     return subprocess.Popen(
@@ -81,7 +89,6 @@ def start(*arguments, cwd):
         cwd=cwd,
         start_new_session=True,
         stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
     )
 
 
@@ -107,8 +114,10 @@ def test_ctrl_c_and_kill_9_change_nothing(project, tmp_path):
     for stop, after, status in ((signal.SIGINT, 2, 130), (signal.SIGKILL, 7, -9)):
         process = start("benchmarks", *SWEEP, "--jobs", 2, "--out", tmp_path, cwd=project)
         wait_for(lambda after=after: len(files(tmp_path)) >= after)
-        os.killpg(process.pid, stop)
+        workers = psutil.Process(process.pid).children(recursive=True)
+        (os.killpg if stop == signal.SIGINT else os.kill)(process.pid, stop)
         assert process.wait(60) == status
+        wait_for(lambda workers=workers: not any(map(is_alive, workers)))
     assert len(files(tmp_path)) < 32
     command(*SWEEP, "--jobs", 2, "--out", tmp_path, cwd=project)
     np.testing.assert_equal(everything(tmp_path), everything(project / "calm"))
