@@ -11,6 +11,8 @@ from agents.tabular.core import Core, epsilon_greedy, is_guided
 from agents.tabular.loop import Course, fused_loop
 from agents.tabular.q_learning import QLearner, QLearning, now, update
 
+_UNBOUNDED = 1e300  # not infinity, which a saved agent may not hold
+
 
 @helper
 def score_upper_bounds(core: Core, state: int, counts: np.ndarray, scale: float) -> None:
@@ -28,7 +30,7 @@ def score_upper_bounds(core: Core, state: int, counts: np.ndarray, scale: float)
         elif count > 0 and total >= 1:
             core.scores[action] = core.q[state, action] + math.sqrt(confidence / (scale * count))
         else:
-            core.scores[action] = math.inf
+            core.scores[action] = _UNBOUNDED
 
 
 @kernel

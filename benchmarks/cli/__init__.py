@@ -1,6 +1,7 @@
 """The `explore-gym` command. Each command imports what it needs only when it runs."""
 
 import importlib.util
+import io
 import os
 import sys
 from pathlib import Path
@@ -42,6 +43,8 @@ def _require_our_agents() -> None:
 
 def main() -> None:
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # not every locale has β or ≥
     try:
         app(prog_name="explore-gym")
     except (ValueError, TypeError, OSError, ImportError) as error:

@@ -39,8 +39,8 @@ def test_every_way_of_running_gives_the_same_table(name, tmp_path):
     in_pieces = agents.make_agent(name, noisy(), seed=3, budget=900)
     for steps in (1, 0, 7, 292):
         in_pieces.learn(steps).predict(0, deterministic=False)
-    in_pieces.save(tmp_path / "agent")
-    resumed = agents.load_agent(tmp_path / "agent", noisy())
+        in_pieces.save(tmp_path / "agent")
+        resumed = agents.load_agent(tmp_path / "agent", noisy())
     for agent in (in_pieces, resumed):
         np.testing.assert_array_equal(agent.learn(600).q_values, fused.q_values)
         np.testing.assert_equal(agent.settings, fused.settings)

@@ -126,6 +126,11 @@ def test_another_package_named_agents_is_named(tmp_path):
     assert done.returncode == 2 and "openai-agents" in done.stderr and str(tmp_path) in done.stderr
 
 
+def test_a_locale_without_greek():
+    listed = command("list", env=os.environ | {"PYTHONIOENCODING": "ascii"}).stdout
+    assert "?-greedy" in listed
+
+
 def test_speed_reports_each_env_rate():
     assert invoke("speed", "--only", "envs").count("the yardstick") == 4
 
