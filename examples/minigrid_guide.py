@@ -1,7 +1,7 @@
 """Show me the Way on an env from elsewhere: MiniGrid's DoorKey, with data passed through Minari.
 
 A scripted demonstrator solves some layouts. A bonus learns from the agent's own partial view.
-R-max then meets layouts that no demonstration used, with and without that bonus as its guide.
+The planner then meets layouts that no demonstration used, with and without that bonus as its guide.
 Usage: python examples/minigrid_guide.py [demonstrations] [test layouts]
 """
 
@@ -121,7 +121,7 @@ def main(n_demonstrations=1500, n_tests=30):
                 if label == "guided"
                 else None
             )
-            agent = agents.make_agent("r-max", env, seed=env.instance, guide=guide)
+            agent = agents.make_agent("planner", env, seed=env.instance, guide=guide)
             while env.first_success is None and env.steps < budget:
                 agent.learn(20)
         firsts = [env.first_success or np.inf for env in tests]

@@ -130,6 +130,9 @@ def test_model_based_values_are_those_of_the_frequencies(name, settings):
         moves[state, action, after] += 1
         rewards[state, action] += reward
     q, tried = np.zeros((6, 2)), moves.sum(axis=2)
+    if name == "planner":  # it counts the one noisy reward, a 0 or a 1, a standard error low
+        mean = rewards[5, 1] / tried[5, 1]
+        rewards[5, 1] -= np.sqrt(mean * (1 - mean) * tried[5, 1])
     for _ in range(3000):
         q = (rewards + GAMMA * moves @ q.max(axis=1)) / tried
     assert tried.min() >= settings.get("known_after", 1)

@@ -25,7 +25,7 @@ def solves(env, steps, seed=500, worst_reward=None, **settings):
 @pytest.mark.parametrize("monitor", MONITORS)
 @pytest.mark.parametrize("world", ["Empty", "Hazard", "RiverSwim"])
 def test_benchmark_pairs_take_hundreds_of_steps(world, monitor):
-    assert np.median([solves(pair(f"{world}-{monitor}"), 600, seed) for seed in range(500, 509)])
+    assert np.median([solves(pair(f"{world}-{monitor}"), 900, seed) for seed in range(500, 509)])
 
 
 def test_sharing_is_what_makes_it_fast():

@@ -88,6 +88,8 @@ def start(*arguments, cwd):
         arguments,
         cwd=cwd,
         start_new_session=True,
+        # Run in the background, the tests would hand down a Ctrl-C that is ignored.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         stdout=subprocess.DEVNULL,
     )
 
