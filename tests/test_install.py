@@ -65,7 +65,11 @@ def test_the_wheel_runs_the_demo_without_torch(wheel, tmp_path):
         assert refused.returncode == 2 and f"[{extra}]" in refused.stderr, refused.stderr
 
 
-LEARN = "import agents, gymnasium; print(agents.make_agent('optimism', gymnasium.make('monitored_mdp:MonMDP/Loop-Ask-v0')).learn(99).q_values.sum())"
+LEARN = """
+import agents, gymnasium
+env = gymnasium.make("monitored_mdp:MonMDP/Loop-Ask-v0")
+print(agents.make_agent("optimism", env).learn(99).q_values.sum())
+"""
 
 
 def test_workers_that_compile_at_the_same_moment(tmp_path):
