@@ -25,8 +25,19 @@ def wheel(tmp_path_factory):
 
 
 @pytest.mark.install
+def test_the_wheel_holds_every_file_of_the_packages(wheel):
+    wanted = {
+        path.relative_to(ROOT).as_posix()
+        for name in PACKAGES
+        for path in (ROOT / name).rglob("[!.]*")
+        if path.is_file() and "__pycache__" not in path.parts
+    }
+    wanted |= {f"{name}/py.typed" for name in PACKAGES}
+    assert wanted - set(zipfile.ZipFile(wheel).namelist()) == set()
+
+
+@pytest.mark.install
 def test_the_wheel_runs_the_demo_without_torch(wheel, tmp_path):
-    assert {f"{name}/py.typed" for name in PACKAGES} <= set(zipfile.ZipFile(wheel).namelist())
     python("-m", "venv", "--without-pip", tmp_path / "venv")
     tools = tmp_path / "venv" / "bin"
     python(
