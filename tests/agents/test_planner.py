@@ -6,7 +6,7 @@ import agents
 import monitored_mdp
 from agents.recorder import Recorder
 from benchmarks.scoring import solving_return
-from benchmarks.speed_scale import maze
+from benchmarks.speed.scale import maze
 from monitored_mdp import Outcome
 from monitored_mdp.monitors import MONITORS
 from tests.helpers import pair

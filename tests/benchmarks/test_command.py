@@ -8,8 +8,9 @@ import pytest
 from typer.testing import CliRunner
 
 import agents
-from benchmarks import keyboard, speed
+from benchmarks import keyboard
 from benchmarks.cli import app, main
+from benchmarks.speed import measure
 from tests.helpers import AGENTS, command
 
 
@@ -137,5 +138,5 @@ def test_speed_reports_each_env_rate():
 
 def test_a_ratio_is_of_rates_in_the_same_round(monkeypatch):
     clock = iter(range(100))
-    monkeypatch.setattr(speed.time, "process_time", lambda: next(clock))
-    assert speed.compare(lambda: 30, lambda: 10) == (30, 3)
+    monkeypatch.setattr(measure.time, "process_time", lambda: next(clock))
+    assert measure.compare(lambda: 30, lambda: 10) == (30, 3)

@@ -14,7 +14,7 @@ import agents
 import monitored_mdp
 from benchmarks.runner import run_experiment
 from benchmarks.scripted import record_behaviour
-from benchmarks.speed import Row
+from benchmarks.speed.measure import Row
 
 
 def maze(side: int, seed: int = 0) -> str:

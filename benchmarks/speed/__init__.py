@@ -1,0 +1,50 @@
+"""Speeds on one core, each as a ratio to something measured in the same run."""
+
+from collections.abc import Iterator, Sequence
+
+from agents import checks
+from benchmarks.report.tables import Table, print_tables
+from benchmarks.speed import rates, scale, startup
+from benchmarks.speed.measure import Row
+
+
+def _deep() -> Iterator[Row]:
+    from benchmarks.speed import deep
+
+    yield from deep.inference()
+    yield from deep.bonus_overhead()
+
+
+def _training() -> Iterator[Row]:
+    from benchmarks.speed import deep
+
+    yield from deep.training()
+
+
+_GROUPS = {
+    "envs": rates.of_envs,
+    "agents": rates.of_agents,
+    "startup": startup.rows,
+    "deep": _deep,
+    "training": _training,
+    "scale": scale.rows,
+}
+_BY_DEFAULT = ("envs", "agents", "startup", "deep")
+
+
+def show_speeds(only: Sequence[str] | None = None) -> None:
+    for name in only or ():
+        checks.one_of("group", name, _GROUPS)
+    for name in only or _BY_DEFAULT:
+        try:
+            rows = [
+                [row.what, row.measured, f"{row.ratio:,.3g}", row.to, row.target]
+                for row in _GROUPS[name]()
+            ]
+        except ImportError as error:
+            if only:
+                raise
+            print(f"{name}: left out, because {error}")
+            continue
+        print_tables(name, [Table(name, ["What", "Measured", "Ratio", "To", "Target"], rows)])
+    print("The yardstick is FrozenLake-v1 through gym.make, with random actions drawn beforehand.")
