@@ -4,13 +4,17 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from benchmarks.export import load_results
     from benchmarks.report.page import write_report
-    from benchmarks.runner import run_experiment
+    from benchmarks.run.runner import run_experiment
+    from benchmarks.store.export import load_results
 
 __all__ = ["load_results", "run_experiment", "write_report"]
 
-_HOMES = {"load_results": "export", "run_experiment": "runner", "write_report": "report.page"}
+_HOMES = {
+    "load_results": "store.export",
+    "run_experiment": "run.runner",
+    "write_report": "report.page",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -9,7 +9,7 @@ import pytest
 import typer
 
 from benchmarks.cli import app
-from benchmarks.experiment import load_cells
+from benchmarks.config.experiment import load_cells
 from tests.helpers import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

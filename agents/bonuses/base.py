@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from agents.plugin import PlugIn, Transition
+from agents.core.plugin import PlugIn, Transition
 
 
 class Bonus(PlugIn):

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Sequence
 
-from agents import checks
 from agents.bonuses.base import Bonus
-from agents.plugin import Transition
+from agents.core import checks
+from agents.core.plugin import Transition
 
 
 class ConstantBonus(Bonus):

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from agents import checks
 from agents.bonuses.base import Bonus
-from agents.observations import is_continuous, key_of
-from agents.plugin import Transition
+from agents.core import checks
+from agents.core.observations import is_continuous, key_of
+from agents.core.plugin import Transition
 
 
 class CountBonus(Bonus):

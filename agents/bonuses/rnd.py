@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from agents import checks
 from agents.bonuses.base import Bonus
-from agents.mlp import Mlp, RunningMoments
-from agents.observations import as_vector, require_arrays
-from agents.plugin import Transition
+from agents.core import checks
+from agents.core.observations import as_vector, require_arrays
+from agents.core.plugin import Transition
+from agents.networks.mlp import Mlp, RunningMoments
 
 _FEATURES = 32
 

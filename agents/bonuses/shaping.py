@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-from agents import checks
 from agents.bonuses.base import Bonus, require_bonus
-from agents.conventions import Layout
-from agents.plugin import Transition
+from agents.core import checks
+from agents.core.env_spec import Layout
+from agents.core.plugin import Transition
 
 
 class Shaper:

@@ -10,7 +10,7 @@ from gymnasium.vector.utils import iterate
 
 from agents.bonuses.base import Bonus
 from agents.bonuses.shaping import Shaper
-from agents.conventions import Layout
+from agents.core.env_spec import Layout
 
 
 class VectorBonusWrapper(VectorWrapper):

@@ -6,8 +6,8 @@ import gymnasium as gym
 
 from agents.bonuses.base import Bonus
 from agents.bonuses.shaping import Shaper
-from agents.conventions import Layout
-from agents.plugin_wrapper import PlugInWrapper
+from agents.core.env_spec import Layout
+from agents.core.wrapper import PlugInWrapper
 
 
 class BonusWrapper(PlugInWrapper):

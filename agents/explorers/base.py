@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from agents.plugin import PlugIn, Tracker, Transition
+from agents.core.plugin import PlugIn, Tracker, Transition
 
 
 class Explorer(PlugIn):

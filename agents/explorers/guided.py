@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from agents import checks
+from agents.core import checks
+from agents.core.plugin import Tracker, Transition
 from agents.explorers.base import Explorer
-from agents.guide import require_guide
-from agents.plugin import Tracker, Transition
 from agents.smtw.bonus import SmtWBonus
+from agents.tabular.guidance import require_guide
 
 
 class GuideExplorer(Explorer):

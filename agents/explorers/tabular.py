@@ -5,17 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from agents import checks
-from agents.compiled import call
+from agents.core import checks
+from agents.core.compiled import call
+from agents.core.observations import key_of
+from agents.core.plugin import Tracker, Transition
+from agents.evaluation.recorder import beta_of
 from agents.explorers.base import Explorer
-from agents.observations import key_of
-from agents.plugin import Tracker, Transition
-from agents.recorder import beta_of
-from agents.tabular import directed
 from agents.tabular.agent import as_step
 from agents.tabular.algorithm import Algorithm, named_arrays
+from agents.tabular.algorithms import directed
+from agents.tabular.algorithms.planner import algorithm as planner
 from agents.tabular.core import greedy
-from agents.tabular.planner import algorithm as planner
 
 
 class TabularExplorer(Explorer):

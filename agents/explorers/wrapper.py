@@ -5,13 +5,13 @@ from typing import Any
 
 import gymnasium as gym
 
-from agents import checks
-from agents.conventions import Layout
+from agents.core import checks
+from agents.core.env_spec import Layout
+from agents.core.wrapper import PlugInWrapper
 from agents.explorers.base import Explorer, no_reward_model_error
 from agents.explorers.guided import as_explorer
-from agents.plugin_wrapper import PlugInWrapper
-from agents.reward_models import RewardModel, choose_reward_model
-from agents.reward_wrapper import filled_in
+from agents.reward_models.base import RewardModel, choose_reward_model
+from agents.reward_models.wrapper import filled_in
 from agents.smtw.bonus import SmtWBonus
 
 

@@ -1,6 +1,6 @@
 """Plug-ins for Stable-Baselines3. They need the [deep] extra."""
 
-from agents import checks
+from agents.core import checks
 
 checks.import_extra("stable_baselines3", "deep")
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from stable_baselines3.common.buffers import DictReplayBuffer, ReplayBuffer
 
-from agents.plugin import Transition
-from agents.reward_models import RewardModel
+from agents.core.plugin import Transition
+from agents.reward_models.base import RewardModel
 from agents.sb3.vec_envs import one_of_batch
 
 

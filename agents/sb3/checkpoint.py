@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from stable_baselines3.common.base_class import BaseAlgorithm
 
-from agents import storage
-from agents.plugin import PlugIn
+from agents.core import storage
+from agents.core.plugin import PlugIn
 from agents.sb3.vec_bonus import VecBonus
 from agents.sb3.vec_envs import vec_layers
 

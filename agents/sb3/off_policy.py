@@ -8,11 +8,11 @@ from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.preprocessing import is_image_space
 from stable_baselines3.common.vec_env import VecTransposeImage
 
-from agents.conventions import read_feedback
+from agents.core.env_spec import read_feedback
+from agents.core.plugin import PlugIn, Tracker
 from agents.explorers.base import Explorer, no_reward_model_error
 from agents.explorers.guided import as_explorer
-from agents.plugin import PlugIn, Tracker
-from agents.reward_models import RewardModel, choose_reward_model
+from agents.reward_models.base import RewardModel, choose_reward_model
 from agents.sb3.buffers import as_filling
 from agents.sb3.vec_envs import ending, layout_of, one_of_batch, reset_infos
 from agents.smtw.bonus import SmtWBonus

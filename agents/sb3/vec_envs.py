@@ -6,7 +6,7 @@ from typing import Any
 import gymnasium as gym
 from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
 
-from agents.conventions import Layout
+from agents.core.env_spec import Layout
 
 
 def vec_layers(venv: VecEnv) -> Iterator[VecEnv]:

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from agents import checks
+from agents.core import checks
 
 ENCODERS = ("flat", "dense", "conv")
 FEATURES = 32  # of the dense and convolutional encoders

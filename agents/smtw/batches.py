@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from agents import checks
-from agents.conventions import is_success
+from agents.core import checks
+from agents.core.env_spec import is_success
 from agents.smtw.demonstrations import Demonstration, Demonstrations, distinct
 
 

@@ -7,10 +7,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from agents import checks, storage
 from agents.bonuses.base import Bonus
-from agents.observations import array_shape, as_array, require_arrays
-from agents.plugin import Transition
+from agents.core import checks, storage
+from agents.core.observations import array_shape, as_array, require_arrays
+from agents.core.plugin import Transition
 from agents.smtw.architecture import Architecture
 from agents.smtw.inference import Inference
 

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 import numpy as np
 
-from agents import checks, storage
-from agents.observations import array_shape
-from agents.smtw.spaces import space_as_tree, space_from_tree
+from agents.core import checks, storage
+from agents.core.observations import array_shape
+from agents.core.stored_spaces import space_as_tree, space_from_tree
 
 MAX_STEPS = 20_000_000
 

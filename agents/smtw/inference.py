@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from agents import checks, storage
-from agents.compiled import vector_kernel
+from agents.core import checks, storage
+from agents.core.compiled import vector_kernel
 from agents.smtw.architecture import Architecture
 
 

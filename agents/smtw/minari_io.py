@@ -12,8 +12,8 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.vector.utils import batch_space, concatenate, create_empty_array, iterate
 
-from agents import checks, storage
-from agents.observations import as_array, require_arrays
+from agents.core import checks, storage
+from agents.core.observations import as_array, require_arrays
 from agents.smtw.demonstrations import Demonstration, Demonstrations, Episode, require_room
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
-from agents import checks
+from agents.core import checks
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from agents import checks
-from agents.conventions import Layout, attribute, read_feedback
-from agents.observations import as_array, require_arrays
+from agents.core import checks
+from agents.core.env_spec import Layout, attribute, read_feedback
+from agents.core.observations import as_array, require_arrays
 from agents.smtw.demonstrations import Demonstration, Episode, require_room
 
 

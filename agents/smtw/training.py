@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from agents import checks
-from agents.observations import array_shape
-from agents.plugin import name_of_function
+from agents.core import checks
+from agents.core.observations import array_shape
+from agents.core.plugin import name_of_function
 from agents.smtw.architecture import ENCODERS, FEATURES, Architecture
 from agents.smtw.bonus import SmtWBonus
 from agents.smtw.demonstrations import Demonstrations

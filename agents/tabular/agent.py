@@ -7,16 +7,16 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from agents import checks, storage
 from agents.bonuses.base import Bonus, require_bonus
-from agents.compiled import call
-from agents.conventions import Layout, read_feedback
-from agents.guide import Guide
-from agents.plugin import Transition
+from agents.core import checks, storage
+from agents.core.compiled import call
+from agents.core.env_spec import Layout, read_feedback
+from agents.core.plugin import Transition
 from agents.tabular.algorithm import Algorithm, named_arrays
 from agents.tabular.core import Step
-from agents.tabular.episode import Episode
+from agents.tabular.guidance import Guide
 from agents.tabular.pictures import StateFinder
+from agents.tabular.rollout import Episode
 
 _CHUNK = 20_000  # steps between chances to grow arrays and to notice Ctrl-C
 

@@ -6,8 +6,8 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from agents import checks, storage
-from agents.conventions import Factors
+from agents.core import checks, storage
+from agents.core.env_spec import Factors
 from agents.tabular.core import Core, new_core
 
 

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agents.compiled import helper, kernel
-from agents.conventions import Factors
+from agents.core.compiled import helper, kernel
+from agents.core.env_spec import Factors
 
 
 class Step(NamedTuple):

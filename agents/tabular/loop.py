@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from agents.compiled import inlined
-from agents.recorder import Tally, record
-from agents.tables import EnvTables, pick
+from agents.core.compiled import inlined
+from agents.core.tables import EnvTables, pick
+from agents.evaluation.recorder import Tally, record
 from agents.tabular.core import Step
 
 

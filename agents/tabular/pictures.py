@@ -7,8 +7,8 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.vector.utils import batch_space, iterate
 
-from agents.conventions import Layout, attribute
-from agents.observations import key_of
+from agents.core.env_spec import Layout, attribute
+from agents.core.observations import key_of
 
 
 class StateFinder:

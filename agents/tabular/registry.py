@@ -4,19 +4,19 @@ from typing import Any
 
 import gymnasium as gym
 
-from agents import checks, storage
 from agents.bonuses.base import Bonus
-from agents.conventions import Layout
+from agents.core import checks, storage
+from agents.core.env_spec import Layout
 from agents.tabular.agent import TabularAgent
 from agents.tabular.algorithm import Algorithm
-from agents.tabular.directed import Directed
-from agents.tabular.intrinsic import Intrinsic
-from agents.tabular.mon_mbie_eb import MonMbieEb
-from agents.tabular.planner.algorithm import Planner
-from agents.tabular.q_counts import QCounts
-from agents.tabular.q_learning import Optimism, QLearning
-from agents.tabular.r_max import RMax
-from agents.tabular.ucb import Ucb
+from agents.tabular.algorithms.directed import Directed
+from agents.tabular.algorithms.intrinsic import Intrinsic
+from agents.tabular.algorithms.mon_mbie_eb import MonMbieEb
+from agents.tabular.algorithms.planner.algorithm import Planner
+from agents.tabular.algorithms.q_counts import QCounts
+from agents.tabular.algorithms.q_learning import Optimism, QLearning
+from agents.tabular.algorithms.r_max import RMax
+from agents.tabular.algorithms.ucb import Ucb
 
 ALGORITHMS: dict[str, type[Algorithm]] = {
     algorithm.name: algorithm

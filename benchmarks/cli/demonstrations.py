@@ -38,7 +38,7 @@ def record(
     force: Force = False,
 ) -> None:
     """Record a scripted KeysDoors behaviour."""
-    from benchmarks.scripted import record_behaviour
+    from benchmarks.demos.scripted import record_behaviour
 
     _require_free(out, force)
     numbers = range(first_instance, first_instance + instances)
@@ -98,7 +98,7 @@ def play(
     seed: Seed = 0,
 ) -> None:
     """Play at the keyboard."""
-    from benchmarks import keyboard
+    from benchmarks.demos import keyboard
 
     keyboard.play(env, record, window, instance, monitor, episodes, seed)
 
@@ -127,7 +127,7 @@ def train_bonus(
     from rich.progress import Progress
 
     import agents
-    from agents import checks, storage
+    from agents.core import checks, storage
     from keysdoors_gym import egocentric_view
 
     _require_free(out, force)

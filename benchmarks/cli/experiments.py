@@ -31,7 +31,7 @@ def list_names() -> None:
     """List the envs, agents and experiments."""
     from agents.smtw.bonus import pretrained_names
     from agents.tabular.registry import ALGORITHMS
-    from benchmarks import schema
+    from benchmarks.config import schema
     from keysdoors_gym.behaviours import BEHAVIOURS
     from monitored_mdp.monitors import MONITORS
     from monitored_mdp.worlds import WORLDS
@@ -87,8 +87,8 @@ def report(
     ] = None,
 ) -> None:
     """Write report.html, and each figure as PDF and PNG."""
-    from benchmarks.export import write_csv
     from benchmarks.report.page import write_report
+    from benchmarks.store.export import write_csv
 
     problems = _show(folder)
     for path, per_checkpoint in ((csv, False), (curves, True)):
@@ -111,7 +111,7 @@ def speed(
 
 def _sweep(experiment: str | None, out: Path, **options: Any) -> bool:
     """Run, tell what happened, and return whether every run succeeded."""
-    from benchmarks.runner import run_experiment
+    from benchmarks.run.runner import run_experiment
 
     try:
         sweep = run_experiment(experiment, out, **options)

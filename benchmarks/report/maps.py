@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from PIL import Image
 
-from benchmarks.environments import make_env
+from benchmarks.build.environments import make_env
 from benchmarks.report.studies import CellResults, Study
 from benchmarks.report.style import panels
 from monitored_mdp.env import find_world

@@ -12,8 +12,8 @@ from typing import Any
 import jinja2
 import matplotlib
 
-from agents import storage
-from benchmarks import references
+from agents.core import storage
+from benchmarks.report import references
 from benchmarks.report.curves import curve_figures
 from benchmarks.report.histograms import histogram_figures
 from benchmarks.report.maps import animations, map_figures

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.results import read_cells
+from benchmarks.store.results import read_cells
 
 Band = tuple[np.ndarray, np.ndarray, np.ndarray]  # the mean, and the quartiles, over seeds
 

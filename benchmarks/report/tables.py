@@ -9,8 +9,7 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from benchmarks import references
-from benchmarks.report import statistics
+from benchmarks.report import references, statistics
 from benchmarks.report.statistics import Estimate
 from benchmarks.report.studies import CellResults, Study
 

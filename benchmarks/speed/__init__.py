@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from agents import checks
+from agents.core import checks
 from benchmarks.report.tables import Table, print_tables
 from benchmarks.speed import rates, scale, startup
 from benchmarks.speed.measure import Row

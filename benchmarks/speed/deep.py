@@ -11,7 +11,7 @@ import agents
 from agents.sb3 import VecBonus
 from agents.smtw.architecture import Architecture
 from agents.smtw.inference import Inference
-from benchmarks.scripted import record_behaviour
+from benchmarks.demos.scripted import record_behaviour
 from benchmarks.speed.measure import Row, compare
 from keysdoors_gym import egocentric_view
 

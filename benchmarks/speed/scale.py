@@ -12,8 +12,8 @@ from joblib.externals.loky import ProcessPoolExecutor
 
 import agents
 import monitored_mdp
-from benchmarks.runner import run_experiment
-from benchmarks.scripted import record_behaviour
+from benchmarks.demos.scripted import record_behaviour
+from benchmarks.run.runner import run_experiment
 from benchmarks.speed.measure import Row
 
 

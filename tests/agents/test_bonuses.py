@@ -8,7 +8,7 @@ from minigrid.wrappers import ImgObsWrapper
 import agents
 import monitored_mdp
 from agents import BonusWrapper, ConstantBonus, CountBonus, RNDBonus, SmtWBonus
-from agents.mlp import Mlp
+from agents.networks.mlp import Mlp
 from tests.helpers import pair, play, random_actions
 
 BONUSES = {

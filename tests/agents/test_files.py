@@ -10,9 +10,9 @@ from stable_baselines3 import DQN
 
 import agents
 import benchmarks
-from agents import storage
+from agents.core import storage
 from agents.sb3 import load_checkpoint, with_explorer
-from benchmarks.results import read_result
+from benchmarks.store.results import read_result
 from tests.helpers import AGENTS, DATA, pair, play
 
 SAMPLES = DATA / "formats" / "1"

@@ -162,10 +162,11 @@ def test_the_generator_is_splitmix64():
 
 
 def test_the_cache_reloads_and_follows_an_edit_to_a_callee(tmp_path):
-    (package := tmp_path / "agents").mkdir()
-    shutil.copy(ROOT / "agents" / "compiled.py", package)
+    package = tmp_path / "agents"
+    (package / "core").mkdir(parents=True)
+    shutil.copy(ROOT / "agents" / "core" / "compiled.py", package / "core")
     (package / "__init__.py").touch()
-    header = "from agents.compiled import helper, kernel\n"
+    header = "from agents.core.compiled import helper, kernel\n"
     (package / "caller.py").write_text(
         f"{header}from agents.callee import inner\n@kernel\ndef outer():\n    return inner()\n"
     )

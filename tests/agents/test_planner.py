@@ -4,8 +4,8 @@ import pytest
 
 import agents
 import monitored_mdp
-from agents.recorder import Recorder
-from benchmarks.scoring import solving_return
+from agents.evaluation.recorder import Recorder
+from benchmarks.run.scoring import solving_return
 from benchmarks.speed.scale import maze
 from monitored_mdp import Outcome
 from monitored_mdp.monitors import MONITORS

@@ -9,16 +9,16 @@ import torch
 import agents
 import monitored_mdp
 from agents import Demonstrations, SmtWBonus
-from agents.recorder import Recorder
+from agents.evaluation.recorder import Recorder
 from agents.smtw.architecture import Architecture
 from agents.smtw.batches import Dataset, History, hold_out
 from agents.smtw.cascade import bellman_targets
 from agents.smtw.inference import Inference
 from agents.smtw.network import Network
 from agents.smtw.recipes import RECIPES
-from benchmarks.scripted import record_behaviour
-from benchmarks.sources import Sources
-from benchmarks.trajectories import measure_bonuses
+from benchmarks.config.sources import Sources
+from benchmarks.demos.scripted import record_behaviour
+from benchmarks.run.trajectories import measure_bonuses
 from keysdoors_gym import egocentric_view, make_behaviour
 from keysdoors_gym.behaviours import BEHAVIOURS
 from tests.helpers import AGENTS, Tape, python

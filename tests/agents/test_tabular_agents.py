@@ -5,8 +5,8 @@ from stable_baselines3.common.evaluation import evaluate_policy
 
 import agents
 import monitored_mdp
-from agents.recorder import Recorder
-from benchmarks.scoring import solving_return
+from agents.evaluation.recorder import Recorder
+from benchmarks.run.scoring import solving_return
 from tests.helpers import AGENTS, pair
 
 

@@ -8,8 +8,8 @@ import pytest
 from typer.testing import CliRunner
 
 import agents
-from benchmarks import keyboard
 from benchmarks.cli import app, main
+from benchmarks.demos import keyboard
 from benchmarks.speed import measure
 from tests.helpers import AGENTS, command
 

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks import schema
-from benchmarks.experiment import load_cells
+from benchmarks.config import schema
+from benchmarks.config.experiment import load_cells
 
 CLEAN = """title = "Café"
 envs = ["MonMDP/{Loop,Coins}-Ask-v0"]

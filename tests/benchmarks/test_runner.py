@@ -11,8 +11,8 @@ import psutil
 import pytest
 
 import benchmarks
-from benchmarks.results import ConflictError
-from benchmarks.scoring import holds_from
+from benchmarks.run.scoring import holds_from
+from benchmarks.store.results import ConflictError
 from tests.helpers import ROOT, command
 
 SMALL = {

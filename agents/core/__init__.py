@@ -1,0 +1,1 @@
+"""What everything else stands on: env specs, transitions, rewards, plug-ins and files."""

@@ -1,0 +1,136 @@
+"""Finding an env's tables, checking them, and sampling from them in compiled code."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import gymnasium as gym
+import numpy as np
+from gymnasium import wrappers
+
+from agents.core.compiled import helper
+from agents.core.env_spec import Layout
+
+MADE_BY_GYM = (wrappers.TimeLimit, wrappers.OrderEnforcing, wrappers.PassiveEnvChecker)
+_ROW_TYPES = {
+    "probability": np.float64,
+    "next_state": np.int64,
+    "env_reward": np.float64,
+    "terminated": np.bool_,
+    "monitor_reward": np.float64,
+    "observed": np.bool_,
+}
+
+
+class EnvTables(NamedTuple):
+    """Rows `offsets[p]` to `offsets[p + 1]` follow the pair `p = state * n_actions + action`."""
+
+    n_states: int
+    n_actions: int
+    reward_noise_std: float
+    start_states: np.ndarray
+    start_probability: np.ndarray
+    offsets: np.ndarray
+    probability: np.ndarray
+    next_state: np.ndarray
+    env_reward: np.ndarray
+    terminated: np.ndarray
+    monitor_reward: np.ndarray
+    observed: np.ndarray
+
+
+def layers(env: gym.Env) -> Iterator[gym.Env]:
+    """The env's wrappers from the outside in, then the env itself."""
+    while isinstance(env, gym.Wrapper):
+        yield env
+        env = env.env
+    yield env
+
+
+def time_limit(env: gym.Env) -> int | None:
+    limits = (layer for layer in layers(env) if isinstance(layer, wrappers.TimeLimit))
+    return min((limit._max_episode_steps for limit in limits), default=None)
+
+
+def find_tables(env: gym.Env) -> EnvTables | None:
+    """The env's tables, unless it has none or a wrapper may have changed what they say."""
+    for layer in layers(env):
+        if (tables := getattr(layer, "tables", None)) is not None:
+            return _checked(Layout.of(layer), lambda name: getattr(tables, name))
+        if hasattr(layer, "P") and hasattr(layer, "initial_state_distrib"):
+            return _from_toy_text(layer)
+        if not _keeps_the_task(layer):
+            break
+    return None
+
+
+def _keeps_the_task(layer: gym.Env) -> bool:
+    only_records = (wrappers.RecordEpisodeStatistics, wrappers.RecordVideo)
+    return (
+        type(layer) in (*MADE_BY_GYM, *only_records)
+        or type(layer).__module__ == "stable_baselines3.common.monitor"
+        or getattr(layer, "keeps_task", False)
+    )
+
+
+def _from_toy_text(env: Any) -> EnvTables | None:
+    if getattr(env, "fickle_passenger", False):  # Taxi's P leaves that out
+        return None
+    layout = Layout.of(env)
+    lists = [env.P[s][a] for s in range(layout.n_states) for a in range(layout.n_actions)]
+    rows = [(*row, 0.0, True) for outcomes in lists for row in outcomes]
+    fields = dict(zip(_ROW_TYPES, zip(*rows, strict=True), strict=True)) | {
+        "offsets": np.cumsum([0, *map(len, lists)]),
+        "start": env.initial_state_distrib,
+        "reward_noise_std": 0.0,
+    }
+    return _checked(layout, fields.__getitem__)
+
+
+def _checked(layout: Layout, field: Any) -> EnvTables:
+    """Compiled code checks no bounds, so it gets a private copy that has been checked here."""
+    rows: dict[str, np.ndarray] = {
+        name: np.array(field(name), kind) for name, kind in _ROW_TYPES.items()
+    }
+    start, offsets = np.array(field("start"), float), np.array(field("offsets"), np.int64)
+    n_rows = len(rows["probability"])
+
+    def require(holds: Any, fault: str) -> None:
+        if not holds:
+            raise ValueError(f"the env's tables are faulty: {fault}")
+
+    require(start.shape == (layout.n_states,), "start needs one probability per state")
+    require((start >= 0).all() and abs(start.sum() - 1) < 1e-6, "start must sum to 1")
+    require(all(column.shape == (n_rows,) for column in rows.values()), "columns differ in length")
+    require(
+        offsets.shape == (layout.n_states * layout.n_actions + 1,)
+        and (offsets[0], offsets[-1]) == (0, n_rows)
+        and (np.diff(offsets) > 0).all(),
+        "offsets must give every state and action at least one outcome",
+    )
+    next_state = rows["next_state"]
+    require(
+        ((next_state >= 0) & (next_state < layout.n_states)).all(), "a next state is out of range"
+    )
+    totals = np.add.reduceat(rows["probability"], offsets[:-1])
+    require(
+        (rows["probability"] >= 0).all() and np.allclose(totals, 1), "probabilities must sum to 1"
+    )
+    require(
+        np.isfinite(rows["env_reward"] + rows["monitor_reward"]).all(), "a reward is not finite"
+    )
+    starts = np.flatnonzero(start)
+    noise = float(field("reward_noise_std"))
+    return EnvTables(
+        layout.n_states, layout.n_actions, noise, starts, start[starts], offsets, **rows
+    )
+
+
+@helper
+def pick(probability: np.ndarray, first: int, last: int, uniform: float) -> int:
+    """The index from `first` to `last` on which a uniform draw falls."""
+    total = 0.0
+    for index in range(first, last):
+        total += probability[index]
+        if uniform < total:
+            return index
+    return last

@@ -1,0 +1,1 @@
+"""Exact returns, and records of a run."""

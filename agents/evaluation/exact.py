@@ -1,0 +1,169 @@
+"""Exact returns from an env's tables: the discounted true reward up to the time limit."""
+
+import math
+from typing import NamedTuple
+
+import gymnasium as gym
+import numpy as np
+
+from agents.core import checks
+from agents.core.compiled import allocating_kernel
+from agents.core.env_spec import Layout
+from agents.core.tables import EnvTables, find_tables, time_limit
+
+
+class Evaluation(NamedTuple):
+    expected_return: float
+    success_probability: float  # of terminating with a positive env reward
+
+
+class ExactScorer:
+    """Scores many policies on one env.
+
+    With `worst_reward`, each env reward that can never be seen counts as that value.
+    """
+
+    def __init__(self, env: gym.Env, discount: float = 0.99, worst_reward: float | None = None):
+        tables = find_tables(env)
+        if tables is None:
+            raise ValueError(
+                f"{env} has no tables, or is under a wrapper that may change its task. "
+                "Pass the env inside that wrapper, or score by rollouts."
+            )
+        if worst_reward is not None:
+            tables = _worst_case(
+                tables, Layout.of(env), checks.number("worst_reward", worst_reward)
+            )
+        self.tables = tables
+        self._discount = checks.number("discount", discount, 0, 1)
+        limit = time_limit(env)
+        if limit is None and discount == 1:
+            raise ValueError("an env with no time limit needs a discount below 1")
+        self._horizon = limit or math.ceil(math.log(1e-12) / math.log(max(discount, 1e-12)))
+
+    def optimal_return(self) -> float:
+        return _backward_induction(self.tables, self._discount, self._horizon)
+
+    def evaluate(self, policy: np.ndarray) -> Evaluation:
+        """`policy` holds an action per state, or values per state and action to be greedy in."""
+        is_best = self.greedy(policy)
+        weights = np.ascontiguousarray(is_best / is_best.sum(axis=1, keepdims=True))
+        return Evaluation(*_follow(self.tables, weights, self._discount, self._horizon))
+
+    def greedy(self, policy: np.ndarray) -> np.ndarray:
+        """Which actions the policy takes in each state."""
+        policy, shape = np.asarray(policy), (self.tables.n_states, self.tables.n_actions)
+        if policy.shape == shape[:1] and policy.dtype.kind in "iu":
+            if policy.min() < 0 or policy.max() >= shape[1]:
+                raise ValueError(f"the policy's actions must be from 0 to {shape[1] - 1}")
+            return policy[:, None] == np.arange(shape[1])
+        if policy.shape != shape:
+            raise ValueError(
+                f"expected values of shape {shape} or {shape[0]} integer actions, "
+                f"not {policy.dtype} {policy.shape}"
+            )
+        if np.isnan(policy).any():
+            raise ValueError("the policy's values hold NaN")
+        return policy == policy.max(axis=1, keepdims=True)
+
+
+def optimal_return(
+    env: gym.Env, discount: float = 0.99, worst_reward: float | None = None
+) -> float:
+    """The best expected return from the start distribution, by backward induction.
+
+    With `worst_reward`, each env reward that can never be seen counts as that value.
+    """
+    return ExactScorer(env, discount, worst_reward).optimal_return()
+
+
+def policy_return(
+    env: gym.Env, policy: np.ndarray, discount: float = 0.99, worst_reward: float | None = None
+) -> float:
+    """The expected return of a policy.
+
+    `policy` is a (states, actions) table, such as `agent.q_values`, whose best actions share each
+    state equally; or one action index per state.
+    """
+    return ExactScorer(env, discount, worst_reward).evaluate(policy).expected_return
+
+
+def _worst_case(tables: EnvTables, layout: Layout, worst_reward: float) -> EnvTables:
+    pairs = np.repeat(np.arange(len(tables.offsets) - 1), np.diff(tables.offsets))
+    env_state, _, env_action, _ = np.unravel_index(pairs, layout.factors)
+    env_pairs = env_state * layout.factors.env_actions + env_action
+    can_be_seen = np.bincount(env_pairs, tables.observed * tables.probability) > 0
+    return tables._replace(
+        env_reward=np.where(can_be_seen[env_pairs], tables.env_reward, worst_reward)
+    )
+
+
+@allocating_kernel
+def _backward_induction(tables: EnvTables, discount: float, horizon: int) -> float:
+    values, earlier = np.zeros(tables.n_states), np.zeros(tables.n_states)
+    for _ in range(horizon):
+        changed = False
+        for state in range(tables.n_states):
+            best = -np.inf
+            for pair in range(state * tables.n_actions, (state + 1) * tables.n_actions):
+                value = 0.0
+                for row in range(tables.offsets[pair], tables.offsets[pair + 1]):
+                    future = 0.0 if tables.terminated[row] else values[tables.next_state[row]]
+                    reward = tables.env_reward[row] + tables.monitor_reward[row]
+                    value += tables.probability[row] * (reward + discount * future)
+                best = max(best, value)
+            earlier[state] = best
+            changed |= best != values[state]
+        values, earlier = earlier, values
+        if not changed:
+            break
+    total = 0.0
+    for index, state in enumerate(tables.start_states):
+        total += tables.start_probability[index] * values[state]
+    return total
+
+
+@allocating_kernel
+def _follow(
+    tables: EnvTables, policy: np.ndarray, discount: float, horizon: int
+) -> tuple[float, float]:
+    """Push the start distribution through the policy's own Markov chain."""
+    n_states, n_rows = tables.n_states, len(tables.probability)
+    reward, success = np.zeros(n_states), np.zeros(n_states)
+    first_link = np.zeros(n_states + 1, np.int64)
+    target, chance = np.empty(n_rows, np.int64), np.empty(n_rows)
+    link = 0
+    for state in range(n_states):
+        for action in range(tables.n_actions):
+            if policy[state, action] == 0:
+                continue
+            pair = state * tables.n_actions + action
+            for row in range(tables.offsets[pair], tables.offsets[pair + 1]):
+                weight = policy[state, action] * tables.probability[row]
+                reward[state] += weight * (tables.env_reward[row] + tables.monitor_reward[row])
+                if not tables.terminated[row]:
+                    target[link], chance[link] = tables.next_state[row], weight
+                    link += 1
+                elif tables.env_reward[row] > 0:
+                    success[state] += weight
+        first_link[state + 1] = link
+
+    mass, later = np.zeros(n_states), np.zeros(n_states)
+    for index, state in enumerate(tables.start_states):
+        mass[state] = tables.start_probability[index]
+    total, won, weight = 0.0, 0.0, 1.0
+    for _ in range(horizon):
+        running = False
+        for state in range(n_states):
+            here, mass[state] = mass[state], 0.0
+            if here > 1e-18:
+                running = True
+                total += weight * here * reward[state]
+                won += here * success[state]
+                for link in range(first_link[state], first_link[state + 1]):
+                    later[target[link]] += here * chance[link]
+        if not running:
+            break
+        mass, later = later, mass
+        weight *= discount
+    return total, won

@@ -1,0 +1,120 @@
+"""What happened during training, recorded apart from the agent."""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import gymnasium as gym
+import numpy as np
+
+from agents.core.compiled import call, kernel
+from agents.core.env_spec import Layout, read_feedback
+
+TOTALS = np.dtype(
+    [
+        ("steps", np.int64),
+        ("episodes", np.int64),
+        ("rewards_seen", np.int64),
+        ("first_success", np.int64),  # 0 until there is one
+        ("reward", np.float64),  # true and undiscounted
+        ("returns", np.float64),  # true and discounted, summed over finished episodes
+    ]
+)
+
+
+class Tally(NamedTuple):
+    totals: np.ndarray  # one record of TOTALS
+    visits: np.ndarray  # (states, actions); empty where the env has no state indices
+    discount: float
+    episode: np.ndarray  # the return so far of the episode under way, and the next reward's weight
+
+
+def new_tally(n_states: int = 0, n_actions: int = 0, discount: float = 0.99) -> Tally:
+    visits = np.zeros((n_states, n_actions), np.int64)
+    return Tally(np.zeros(1, TOTALS), visits, float(discount), np.array([0.0, 1.0]))
+
+
+@kernel
+def record(
+    tally: Tally,
+    state: int,
+    action: int,
+    env_reward: float,
+    monitor_reward: float,
+    observed: bool,
+    terminated: bool,
+    truncated: bool,
+) -> None:
+    totals = tally.totals[0]
+    totals["steps"] += 1
+    totals["rewards_seen"] += observed
+    totals["reward"] += env_reward + monitor_reward
+    tally.episode[0] += tally.episode[1] * (env_reward + monitor_reward)
+    tally.episode[1] *= tally.discount
+    if tally.visits.size:
+        tally.visits[state, action] += 1
+    if terminated and env_reward > 0 and totals["first_success"] == 0:
+        totals["first_success"] = totals["steps"]
+    if terminated or truncated:
+        totals["episodes"] += 1
+        totals["returns"] += tally.episode[0]
+        tally.episode[0], tally.episode[1] = 0.0, 1.0
+
+
+class Recorder(gym.Wrapper):
+    """Tallies true rewards, and keeps `info["env_reward"]` from the agent.
+
+    The fused loop fills the tally itself, so this wrapper does not turn that loop off.
+    """
+
+    keeps_task = True
+
+    def __init__(self, env: gym.Env, discount: float = 0.99) -> None:
+        super().__init__(env)
+        self._layout = layout = Layout.of(env)
+        self.tally = new_tally(layout.n_states, layout.n_actions, discount)
+        self.before_step: Callable[[], None] = lambda: None
+        self.state: int | None = None
+
+    def alongside(self, env: gym.Env) -> "Recorder":
+        """A recorder of another env that adds to the same tally."""
+        other = Recorder(env)
+        other.tally = self.tally._replace(episode=other.tally.episode)
+        other.before_step = lambda: self.before_step()
+        return other
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        observation, info = self.env.reset(seed=seed, options=options)
+        self.tally.episode[:] = 0.0, 1.0
+        self.state = self._layout.state(observation, info)
+        info.pop("env_reward", None)
+        return observation, info
+
+    def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
+        self.before_step()
+        index = self._layout.action(action) if self._layout.n_actions else 0
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        seen = read_feedback(reward, info)
+        env_reward = float(info.pop("env_reward", seen.env_reward))
+        ends = bool(terminated), bool(truncated)
+        call(
+            record,
+            self.tally,
+            self.state or 0,
+            index,
+            env_reward,
+            seen.monitor_reward,
+            seen.observed,
+            *ends,
+        )
+        self.state = self._layout.state(observation, info)
+        return observation, reward, terminated, truncated, info
+
+
+def beta_of(visits: np.ndarray, steps: int) -> float:
+    """ln t over the least visits of any action, in the states acted in."""
+    acted_in = visits[visits.any(axis=1)]
+    least = acted_in.min() if acted_in.size else 0
+    return math.log(steps) / least if least else math.inf

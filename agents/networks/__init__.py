@@ -1,0 +1,1 @@
+"""The networks that bonuses, reward models and explorers share."""

@@ -1,0 +1,1 @@
+"""Estimates of the env rewards that were not seen."""

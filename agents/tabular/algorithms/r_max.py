@@ -1,0 +1,100 @@
+"""R-max (Brafman and Tennenholtz, 2002): plan as if every pair not yet known were ideal."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from agents.core import checks
+from agents.core.compiled import allocating_kernel, kernel
+from agents.tabular.algorithm import Kernels
+from agents.tabular.algorithms.model_based import CountsTransitions
+from agents.tabular.core import Core, Step, env_pair, greedy, observe
+from agents.tabular.loop import Course, fused_loop
+from agents.tabular.models.outcomes import Outcomes, add, outcome_of
+from agents.tabular.models.value_iteration import frequencies, solve
+
+
+class RMaxLearner(NamedTuple):
+    core: Core  # its q is the optimistic plan
+    known_after: int
+    q_init: float
+    outcomes: Outcomes
+    monitor_rewards: np.ndarray  # (states, actions), summed
+    plan_expires: np.ndarray  # one number: a step
+
+
+@allocating_kernel
+def plan(agent: RMaxLearner, is_optimistic: bool, q: np.ndarray) -> None:
+    """The learned policy is planned the other way round: it keeps to the pairs it has tried."""
+    core, least_visits = agent.core, agent.known_after if is_optimistic else 1
+    model = frequencies(core, agent.outcomes, least_visits)
+    rewards = model.rewards.reshape(q.shape)
+    lowest = 0.0
+    for (state, action), visits in np.ndenumerate(core.visits):
+        if visits:
+            reward = core.reward_mean[env_pair(core, state, action)] + core.bonus[state, action]
+            rewards[state, action] = reward + agent.monitor_rewards[state, action] / visits
+            lowest = min(lowest, float(rewards[state, action]))
+    unknown = agent.q_init if is_optimistic else (lowest - 1) / (1 - core.discount)
+    for pair, visits in np.ndenumerate(core.visits):
+        if visits < least_visits:
+            rewards[pair] = unknown
+    solve(model, core.discount, q)
+
+
+@allocating_kernel
+def act(agent: RMaxLearner, state: int) -> int:
+    core = agent.core
+    if core.steps[0] >= agent.plan_expires[0]:
+        plan(agent, True, core.q)
+        agent.plan_expires[0] = core.steps[0] + core.steps[0] // 10 + 1
+    return greedy(core, core.q[state])
+
+
+@kernel
+def update(agent: RMaxLearner, step: Step) -> None:
+    core, pair = agent.core, (step.state, step.action)
+    observe(core, step)
+    agent.monitor_rewards[pair] += step.monitor_reward
+    outcome = outcome_of(step.next_state, step.terminated)
+    is_news = add(agent.outcomes, step.state * core.q.shape[1] + step.action, outcome, 1)
+    if core.visits[pair] == agent.known_after or (
+        is_news and core.visits[pair] > agent.known_after
+    ):
+        agent.plan_expires[0] = 0
+
+
+@allocating_kernel
+def run(agent: RMaxLearner, course: Course, rng: np.random.Generator, steps: int) -> None:
+    fused_loop(act, update, agent, course, rng, steps)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RMax(CountsTransitions):
+    """Plans toward the nearest pair not yet known.
+
+    A pair is known after `known_after` visits. Until then it is worth `q_init`, which should be
+    an upper bound on the discounted return.
+    """
+
+    name = "r-max"
+    kernels = Kernels(act, update, run)
+
+    known_after: int = 1
+    q_init: float = 100.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        checks.whole("known_after", self.known_after, 1)
+        checks.number("q_init", self.q_init)
+
+    def build(self, core: Core, budget: int) -> RMaxLearner:
+        outcomes, expires = Outcomes.empty(core.q.size), np.zeros(1, np.int64)
+        known_after, q_init = int(self.known_after), float(self.q_init)
+        return RMaxLearner(core, known_after, q_init, outcomes, np.zeros_like(core.q), expires)
+
+    def q_values(self, arrays: RMaxLearner) -> np.ndarray:
+        q = np.zeros_like(arrays.core.q)
+        plan(arrays, False, q)
+        return q

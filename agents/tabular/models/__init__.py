@@ -1,0 +1,1 @@
+"""What tabular algorithms learn besides Q, and how they plan in it."""

@@ -1,0 +1,114 @@
+"""Where an agent stands in its env, across calls to `learn`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.wrappers import TimeLimit
+
+from agents.core import checks
+from agents.core.env_spec import Layout
+from agents.core.plugin import Tracker
+from agents.core.tables import MADE_BY_GYM, EnvTables, find_tables, layers, time_limit
+from agents.evaluation.recorder import Recorder, new_tally
+from agents.tabular.loop import Course
+
+
+class Episode:
+    def __init__(self, env: gym.Env, layout: Layout, seed: int) -> None:
+        self.env, self._layout = env, layout
+        self.tracker = Tracker(layout, 0)
+        self._next_seed: int | None = seed
+        self._limits: list[Any] = [layer for layer in layers(env) if isinstance(layer, TimeLimit)]
+        self._base: Any = env.unwrapped
+        self._left_at: tuple[Any, ...] | None = None
+        self._to_restore: Mapping[str, Any] | None = None
+        self._tables: tuple[Any, EnvTables | None] = None, None
+        self.elapsed = 0
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the env is its tables and nothing more, so that the fused loop can stand in."""
+        *wrappers, base = layers(self.env)
+        return (
+            all(type(wrapper) in (*MADE_BY_GYM, Recorder) for wrapper in wrappers)
+            # A subclass does not inherit the promise, since it may have changed `step`.
+            and vars(type(base)).get("steps_by_tables", False)
+            and not any(
+                "step" in vars(layer) or "reset" in vars(layer) for layer in layers(self.env)
+            )
+            and base.render_mode != "human"
+            and self._base.tables is not None
+        )
+
+    def resume(self) -> None:
+        """Go on from where `pause` was called, unless someone else has used the env since."""
+        if self._left_at is None or self._left_at != self._whereabouts():
+            self.reset()
+        if self._to_restore is not None and self.is_plain:
+            self._base.np_random.bit_generator.state = self._to_restore["random"]
+            self.place(self._to_restore["state"], self._to_restore["elapsed"])
+        self._left_at = self._to_restore = None
+
+    def pause(self) -> None:
+        self._left_at = self._whereabouts()
+
+    def _whereabouts(self) -> tuple[Any, ...]:
+        state = getattr(self._base, "state", getattr(self._base, "s", None))
+        elapsed = [limit._elapsed_steps for limit in self._limits]
+        return (
+            state if isinstance(state, int | np.integer) else None,
+            elapsed,
+            id(self._base.np_random),
+        )
+
+    def reset(self) -> None:
+        self.tracker.reset(*self.env.reset(seed=self._next_seed))
+        self._next_seed = None
+        self.elapsed = 0
+
+    def place(self, state: int, elapsed: int) -> None:
+        """Move a plain env, and all that follows it, to a point in an episode."""
+        self._base.place(state)
+        for limit in self._limits:
+            limit._elapsed_steps = elapsed
+        is_discrete = isinstance(self._layout.observation_space, gym.spaces.Discrete)
+        self.tracker.reset(
+            state if is_discrete else self._base.observation_of(state), {"state": state}
+        )
+        self.tracker.first, self.elapsed = elapsed == 0, elapsed
+        if isinstance(self.env, Recorder):
+            self.env.state = state
+
+    def course(self) -> Course:
+        if self._tables[0] is not self._base.tables:
+            self._tables = self._base.tables, find_tables(self._base)
+        tables = self._tables[1]
+        assert tables is not None
+        if (tables.n_states, tables.n_actions) != (self._layout.n_states, self._layout.n_actions):
+            raise ValueError("the env's spaces have changed since the agent was made")
+        recorders = [layer for layer in layers(self.env) if isinstance(layer, Recorder)]
+        tally = recorders[0].tally if recorders else new_tally()
+        position = np.array([self.tracker.state, self.elapsed], np.int64)
+        return Course(tables, time_limit(self.env) or 0, position, tally)
+
+    def as_tree(self) -> Mapping[str, Any] | None:
+        if self._left_at is None or not self.is_plain:
+            return self._to_restore
+        random = self._base.np_random.bit_generator.state
+        if random["bit_generator"] != "PCG64":
+            return None
+        return {"state": self.tracker.state, "elapsed": self.elapsed, "random": random}
+
+    def take_up(self, tree: Mapping[str, Any] | None, steps: int) -> None:
+        """A plain env goes on mid-episode. Any other starts an episode, with a new seed."""
+        if tree is not None:
+            checks.whole("the saved state", tree["state"], 0, self._layout.n_states - 1)
+            checks.whole("the saved episode step", tree["elapsed"])
+            np.random.PCG64().state = tree["random"]
+        self._to_restore = tree
+        if steps and self._next_seed is not None:
+            self._next_seed = int(
+                np.random.SeedSequence([self._next_seed, steps]).generate_state(1)[0]
+            )

@@ -1,0 +1,1 @@
+"""From a cell's words to its env, agent and plug-ins."""

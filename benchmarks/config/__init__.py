@@ -1,0 +1,1 @@
+"""From an experiment file to cells: one env and one agent each."""

@@ -1,0 +1,1 @@
+"""Making demonstrations, by script or at the keyboard."""

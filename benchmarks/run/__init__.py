@@ -1,0 +1,1 @@
+"""Performing and scoring runs, on this machine or on a cluster."""

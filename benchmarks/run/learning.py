@@ -1,0 +1,126 @@
+"""One run of one agent: train it, and score it at each checkpoint."""
+
+import math
+import random
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from agents.core.env_spec import Layout
+from agents.evaluation.recorder import Recorder, beta_of
+from agents.tabular.agent import TabularAgent
+from benchmarks.build.contenders import make_contender
+from benchmarks.build.environments import make_env
+from benchmarks.run.scoring import holds_from, make_scorer, solving_return
+
+_MAX_MAPPED_PAIRS = 50_000
+_CURVES = ("return", "success", "training_return", "rewards_seen", "pairs_visited", "beta", "bonus")
+
+
+class _BudgetSpent(BaseException):
+    """Not an Exception, so that an agent's own handlers let it through."""
+
+
+def measure_learning(
+    task: Mapping[str, Any],
+    agent_spec: Mapping[str, Any],
+    seed: int,
+    attachments: Mapping[str, Any],
+) -> dict[str, Any]:
+    env = Recorder(make_env(task["env"], seed), task["discount"])
+    # An agent that forgets to seed something must still repeat, in whichever worker it runs.
+    random.seed(seed)
+    np.random.seed(seed % 2**32)  # noqa: NPY002
+    env.action_space.seed(seed)
+    env.reset(seed=seed)
+
+    scorer = make_scorer(env, task, seed)
+    agent = make_contender(agent_spec, task, env, seed, attachments)
+    steps = np.append(
+        np.arange(task["checkpoint_every"], task["steps"], task["checkpoint_every"]), task["steps"]
+    )
+    totals, visits = env.tally.totals[0], env.tally.visits
+    rows: list[tuple[Any, ...]] = []
+    before, paid_before = totals.copy(), 0.0
+
+    def checkpoint() -> None:
+        nonlocal before, paid_before
+        episodes = totals["episodes"] - before["episodes"]
+        earned = (totals["returns"] - before["returns"]) / episodes if episodes else math.nan
+        seen = (totals["rewards_seen"] - before["rewards_seen"]) / (
+            totals["steps"] - before["steps"]
+        )
+        paid = agent.bonus_paid if isinstance(agent, TabularAgent) else math.nan
+        bonus = (paid - paid_before) / (totals["steps"] - before["steps"])
+        coverage = np.count_nonzero(visits), beta_of(visits, totals["steps"])
+        rows.append((*scorer(agent), earned, seen, *coverage, bonus))
+        before, paid_before = totals.copy(), paid
+
+    _train(agent, env, steps.tolist(), checkpoint)
+    env.close()
+
+    curves = dict(zip(_CURVES, np.array(rows).T, strict=True))
+    best, target = scorer.optimal_return, task["env"].get("target_return")
+    if target is None and best is not None:
+        target = solving_return(best)
+    solves = curves["success"] >= 1 - 1e-6 if task["solved"] == "success" else None
+    if solves is None and target is not None:
+        solves = curves["return"] >= target
+    summary = {
+        "scoring": scorer.method,
+        "steps": task["steps"],
+        "solved": None if solves is None else bool(solves[-1]),
+        "steps_to_solve": None if solves is None else holds_from(steps, solves),
+        "steps_to_optimal": None
+        if best is None
+        else holds_from(steps, curves["return"] >= best - 1e-9),
+        "first_success": int(totals["first_success"]) or None,
+        "final_return": float(curves["return"][-1]),
+        "optimal_return": best,
+        "training_reward": float(totals["reward"]),
+        "rewards_seen": float(totals["rewards_seen"] / totals["steps"]),
+        "pairs_visited": int(np.count_nonzero(visits)),
+    }
+    maps = {
+        "visits": visits.sum(axis=1),
+        "policy": scorer.policy,
+        "factors": Layout.of(env).factors,
+    }
+    return {
+        "summary": summary,
+        "curves": {"steps": steps}
+        | {name: curve.astype(np.float32) for name, curve in curves.items()},
+        "maps": maps if 0 < scorer.policy.size <= _MAX_MAPPED_PAIRS else None,
+        "agent_settings": agent.settings if isinstance(agent, TabularAgent) else None,
+    }
+
+
+def _train(
+    agent: Any, env: Recorder, checkpoints: list[int], checkpoint: Callable[[], None]
+) -> None:
+    totals = env.tally.totals[0]
+    if isinstance(agent, TabularAgent):  # the fused loop never calls env.step
+        for steps in checkpoints:
+            agent.learn(steps - agent.steps)
+            checkpoint()
+        return
+
+    # Any other agent is scored and stopped from inside its env, which counts an explorer's steps.
+    def before_step() -> None:
+        if checkpoints and totals["steps"] == checkpoints[0]:
+            del checkpoints[0]
+            checkpoint()
+        if not checkpoints:
+            raise _BudgetSpent
+
+    env.before_step = before_step
+    try:
+        while True:
+            taken = int(totals["steps"])
+            agent.learn(checkpoints[-1] - taken)
+            before_step()
+            if totals["steps"] == taken:
+                raise RuntimeError("learn() returned without stepping the env that it was given")
+    except _BudgetSpent:
+        pass

@@ -1,0 +1,55 @@
+"""One run of a scripted behaviour, with each bonus along the very same trajectory."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+import agents
+from agents.core.env_spec import Layout
+from agents.core.plugin import Tracker
+from benchmarks.build.environments import make_env
+from benchmarks.config.sources import make_plug_in
+from keysdoors_gym import make_behaviour
+
+
+class _Log(gym.Wrapper):
+    def __init__(self, env: gym.Env) -> None:
+        super().__init__(env)
+        self.transitions: list[agents.Transition] = []
+        self._tracker = Tracker(Layout.of(env), 0)
+
+    def reset(self, **arguments: Any) -> Any:
+        self._tracker.reset(*(result := self.env.reset(**arguments)))
+        return result
+
+    def step(self, action: Any) -> Any:
+        result = self.env.step(action)
+        self.transitions.append(self._tracker.step(action, *result))
+        return result
+
+
+def measure_bonuses(
+    task: Mapping[str, Any], agent: Mapping[str, Any], seed: int, attachments: Mapping[str, Any]
+) -> dict[str, Any]:
+    env = _Log(make_env(task["env"], seed))
+    behaviour = make_behaviour(agent["name"], env, seed)
+    agents.record_demonstration(env, behaviour, behaviour.episodes, seed=seed)
+    steps = env.transitions
+    wins = (number for number, step in enumerate(steps, start=1) if step.success)
+    summary: dict[str, Any] = {"steps": len(steps), "first_success": next(wins, None)}
+    along = {}
+    for spec in task["bonuses"]:
+        bonus, label = make_plug_in(spec, attachments, seed), spec.get("label", spec["name"])
+        bonus.attach(Layout.of(env))
+        values, agreements = [], 0
+        for step in steps:
+            if isinstance(bonus, agents.SmtWBonus):
+                agreements += int(bonus.action_values(0, step.observation).argmax() == step.action)
+            values += bonus([step])
+        along[label] = np.array(values, np.float32)
+        summary[f"mean bonus: {label}"] = float(np.mean(values))
+        if isinstance(bonus, agents.SmtWBonus):
+            summary[f"best action taken: {label}"] = agreements / len(steps)
+    return {"summary": summary, "bonuses": along}

@@ -1,0 +1,50 @@
+"""Results as tidy rows. They hold no timings, so equal results give equal files."""
+
+import csv
+import io
+import json
+import math
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from agents.core import storage
+from benchmarks.store.results import read_cells
+
+
+def _rows(folder: Path, per_checkpoint: bool, problems: list[str]) -> Iterator[dict[str, Any]]:
+    for runs in read_cells(folder, problems):
+        for run in runs:
+            key = run["labels"] | {"seed": run["seed"]}
+            if not per_checkpoint:
+                yield key | run["summary"] | {"agent_args": json.dumps(run["agent"]["args"])}
+            elif "curves" in run:
+                columns = {name: curve.tolist() for name, curve in run["curves"].items()}
+                for values in zip(*columns.values(), strict=True):
+                    yield key | dict(zip(columns, values, strict=True))
+
+
+def load_results(folder: str | Path, per_checkpoint: bool = False) -> list[dict[str, Any]]:
+    """A row per run, or per checkpoint, ready for `pandas.DataFrame`. Damaged files warn."""
+    problems: list[str] = []
+    rows = list(_rows(Path(folder), per_checkpoint, problems))
+    for problem in problems:
+        warnings.warn(f"left out: {problem}", stacklevel=2)
+    return rows
+
+
+def write_csv(folder: Path, path: Path, per_checkpoint: bool = False) -> None:
+    columns = dict.fromkeys(name for row in _rows(folder, per_checkpoint, []) for name in row)
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(columns)
+    for row in _rows(folder, per_checkpoint, []):
+        writer.writerow(_field(row.get(name)) for name in columns)
+    storage.write_atomically(path, text.getvalue().encode())
+
+
+def _field(value: Any) -> Any:
+    if isinstance(value, str) and value.lstrip(" ").startswith(("=", "+", "-", "@", "\t", "\r")):
+        return f"'{value}"  # a spreadsheet would run it as a formula
+    return "" if isinstance(value, float) and math.isnan(value) else value
