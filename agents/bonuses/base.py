@@ -51,8 +51,8 @@ class Bonus(PlugIn):
     def as_tree(self) -> dict[str, Any]:
         return super().as_tree() | {"steps": self.steps}
 
-    def take_up(self, path: Any, tree: Mapping[str, Any]) -> None:
-        super().take_up(path, tree)
+    def restore(self, path: Any, tree: Mapping[str, Any]) -> None:
+        super().restore(path, tree)
         self.steps = max(int(tree["steps"]), 0)
 
 

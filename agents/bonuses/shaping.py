@@ -5,18 +5,18 @@ from typing import Any
 
 from agents.bonuses.base import Bonus, require_bonus
 from agents.core import checks
-from agents.core.env_spec import Layout
+from agents.core.env_spec import EnvSpec
 from agents.core.plugin import Transition
 
 
 class Shaper:
     def __init__(
-        self, bonus: Bonus, layout: Layout, n_envs: int, scale: float, extrinsic_weight: float
+        self, bonus: Bonus, spec: EnvSpec, n_envs: int, scale: float, extrinsic_weight: float
     ) -> None:
         self.bonus = require_bonus(bonus)
         self._scale = checks.number("scale", scale)
         self._extrinsic_weight = checks.number("extrinsic_weight", extrinsic_weight)
-        self.trackers = bonus.attach(layout, n_envs)
+        self.trackers = bonus.attach(spec, n_envs)
         self._has_started = [False] * n_envs
 
     def reset(

@@ -10,7 +10,7 @@ from gymnasium.vector.utils import iterate
 
 from agents.bonuses.base import Bonus
 from agents.bonuses.shaping import Shaper
-from agents.core.env_spec import Layout
+from agents.core.env_spec import EnvSpec
 
 
 class VectorBonusWrapper(VectorWrapper):
@@ -26,10 +26,10 @@ class VectorBonusWrapper(VectorWrapper):
         frozen: bool = False,
     ) -> None:
         super().__init__(env)
-        layout = Layout.build(
+        spec = EnvSpec.build(
             env.single_observation_space, env.single_action_space, partial(vector_attribute, env)
         )
-        self._shaper = Shaper(bonus, layout, env.num_envs, scale, extrinsic_weight)
+        self._shaper = Shaper(bonus, spec, env.num_envs, scale, extrinsic_weight)
         self.bonus, self.frozen = bonus, frozen
         self._mode = AutoresetMode(env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP))
         self._ended = np.zeros(env.num_envs, bool)

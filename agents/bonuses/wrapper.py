@@ -6,7 +6,7 @@ import gymnasium as gym
 
 from agents.bonuses.base import Bonus
 from agents.bonuses.shaping import Shaper
-from agents.core.env_spec import Layout
+from agents.core.env_spec import EnvSpec
 from agents.core.wrapper import PlugInWrapper
 
 
@@ -27,7 +27,7 @@ class BonusWrapper(PlugInWrapper):
         frozen: bool = False,
     ) -> None:
         super().__init__(env, frozen, bonus=bonus, scale=scale, extrinsic_weight=extrinsic_weight)
-        self._shaper = Shaper(bonus, Layout.of(env), 1, scale, extrinsic_weight)
+        self._shaper = Shaper(bonus, EnvSpec.of(env), 1, scale, extrinsic_weight)
         self.bonus, self.plug_ins = bonus, [bonus]
 
     def reset(

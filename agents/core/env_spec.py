@@ -19,7 +19,7 @@ class Factors(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Layout:
+class EnvSpec:
     """The states and actions of an env, numbered from 0. A size of 0 means "not discrete"."""
 
     observation_space: gym.Space
@@ -29,7 +29,7 @@ class Layout:
     views: Mapping[str, Callable[[Any], Any]] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, env: gym.Env) -> "Layout":
+    def of(cls, env: gym.Env) -> "EnvSpec":
         if not isinstance(env, gym.Env):
             raise TypeError(f"expected a Gymnasium env, as gym.make returns, not {env!r}")
         return cls.build(env.observation_space, env.action_space, lambda name: attribute(env, name))
@@ -37,7 +37,7 @@ class Layout:
     @classmethod
     def build(
         cls, observations: gym.Space, actions: gym.Space, look_up: Callable[[str], Any]
-    ) -> "Layout":
+    ) -> "EnvSpec":
         """`look_up` returns the env's attribute of that name, or None."""
         n_states = _size(observations) or int(look_up("n_states") or 0)
         n_actions = _size(actions)

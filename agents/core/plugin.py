@@ -6,7 +6,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 from agents.bonuses.schedules import Decay
 from agents.core import storage
-from agents.core.env_spec import Layout, is_success, read_feedback
+from agents.core.env_spec import EnvSpec, is_success, read_feedback
 
 
 class Transition(NamedTuple):
@@ -36,8 +36,8 @@ class Transition(NamedTuple):
 class Tracker:
     """Turns the resets and steps of one env into transitions."""
 
-    def __init__(self, layout: Layout, slot: int) -> None:
-        self._layout, self.slot = layout, slot
+    def __init__(self, spec: EnvSpec, slot: int) -> None:
+        self._spec, self.slot = spec, slot
         self.observation: Any = None
         self.state: int | None = None
         self.first = True
@@ -45,7 +45,7 @@ class Tracker:
     def reset(self, observation: Any, info: Mapping[str, Any]) -> None:
         # Some envs write each observation over the last, so keep a copy.
         self.observation, self.first = _snapshot(observation), True
-        self.state = self._layout.state(observation, info)
+        self.state = self._spec.state(observation, info)
 
     def step(
         self,
@@ -63,7 +63,7 @@ class Tracker:
         return Transition(
             self.slot,
             *before,
-            self._layout.action(action),
+            self._spec.action(action),
             seen.env_reward,
             seen.observed,
             seen.monitor_reward,
@@ -92,7 +92,7 @@ class PlugIn:
 
     _kinds: ClassVar[dict[str, type["PlugIn"]]] = {}
     settings: dict[str, Any]
-    layout: Layout
+    spec: EnvSpec
     _slots = 0
     _pending: tuple[storage.PathLike, Mapping[str, Any]] | None = None
 
@@ -119,20 +119,20 @@ class PlugIn:
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Take up what `state_dict` returned. `setup` has run."""
 
-    def attach(self, layout: Layout, n_envs: int = 1) -> list[Tracker]:
+    def attach(self, spec: EnvSpec, n_envs: int = 1) -> list[Tracker]:
         """Serve `n_envs` more envs, each in a slot of its own."""
         if self._slots == 0:
-            self.layout = layout
+            self.layout = spec
             self.setup()
             if self._pending is not None:
-                self.take_up(*self._pending)
-        elif _shape_of(layout) != _shape_of(self.layout):
+                self.restore(*self._pending)
+        elif _shape_of(spec) != _shape_of(self.layout):
             raise ValueError(
                 f"this {type(self).__name__} serves an env with {_shape_of(self.layout)}, so it "
-                f"cannot serve one with {_shape_of(layout)}; make another"
+                f"cannot serve one with {_shape_of(spec)}; make another"
             )
         self._slots += n_envs
-        return [Tracker(layout, slot) for slot in range(self._slots - n_envs, self._slots)]
+        return [Tracker(spec, slot) for slot in range(self._slots - n_envs, self._slots)]
 
     def save(self, path: storage.PathLike) -> None:
         """Write the settings and all that was learned."""
@@ -163,19 +163,19 @@ class PlugIn:
             n: _unpack(path, n, value) for n, value in tree["settings"].items() if n not in given
         }
         plug_in = kind(**stored, **given)
-        plug_in.take_up(path, tree)
+        plug_in.restore(path, tree)
         return plug_in
 
-    def take_up(self, path: storage.PathLike, tree: Mapping[str, Any]) -> None:
+    def restore(self, path: storage.PathLike, tree: Mapping[str, Any]) -> None:
         """Take the learned state from `as_tree`'s output, now or once an env is attached."""
         if tree["class"] != type(self).__name__:
             raise ValueError(f"it holds a {tree['class']}, not a {type(self).__name__}")
         if "state" not in tree:
             return
-        if not hasattr(self, "layout"):
+        if not hasattr(self, "spec"):
             self._pending = path, tree
             return
-        with storage.blaming(path):
+        with storage.faults_of(path):
             if tree["env"] != _shape_of(self.layout):
                 raise ValueError(f"it was saved for {tree['env']}, not {_shape_of(self.layout)}")
             self.load_state_dict(tree["state"])
@@ -186,11 +186,11 @@ class PlugIn:
         return f"{type(self).__name__}({', '.join(shown)})"
 
 
-def _shape_of(layout: Layout) -> str:
-    space = layout.observation_space
+def _shape_of(spec: EnvSpec) -> str:
+    space = spec.observation_space
     return (
-        f"{type(space).__name__} observations of shape {space.shape}, {layout.n_states} states "
-        f"and {layout.n_actions} actions"
+        f"{type(space).__name__} observations of shape {space.shape}, {spec.n_states} states "
+        f"and {spec.n_actions} actions"
     )
 
 

@@ -68,12 +68,12 @@ def reading(path: PathLike, kind: str) -> Iterator[dict[str, Any]]:
     """Yield a file's tree. A fault in the file, found here or by the caller, names the file."""
     if not Path(path).is_file():
         raise FileNotFoundError(f"{path}: there is no such file")
-    with blaming(path):
+    with faults_of(path):
         yield _read(Path(path), kind)
 
 
 @contextmanager
-def blaming(path: PathLike) -> Iterator[None]:
+def faults_of(path: PathLike) -> Iterator[None]:
     """Report faults in what was read from `path` as faults of that file."""
     try:
         yield
@@ -120,7 +120,7 @@ def _checksum(text: str, arrays: Mapping[str, np.ndarray]) -> int:
     return checksum
 
 
-def same_layout(name: str, saved: Any, expected: np.ndarray) -> np.ndarray:
+def same_shape(name: str, saved: Any, expected: np.ndarray) -> np.ndarray:
     """Return a saved array if it can stand in for `expected`."""
     if not isinstance(saved, np.ndarray):
         raise ValueError(f"{name} is not an array")

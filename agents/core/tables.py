@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium import wrappers
 
 from agents.core.compiled import helper
-from agents.core.env_spec import Layout
+from agents.core.env_spec import EnvSpec
 
 MADE_BY_GYM = (wrappers.TimeLimit, wrappers.OrderEnforcing, wrappers.PassiveEnvChecker)
 _ROW_TYPES = {
@@ -55,7 +55,7 @@ def find_tables(env: gym.Env) -> EnvTables | None:
     """The env's tables, unless it has none or a wrapper may have changed what they say."""
     for layer in layers(env):
         if (tables := getattr(layer, "tables", None)) is not None:
-            return _checked(Layout.of(layer), lambda name: getattr(tables, name))
+            return _checked(EnvSpec.of(layer), lambda name: getattr(tables, name))
         if hasattr(layer, "P") and hasattr(layer, "initial_state_distrib"):
             return _from_toy_text(layer)
         if not _keeps_the_task(layer):
@@ -75,18 +75,18 @@ def _keeps_the_task(layer: gym.Env) -> bool:
 def _from_toy_text(env: Any) -> EnvTables | None:
     if getattr(env, "fickle_passenger", False):  # Taxi's P leaves that out
         return None
-    layout = Layout.of(env)
-    lists = [env.P[s][a] for s in range(layout.n_states) for a in range(layout.n_actions)]
+    spec = EnvSpec.of(env)
+    lists = [env.P[s][a] for s in range(spec.n_states) for a in range(spec.n_actions)]
     rows = [(*row, 0.0, True) for outcomes in lists for row in outcomes]
     fields = dict(zip(_ROW_TYPES, zip(*rows, strict=True), strict=True)) | {
         "offsets": np.cumsum([0, *map(len, lists)]),
         "start": env.initial_state_distrib,
         "reward_noise_std": 0.0,
     }
-    return _checked(layout, fields.__getitem__)
+    return _checked(spec, fields.__getitem__)
 
 
-def _checked(layout: Layout, field: Any) -> EnvTables:
+def _checked(spec: EnvSpec, field: Any) -> EnvTables:
     """Compiled code checks no bounds, so it gets a private copy that has been checked here."""
     rows: dict[str, np.ndarray] = {
         name: np.array(field(name), kind) for name, kind in _ROW_TYPES.items()
@@ -98,18 +98,18 @@ def _checked(layout: Layout, field: Any) -> EnvTables:
         if not holds:
             raise ValueError(f"the env's tables are faulty: {fault}")
 
-    require(start.shape == (layout.n_states,), "start needs one probability per state")
+    require(start.shape == (spec.n_states,), "start needs one probability per state")
     require((start >= 0).all() and abs(start.sum() - 1) < 1e-6, "start must sum to 1")
     require(all(column.shape == (n_rows,) for column in rows.values()), "columns differ in length")
     require(
-        offsets.shape == (layout.n_states * layout.n_actions + 1,)
+        offsets.shape == (spec.n_states * spec.n_actions + 1,)
         and (offsets[0], offsets[-1]) == (0, n_rows)
         and (np.diff(offsets) > 0).all(),
         "offsets must give every state and action at least one outcome",
     )
     next_state = rows["next_state"]
     require(
-        ((next_state >= 0) & (next_state < layout.n_states)).all(), "a next state is out of range"
+        ((next_state >= 0) & (next_state < spec.n_states)).all(), "a next state is out of range"
     )
     totals = np.add.reduceat(rows["probability"], offsets[:-1])
     require(
@@ -120,9 +120,7 @@ def _checked(layout: Layout, field: Any) -> EnvTables:
     )
     starts = np.flatnonzero(start)
     noise = float(field("reward_noise_std"))
-    return EnvTables(
-        layout.n_states, layout.n_actions, noise, starts, start[starts], offsets, **rows
-    )
+    return EnvTables(spec.n_states, spec.n_actions, noise, starts, start[starts], offsets, **rows)
 
 
 @helper

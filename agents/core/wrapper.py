@@ -25,7 +25,7 @@ class PlugInWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
 
     def import_plug_ins(self, path: storage.PathLike, trees: list[dict[str, Any]]) -> None:
         for plug_in, tree in zip(self._all_plug_ins(), trees, strict=True):
-            plug_in.take_up(path, tree)
+            plug_in.restore(path, tree)
 
     def _all_plug_ins(self) -> list[PlugIn]:
         holders = (layer for layer in layers(self) if isinstance(layer, PlugInWrapper))

@@ -8,7 +8,7 @@ import numpy as np
 
 from agents.core import checks
 from agents.core.compiled import allocating_kernel
-from agents.core.env_spec import Layout
+from agents.core.env_spec import EnvSpec
 from agents.core.tables import EnvTables, find_tables, time_limit
 
 
@@ -32,7 +32,7 @@ class ExactScorer:
             )
         if worst_reward is not None:
             tables = _worst_case(
-                tables, Layout.of(env), checks.number("worst_reward", worst_reward)
+                tables, EnvSpec.of(env), checks.number("worst_reward", worst_reward)
             )
         self.tables = tables
         self._discount = checks.number("discount", discount, 0, 1)
@@ -88,10 +88,10 @@ def policy_return(
     return ExactScorer(env, discount, worst_reward).evaluate(policy).expected_return
 
 
-def _worst_case(tables: EnvTables, layout: Layout, worst_reward: float) -> EnvTables:
+def _worst_case(tables: EnvTables, spec: EnvSpec, worst_reward: float) -> EnvTables:
     pairs = np.repeat(np.arange(len(tables.offsets) - 1), np.diff(tables.offsets))
-    env_state, _, env_action, _ = np.unravel_index(pairs, layout.factors)
-    env_pairs = env_state * layout.factors.env_actions + env_action
+    env_state, _, env_action, _ = np.unravel_index(pairs, spec.factors)
+    env_pairs = env_state * spec.factors.env_actions + env_action
     can_be_seen = np.bincount(env_pairs, tables.observed * tables.probability) > 0
     return tables._replace(
         env_reward=np.where(can_be_seen[env_pairs], tables.env_reward, worst_reward)

@@ -8,7 +8,7 @@ import gymnasium as gym
 import numpy as np
 
 from agents.core.compiled import call, kernel
-from agents.core.env_spec import Layout, read_feedback
+from agents.core.env_spec import EnvSpec, read_feedback
 
 TOTALS = np.dtype(
     [
@@ -71,8 +71,8 @@ class Recorder(gym.Wrapper):
 
     def __init__(self, env: gym.Env, discount: float = 0.99) -> None:
         super().__init__(env)
-        self._layout = layout = Layout.of(env)
-        self.tally = new_tally(layout.n_states, layout.n_actions, discount)
+        self._spec = spec = EnvSpec.of(env)
+        self.tally = new_tally(spec.n_states, spec.n_actions, discount)
         self.before_step: Callable[[], None] = lambda: None
         self.state: int | None = None
 
@@ -88,13 +88,13 @@ class Recorder(gym.Wrapper):
     ) -> tuple[Any, dict[str, Any]]:
         observation, info = self.env.reset(seed=seed, options=options)
         self.tally.episode[:] = 0.0, 1.0
-        self.state = self._layout.state(observation, info)
+        self.state = self._spec.state(observation, info)
         info.pop("env_reward", None)
         return observation, info
 
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
         self.before_step()
-        index = self._layout.action(action) if self._layout.n_actions else 0
+        index = self._spec.action(action) if self._spec.n_actions else 0
         observation, reward, terminated, truncated, info = self.env.step(action)
         seen = read_feedback(reward, info)
         env_reward = float(info.pop("env_reward", seen.env_reward))
@@ -109,7 +109,7 @@ class Recorder(gym.Wrapper):
             seen.observed,
             *ends,
         )
-        self.state = self._layout.state(observation, info)
+        self.state = self._spec.state(observation, info)
         return observation, reward, terminated, truncated, info
 
 

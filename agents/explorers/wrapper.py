@@ -6,7 +6,7 @@ from typing import Any
 import gymnasium as gym
 
 from agents.core import checks
-from agents.core.env_spec import Layout
+from agents.core.env_spec import EnvSpec
 from agents.core.wrapper import PlugInWrapper
 from agents.explorers.base import Explorer, no_reward_model_error
 from agents.explorers.guided import as_explorer
@@ -45,18 +45,18 @@ class ExploreWrapper(PlugInWrapper):
             max_steps=max_steps,
             reward_model=reward_model,
         )
-        self._layout = layout = Layout.of(env)
-        layout.require_discrete_actions("ExploreWrapper")
+        self._spec = spec = EnvSpec.of(env)
+        spec.require_discrete_actions("ExploreWrapper")
         self._max_steps = checks.whole("max_steps", max_steps)
         self.explorer = as_explorer(explorer)
         self.explorer.seed = checks.whole("seed", seed)
-        (self._tracker,) = self.explorer.attach(layout)
+        (self._tracker,) = self.explorer.attach(spec)
         self._first_seed: int | None = int(seed) + self._tracker.slot
         self.plug_ins = [self.explorer]
         self.reward_model = None
-        if layout.is_monitored or reward_model is not None:
-            self.reward_model = choose_reward_model(reward_model, layout)
-            self.reward_model.attach(layout)
+        if spec.is_monitored or reward_model is not None:
+            self.reward_model = choose_reward_model(reward_model, spec)
+            self.reward_model.attach(spec)
             self.plug_ins.append(self.reward_model)
         self.explorer_steps = 0
 
@@ -71,7 +71,7 @@ class ExploreWrapper(PlugInWrapper):
                 break
             self.explorer_steps += 1
             (observation, _, terminated, truncated, info), has_arrived = self._step(
-                index + self._layout.first_action
+                index + self._spec.first_action
             )
             if terminated or truncated:
                 observation, info = self._reset(None, options)

@@ -33,8 +33,8 @@ class Mlp:
         """Of half the squared error of the outputs that `mask` keeps, averaged over the batch."""
         hidden, outputs = self._forward(inputs)
         error = ((outputs - targets) * mask / len(inputs)).astype(np.float32)
-        blame = (error @ self.weights[2].T) * (hidden > 0)
-        return [inputs.T @ blame, blame.sum(0), hidden.T @ error, error.sum(0)]
+        hidden_gradient = (error @ self.weights[2].T) * (hidden > 0)
+        return [inputs.T @ hidden_gradient, hidden_gradient.sum(0), hidden.T @ error, error.sum(0)]
 
     def fit(self, inputs: np.ndarray, targets: np.ndarray, rate: float, mask: Any = 1) -> None:
         """One step of Adam (Kingma and Ba, 2015)."""
@@ -54,7 +54,7 @@ class Mlp:
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         for own, saved in zip(self.weights + self._moments, state["arrays"], strict=True):
-            own[:] = storage.same_layout("a layer", saved, own)
+            own[:] = storage.same_shape("a layer", saved, own)
         self._updates = max(int(state["updates"]), 0)
 
 
@@ -84,4 +84,4 @@ class RunningMoments:
         return np.clip((rows - self.mean) / self.std, -5, 5).astype(np.float32)
 
     def load(self, sums: Any) -> None:
-        self.sums[:] = storage.same_layout("the running moments", sums, self.sums)
+        self.sums[:] = storage.same_shape("the running moments", sums, self.sums)

@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium import spaces
 
 from agents.core import checks, storage
-from agents.core.env_spec import Layout
+from agents.core.env_spec import EnvSpec
 from agents.core.observations import as_vector, require_arrays
 from agents.core.plugin import PlugIn, Transition
 from agents.networks.mlp import Mlp, RunningMoments
@@ -84,8 +84,8 @@ class TableRewardModel(RewardModel):
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         super().load_state_dict(state)
-        self.means[:] = storage.same_layout("means", state["means"], self.means)
-        self.counts[:] = storage.same_layout("counts", state["counts"], self.counts).clip(0)
+        self.means[:] = storage.same_shape("means", state["means"], self.means)
+        self.counts[:] = storage.same_shape("counts", state["counts"], self.counts).clip(0)
 
 
 class NetworkRewardModel(RewardModel):
@@ -177,16 +177,16 @@ class NetworkRewardModel(RewardModel):
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         super().load_state_dict(state)
         for name, own in self._arrays.items():
-            own[:] = storage.same_layout(name, state["arrays"][name], own)
+            own[:] = storage.same_shape(name, state["arrays"][name], own)
         self._network.load_state_dict(state["network"])
         for moments, sums in zip((self._inputs, self._rewards), state["moments"], strict=True):
             moments.load(sums)
         self._rng.bit_generator.state = state["random"]
 
 
-def choose_reward_model(given: Any, layout: Layout) -> RewardModel:
+def choose_reward_model(given: Any, spec: EnvSpec) -> RewardModel:
     if given is None:
-        return TableRewardModel() if layout.n_states else NetworkRewardModel()
+        return TableRewardModel() if spec.n_states else NetworkRewardModel()
     if not isinstance(given, RewardModel):
         raise TypeError(f"expected a TableRewardModel or a NetworkRewardModel, not {given!r}")
     return given

@@ -4,7 +4,7 @@ from typing import Any
 
 import gymnasium as gym
 
-from agents.core.env_spec import Layout, read_feedback
+from agents.core.env_spec import EnvSpec, read_feedback
 from agents.core.wrapper import PlugInWrapper
 from agents.reward_models.base import RewardModel, choose_reward_model
 
@@ -20,10 +20,10 @@ class RewardModelWrapper(PlugInWrapper):
         self, env: gym.Env, reward_model: RewardModel | None = None, *, frozen: bool = False
     ) -> None:
         super().__init__(env, frozen, reward_model=reward_model)
-        layout = Layout.of(env)
-        self.reward_model = choose_reward_model(reward_model, layout)
+        spec = EnvSpec.of(env)
+        self.reward_model = choose_reward_model(reward_model, spec)
         self.plug_ins = [self.reward_model]
-        (self._tracker,) = self.reward_model.attach(layout)
+        (self._tracker,) = self.reward_model.attach(spec)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None

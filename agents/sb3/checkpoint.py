@@ -61,7 +61,7 @@ def load_checkpoint(model: BaseAlgorithm, path: storage.PathLike) -> None:
             if name in tree["counters"]:
                 setattr(model, name, tree["counters"][name])
         for plug_in, state in zip(_plug_ins(model), tree["plug-ins"], strict=True):
-            plug_in.take_up(path, state)
+            plug_in.restore(path, state)
         for env, trees in enumerate(tree["env plug-ins"]):
             model.get_env().env_method("import_plug_ins", path, trees, indices=env)  # type: ignore[union-attr]
         for moments, values in zip(_running_moments(model), tree["statistics"], strict=True):
@@ -110,7 +110,7 @@ def _fill_buffer(buffer: Any, saved: Mapping[str, Any]) -> None:
     for name, array in _buffer_arrays(buffer):
         rows = saved["rows"][name]
         room = array if saved["full"] else array[: len(rows)]
-        room[:] = storage.same_layout(f"the buffer's {name}", rows, room)
+        room[:] = storage.same_shape(f"the buffer's {name}", rows, room)
     buffer.pos, buffer.full = saved["pos"] % buffer.buffer_size, saved["full"]
     last = buffer.pos - 1
     if buffer.size() and buffer.handle_timeout_termination:

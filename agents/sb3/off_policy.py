@@ -14,7 +14,7 @@ from agents.explorers.base import Explorer, no_reward_model_error
 from agents.explorers.guided import as_explorer
 from agents.reward_models.base import RewardModel, choose_reward_model
 from agents.sb3.buffers import as_filling
-from agents.sb3.vec_envs import ending, layout_of, one_of_batch, reset_infos
+from agents.sb3.vec_envs import ending, one_of_batch, reset_infos, spec_of
 from agents.smtw.bonus import SmtWBonus
 
 A = TypeVar("A")
@@ -58,13 +58,13 @@ class Exploring(OffPolicyAlgorithm):
             # Stable-Baselines3 moves the channels of pictures first; plug-ins see the env's own.
             is_transposed = isinstance(self.env, VecTransposeImage) and not self.env.skip
             self._given_space = self.env.venv.observation_space if is_transposed else None  # type: ignore[attr-defined]
-            layout = layout_of(self.env, self._given_space)
-            layout.require_discrete_actions("with_explorer")
+            spec = spec_of(self.env, self._given_space)
+            spec.require_discrete_actions("with_explorer")
             self.explorer.seed = int(np.random.default_rng(self.seed).integers(2**62))
-            self._trackers = self.explorer.attach(layout, self.n_envs)
-            if layout.is_monitored or self.reward_model is not None:
-                self.reward_model = choose_reward_model(self.reward_model, layout)
-                self.reward_model.attach(layout)
+            self._trackers = self.explorer.attach(spec, self.n_envs)
+            if spec.is_monitored or self.reward_model is not None:
+                self.reward_model = choose_reward_model(self.reward_model, spec)
+                self.reward_model.attach(spec)
         if self.reward_model is not None:
             self.replay_buffer = as_filling(self.replay_buffer, self.reward_model, self._as_given)
 

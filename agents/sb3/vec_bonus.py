@@ -6,7 +6,7 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs, VecEnvStepR
 
 from agents.bonuses.base import Bonus
 from agents.bonuses.shaping import Shaper
-from agents.sb3.vec_envs import ending, layout_of, one_of_batch, reset_infos
+from agents.sb3.vec_envs import ending, one_of_batch, reset_infos, spec_of
 
 
 class VecBonus(VecEnvWrapper):
@@ -21,14 +21,14 @@ class VecBonus(VecEnvWrapper):
         extrinsic_weight: float = 1.0,
         frozen: bool = False,
     ) -> None:
-        layout = layout_of(venv)
+        spec = spec_of(venv)
         if unwrap_vec_normalize(venv) is not None:
             raise ValueError(
                 "a bonus added outside VecNormalize never reaches a replay buffer; "
                 "use VecNormalize(VecBonus(venv, bonus))"
             )
         super().__init__(venv)
-        self._shaper = Shaper(bonus, layout, venv.num_envs, scale, extrinsic_weight)
+        self._shaper = Shaper(bonus, spec, venv.num_envs, scale, extrinsic_weight)
         self.bonus, self.frozen = bonus, frozen
 
     def reset(self) -> VecEnvObs:

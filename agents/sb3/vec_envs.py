@@ -6,7 +6,7 @@ from typing import Any
 import gymnasium as gym
 from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
 
-from agents.core.env_spec import Layout
+from agents.core.env_spec import EnvSpec
 
 
 def vec_layers(venv: VecEnv) -> Iterator[VecEnv]:
@@ -16,7 +16,7 @@ def vec_layers(venv: VecEnv) -> Iterator[VecEnv]:
     yield venv
 
 
-def layout_of(venv: VecEnv, observation_space: gym.Space | None = None) -> Layout:
+def spec_of(venv: VecEnv, observation_space: gym.Space | None = None) -> EnvSpec:
     if not isinstance(venv, VecEnv):
         raise TypeError(
             f"expected a Stable-Baselines3 VecEnv, not {venv}. A single env takes BonusWrapper, "
@@ -27,7 +27,7 @@ def layout_of(venv: VecEnv, observation_space: gym.Space | None = None) -> Layou
         return venv.get_attr(name, 0)[0] if venv.has_attr(name) else None
 
     space = venv.observation_space if observation_space is None else observation_space
-    return Layout.build(space, venv.action_space, look_up)
+    return EnvSpec.build(space, venv.action_space, look_up)
 
 
 def one_of_batch(observations: Any, env: Any) -> Any:

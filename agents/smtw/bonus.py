@@ -62,34 +62,32 @@ class SmtWBonus(Bonus):
         checks.one_of("pretrained bonus", name, pretrained_names())
         return cls.load(PRETRAINED / f"{name}.safetensors", **settings)
 
-    def take_up(self, path: storage.PathLike, tree: Mapping[str, Any]) -> None:
+    def restore(self, path: storage.PathLike, tree: Mapping[str, Any]) -> None:
         self._origin = str(path)
-        super().take_up(path, tree)
+        super().restore(path, tree)
 
     def setup(self) -> None:
-        layout, n_actions = self.layout, self._network.architecture.n_actions
-        layout.require_discrete_actions("SmtWBonus")
-        require_arrays(layout.observation_space, "SmtWBonus")
+        spec, n_actions = self.layout, self._network.architecture.n_actions
+        spec.require_discrete_actions("SmtWBonus")
+        require_arrays(spec.observation_space, "SmtWBonus")
         trained_for = self._shape, n_actions
-        whole = array_shape(layout.observation_space), layout.n_actions
+        whole = array_shape(spec.observation_space), spec.n_actions
         self._sees_env_part = whole != trained_for
-        self._space = (
-            layout.env_observation_space if self._sees_env_part else layout.observation_space
-        )
-        self._actions_each = layout.factors.monitor_actions if self._sees_env_part else 1
-        if (array_shape(self._space), layout.n_actions // self._actions_each) != trained_for:
+        self._space = spec.env_observation_space if self._sees_env_part else spec.observation_space
+        self._actions_each = spec.factors.monitor_actions if self._sees_env_part else 1
+        if (array_shape(self._space), spec.n_actions // self._actions_each) != trained_for:
             raise ValueError(
                 f"{self._origin} was trained for observations of shape {self._shape} and "
-                f"{n_actions} actions, but this env has {layout.observation_space} and "
-                f"{layout.n_actions} actions"
+                f"{n_actions} actions, but this env has {spec.observation_space} and "
+                f"{spec.n_actions} actions"
             )
         if (name := self.model["transform"]) and self._transform is None:
-            if name not in layout.views:
+            if name not in spec.views:
                 raise ValueError(
                     f"{self._origin} was trained with the transform {name}, which this env does "
                     "not offer; pass it as transform= when loading"
                 )
-            self._transform = layout.views[name]
+            self._transform = spec.views[name]
 
     def action_values(self, slot: int, observation: Any) -> np.ndarray:
         """B(h, ·) for the history in `slot`, if it now reaches `observation`."""
@@ -142,7 +140,7 @@ class SmtWBonus(Bonus):
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         blank = self._network.blank_memory()
         self._histories = {
-            slot: _History(storage.same_layout("a memory", memory, blank), int(action), bool(won))
+            slot: _History(storage.same_shape("a memory", memory, blank), int(action), bool(won))
             for slot, memory, action, won in state["histories"]
         }
 

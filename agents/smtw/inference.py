@@ -26,7 +26,7 @@ class Inference:
     ) -> None:
         self.architecture = shape = architecture
         for name, size in shape.weight_shapes().items():
-            storage.same_layout(name, weights[name], np.broadcast_to(np.float32(0), size))
+            storage.same_shape(name, weights[name], np.broadcast_to(np.float32(0), size))
 
         def matrix(name: str) -> np.ndarray:
             if f"{name}.weight" not in shape.weight_shapes():

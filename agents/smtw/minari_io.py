@@ -76,7 +76,7 @@ def from_minari(
     folder = folder / "data" if (folder / "data").is_dir() else folder
     if not (folder / "metadata.json").is_file():
         raise FileNotFoundError(f"{dataset}: there is no such Minari dataset or folder")
-    with storage.blaming(dataset):
+    with storage.faults_of(dataset):
         metadata = json.loads((folder / "metadata.json").read_bytes())
         if not {"observation_space", "action_space"} <= metadata.keys():
             # Minari would find them by running the entry point that the file names.

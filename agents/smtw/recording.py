@@ -7,7 +7,7 @@ import gymnasium as gym
 import numpy as np
 
 from agents.core import checks
-from agents.core.env_spec import Layout, attribute, read_feedback
+from agents.core.env_spec import EnvSpec, attribute, read_feedback
 from agents.core.observations import as_array, require_arrays
 from agents.smtw.demonstrations import Demonstration, Episode, require_room
 
@@ -26,8 +26,8 @@ def record_demonstration(
     `observe(action, reward)`, that is told of each step. With probability `noise` a random action
     is taken instead, and labelled with the policy's, which teaches a network to recover.
     """
-    layout, space = Layout.of(env), env.observation_space
-    layout.require_discrete_actions("a demonstration")
+    spec, space = EnvSpec.of(env), env.observation_space
+    spec.require_discrete_actions("a demonstration")
     require_arrays(space, "a demonstration")
     checks.number("noise", noise, 0, 1)
     rng = np.random.default_rng(None if seed is None else [seed, 2])
@@ -37,16 +37,12 @@ def record_demonstration(
         observations, steps = [as_array(space, observation).copy()], []
         terminated = truncated = False
         while not (terminated or truncated) and (chosen := policy(observation, info)) is not None:
-            label = layout.action(chosen)
-            action = (
-                int(rng.integers(layout.n_actions)) if noise and rng.random() < noise else label
-            )
-            observation, reward, terminated, truncated, info = env.step(
-                action + layout.first_action
-            )
+            label = spec.action(chosen)
+            action = int(rng.integers(spec.n_actions)) if noise and rng.random() < noise else label
+            observation, reward, terminated, truncated, info = env.step(action + spec.first_action)
             seen = read_feedback(reward, info).env_reward
             if hasattr(policy, "observe"):
-                policy.observe(action + layout.first_action, seen)
+                policy.observe(action + spec.first_action, seen)
             observations.append(as_array(space, observation).copy())
             steps.append((action, label, seen))
             if len(steps) % 10_000 == 0:  # an env with no time limit may never end

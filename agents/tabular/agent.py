@@ -10,13 +10,13 @@ import numpy as np
 from agents.bonuses.base import Bonus, require_bonus
 from agents.core import checks, storage
 from agents.core.compiled import call
-from agents.core.env_spec import Layout, read_feedback
+from agents.core.env_spec import EnvSpec, read_feedback
 from agents.core.plugin import Transition
 from agents.tabular.algorithm import Algorithm, named_arrays
 from agents.tabular.core import Step
 from agents.tabular.guidance import Guide
 from agents.tabular.pictures import StateFinder
-from agents.tabular.rollout import Episode
+from agents.tabular.rollout import Rollout
 
 _CHUNK = 20_000  # steps between chances to grow arrays and to notice Ctrl-C
 
@@ -34,9 +34,9 @@ class TabularAgent:
         bonus: Bonus | None,
         guide: Any,
     ) -> None:
-        self._layout = layout = Layout.of(env)
-        layout.require_discrete_actions(algorithm.name)
-        if not layout.n_states:
+        self._spec = spec = EnvSpec.of(env)
+        spec.require_discrete_actions(algorithm.name)
+        if not spec.n_states:
             raise TypeError(
                 f'{algorithm.name} needs Discrete observations, or n_states with info["state"], '
                 f"but the env has {env.observation_space}. Discretise them in a wrapper."
@@ -46,12 +46,12 @@ class TabularAgent:
             "seed": checks.whole("seed", seed),
             "budget": checks.whole("budget", budget, 1),
         }
-        self._arrays = algorithm.start(layout.factors, int(seed), int(budget))
+        self._arrays = algorithm.start(spec.factors, int(seed), int(budget))
         self._bonus = bonus
-        self._bonus_slot = 0 if bonus is None else require_bonus(bonus).attach(layout)[0].slot
-        self._guide = None if guide is None else Guide(guide, layout, algorithm.guide_successes)
-        self._episode = Episode(env, layout, int(seed))
-        self._finder = StateFinder(env, layout)
+        self._bonus_slot = 0 if bonus is None else require_bonus(bonus).attach(spec)[0].slot
+        self._guide = None if guide is None else Guide(guide, spec, algorithm.guide_successes)
+        self._episode = Rollout(env, spec, int(seed))
+        self._finder = StateFinder(env, spec)
         self._tie_breaker = np.random.default_rng([seed, 2])
         self.bonus_paid = 0.0  # since this object was made, for reports
         self._planned: tuple[int, np.ndarray] | None = None
@@ -103,9 +103,9 @@ class TabularAgent:
         return self._guide is not None and self._guide.is_active
 
     def _run_fused(self, steps: int) -> None:
-        course = self._episode.course()
-        self._algorithm.kernels.run(self._arrays, course, self.env.np_random, steps)
-        self._episode.place(*course.position.tolist())
+        rollout = self._episode.rollout()
+        self._algorithm.kernels.run(self._arrays, rollout, self.env.np_random, steps)
+        self._episode.place(*rollout.position.tolist())
 
     def _run_stepwise(self, steps: int, until_unguided: bool) -> int:
         algorithm, arrays, episode, guide = (
@@ -114,7 +114,7 @@ class TabularAgent:
             self._episode,
             self._guide,
         )
-        tracker, core, first_action = episode.tracker, arrays.core, self._layout.first_action
+        tracker, core, first_action = episode.tracker, arrays.core, self._spec.first_action
         for taken in range(1, steps + 1):
             assert tracker.state is not None
             self._finder.meet(tracker.observation, tracker.state)
@@ -155,14 +155,14 @@ class TabularAgent:
         is_best = values == values.max(axis=-1, keepdims=True)
         if not deterministic:
             is_best = is_best * (1 + self._tie_breaker.random(values.shape))
-        return is_best.argmax(axis=-1) + self._layout.first_action, None
+        return is_best.argmax(axis=-1) + self._spec.first_action, None
 
     def save(self, path: storage.PathLike) -> None:
         """Write the agent, with its bonus and guide, for `load_agent`."""
         tree = {
             "name": self._algorithm.name,
             "settings": self.settings,
-            "factors": self._layout.factors,
+            "factors": self._spec.factors,
             "arrays": dict(named_arrays(self._algorithm.compact(self._arrays))),
             "episode": self._episode.as_tree(),
             "pictures": np.array(list(self._finder.states.items()), np.int64).reshape(-1, 2),
@@ -171,17 +171,17 @@ class TabularAgent:
         }
         storage.write(path, "agent", tree)
 
-    def _take_up(self, tree: Mapping[str, Any]) -> None:
+    def _restore(self, tree: Mapping[str, Any]) -> None:
         self._arrays = self._algorithm.load(self._arrays, tree["arrays"])
-        self._episode.take_up(tree["episode"], self.steps)
-        last = self._layout.n_states - 1
+        self._episode.restore(tree["episode"], self.steps)
+        last = self._spec.n_states - 1
         self._finder.states = {
             k: checks.whole("a state", s, 0, last) for k, s in tree["pictures"].tolist()
         }
         if self._bonus is not None and tree["bonus"]:
             self._bonus_slot = checks.whole("the bonus's slot", tree["bonus"]["slot"])
         if self._guide is not None and tree["guide"]:
-            self._guide.take_up(tree["guide"])
+            self._guide.restore(tree["guide"])
 
     def __repr__(self) -> str:
         return f"<{self._algorithm.name} agent after {self.steps:,} steps: {self.settings}>"

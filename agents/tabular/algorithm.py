@@ -91,7 +91,7 @@ def _fill(fresh: Any, saved: Mapping[str, np.ndarray], prefix: str) -> Any:
             array = saved[prefix + name]
             if name in getattr(fresh, "growing", lambda: ())():
                 part = np.empty((len(array), *part.shape[1:]), part.dtype)
-            parts[name] = np.array(storage.same_layout(prefix + name, array, part))
+            parts[name] = np.array(storage.same_shape(prefix + name, array, part))
             if part.dtype.kind == "i":
                 require_range(prefix + name, array, 0, 2**62)
         elif hasattr(part, "_asdict"):

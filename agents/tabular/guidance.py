@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from agents.core import checks
-from agents.core.env_spec import Layout
+from agents.core.env_spec import EnvSpec
 from agents.core.plugin import Transition
 
 
@@ -20,9 +20,9 @@ def require_guide(bonus: Any) -> None:
 class Guide:
     """One env's guide, which retires after `successes` won episodes."""
 
-    def __init__(self, bonus: Any, layout: Layout, successes: int | None) -> None:
+    def __init__(self, bonus: Any, spec: EnvSpec, successes: int | None) -> None:
         require_guide(bonus)
-        self._bonus, self._slot = bonus, bonus.attach(layout)[0].slot
+        self._bonus, self._slot = bonus, bonus.attach(spec)[0].slot
         self._wanted = successes
         self._successes = 0
 
@@ -41,6 +41,6 @@ class Guide:
     def as_tree(self) -> dict[str, Any]:
         return {**self._bonus.as_tree(), "slot": self._slot, "successes": self._successes}
 
-    def take_up(self, tree: Mapping[str, Any]) -> None:
+    def restore(self, tree: Mapping[str, Any]) -> None:
         self._slot = checks.whole("the guide's slot", tree["slot"])
         self._successes = checks.whole("the guide's successes", tree["successes"])

@@ -11,7 +11,7 @@ from agents.evaluation.recorder import Tally, record
 from agents.tabular.core import Step
 
 
-class Course(NamedTuple):
+class RolloutState(NamedTuple):
     tables: EnvTables
     time_limit: int  # 0 for none
     position: np.ndarray  # the env's state, and the steps taken in its episode
@@ -23,13 +23,13 @@ def fused_loop(
     act: Callable[..., int],
     update: Callable[..., None],
     agent: Any,
-    course: Course,
+    rollout: RolloutState,
     rng: np.random.Generator,
     steps: int,
 ) -> None:
     """Draws from `rng` exactly as the env's `step` and `reset` would."""
-    tables = course.tables
-    state, elapsed = course.position[0], course.position[1]
+    tables = rollout.tables
+    state, elapsed = rollout.position[0], rollout.position[1]
     for _ in range(steps):
         action = act(agent, state)
         pair = state * tables.n_actions + action
@@ -41,7 +41,7 @@ def fused_loop(
             env_reward += tables.reward_noise_std * rng.standard_normal()
         elapsed += 1
         observed, next_state = tables.observed[row], tables.next_state[row]
-        terminated, truncated = tables.terminated[row], 0 < course.time_limit <= elapsed
+        terminated, truncated = tables.terminated[row], 0 < rollout.time_limit <= elapsed
 
         seen = env_reward if observed else 0.0
         first = elapsed == 1
@@ -49,7 +49,7 @@ def fused_loop(
             agent,
             Step(state, action, seen, observed, cost, next_state, terminated, truncated, first),
         )
-        record(course.tally, state, action, env_reward, cost, observed, terminated, truncated)
+        record(rollout.tally, state, action, env_reward, cost, observed, terminated, truncated)
 
         state = next_state
         if terminated or truncated:
@@ -57,4 +57,4 @@ def fused_loop(
             if start > 0:
                 start = pick(tables.start_probability, 0, start, rng.random())
             state, elapsed = tables.start_states[start], 0
-    course.position[0], course.position[1] = state, elapsed
+    rollout.position[0], rollout.position[1] = state, elapsed

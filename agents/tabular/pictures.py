@@ -7,14 +7,14 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.vector.utils import batch_space, iterate
 
-from agents.core.env_spec import Layout, attribute
+from agents.core.env_spec import EnvSpec, attribute
 from agents.core.observations import key_of
 
 
 class StateFinder:
-    def __init__(self, env: gym.Env, layout: Layout) -> None:
-        self._env, self._layout = env, layout
-        self._is_discrete = isinstance(layout.observation_space, spaces.Discrete)
+    def __init__(self, env: gym.Env, spec: EnvSpec) -> None:
+        self._env, self._spec = env, spec
+        self._is_discrete = isinstance(spec.observation_space, spaces.Discrete)
         self.states: dict[int, int] = {}
         self._met: set[int] = set()
 
@@ -25,10 +25,10 @@ class StateFinder:
 
     def find(self, observations: Any) -> np.ndarray:
         """The state of one observation, or the states of a batch."""
-        space = self._layout.observation_space
+        space = self._spec.observation_space
         if self._is_discrete:
             indices = np.asarray(observations)
-            states = [self._layout.state(index, {}) for index in indices.reshape(-1).tolist()]
+            states = [self._spec.state(index, {}) for index in indices.reshape(-1).tolist()]
             return np.array(states, np.int64).reshape(indices.shape)
         if not _is_batch(space, observations):
             return np.array(self._find_one(observations))
@@ -37,7 +37,7 @@ class StateFinder:
     def _find_one(self, observation: Any) -> int:
         key = key_of(observation)
         if key not in self.states and (observation_of := attribute(self._env, "observation_of")):
-            self.states |= {key_of(observation_of(s)): s for s in range(self._layout.n_states)}
+            self.states |= {key_of(observation_of(s)): s for s in range(self._spec.n_states)}
         if key not in self.states:
             raise ValueError(
                 "the agent has not met this observation, so cannot tell its state. "

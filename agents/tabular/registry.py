@@ -6,7 +6,7 @@ import gymnasium as gym
 
 from agents.bonuses.base import Bonus
 from agents.core import checks, storage
-from agents.core.env_spec import Layout
+from agents.core.env_spec import EnvSpec
 from agents.tabular.agent import TabularAgent
 from agents.tabular.algorithm import Algorithm
 from agents.tabular.algorithms.directed import Directed
@@ -74,7 +74,7 @@ def load_agent(
     Its bonus and guide come with it. Where one was built from a function, which no file holds,
     pass a new one built the same way, and it takes up the saved state.
     """
-    factors = Layout.of(env).factors
+    factors = EnvSpec.of(env).factors
     with storage.reading(path, "agent") as tree:
         if tuple(tree["factors"]) != factors:
             raise ValueError(
@@ -86,7 +86,7 @@ def load_agent(
             if tree[role] and given is None:
                 plug_ins[role] = Bonus.from_tree(path, tree[role])
             elif tree[role]:
-                given.take_up(path, tree[role])
+                given.restore(path, tree[role])
         agent = make_agent(tree["name"], env, **plug_ins, **tree["settings"])
-        agent._take_up(tree)
+        agent._restore(tree)
         return agent

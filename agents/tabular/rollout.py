@@ -8,17 +8,17 @@ import numpy as np
 from gymnasium.wrappers import TimeLimit
 
 from agents.core import checks
-from agents.core.env_spec import Layout
+from agents.core.env_spec import EnvSpec
 from agents.core.plugin import Tracker
 from agents.core.tables import MADE_BY_GYM, EnvTables, find_tables, layers, time_limit
 from agents.evaluation.recorder import Recorder, new_tally
-from agents.tabular.loop import Course
+from agents.tabular.loop import RolloutState
 
 
-class Episode:
-    def __init__(self, env: gym.Env, layout: Layout, seed: int) -> None:
-        self.env, self._layout = env, layout
-        self.tracker = Tracker(layout, 0)
+class Rollout:
+    def __init__(self, env: gym.Env, spec: EnvSpec, seed: int) -> None:
+        self.env, self._spec = env, spec
+        self.tracker = Tracker(spec, 0)
         self._next_seed: int | None = seed
         self._limits: list[Any] = [layer for layer in layers(env) if isinstance(layer, TimeLimit)]
         self._base: Any = env.unwrapped
@@ -73,7 +73,7 @@ class Episode:
         self._base.place(state)
         for limit in self._limits:
             limit._elapsed_steps = elapsed
-        is_discrete = isinstance(self._layout.observation_space, gym.spaces.Discrete)
+        is_discrete = isinstance(self._spec.observation_space, gym.spaces.Discrete)
         self.tracker.reset(
             state if is_discrete else self._base.observation_of(state), {"state": state}
         )
@@ -81,17 +81,17 @@ class Episode:
         if isinstance(self.env, Recorder):
             self.env.state = state
 
-    def course(self) -> Course:
+    def rollout(self) -> RolloutState:
         if self._tables[0] is not self._base.tables:
             self._tables = self._base.tables, find_tables(self._base)
         tables = self._tables[1]
         assert tables is not None
-        if (tables.n_states, tables.n_actions) != (self._layout.n_states, self._layout.n_actions):
+        if (tables.n_states, tables.n_actions) != (self._spec.n_states, self._spec.n_actions):
             raise ValueError("the env's spaces have changed since the agent was made")
         recorders = [layer for layer in layers(self.env) if isinstance(layer, Recorder)]
         tally = recorders[0].tally if recorders else new_tally()
         position = np.array([self.tracker.state, self.elapsed], np.int64)
-        return Course(tables, time_limit(self.env) or 0, position, tally)
+        return RolloutState(tables, time_limit(self.env) or 0, position, tally)
 
     def as_tree(self) -> Mapping[str, Any] | None:
         if self._left_at is None or not self.is_plain:
@@ -101,10 +101,10 @@ class Episode:
             return None
         return {"state": self.tracker.state, "elapsed": self.elapsed, "random": random}
 
-    def take_up(self, tree: Mapping[str, Any] | None, steps: int) -> None:
+    def restore(self, tree: Mapping[str, Any] | None, steps: int) -> None:
         """A plain env goes on mid-episode. Any other starts an episode, with a new seed."""
         if tree is not None:
-            checks.whole("the saved state", tree["state"], 0, self._layout.n_states - 1)
+            checks.whole("the saved state", tree["state"], 0, self._spec.n_states - 1)
             checks.whole("the saved episode step", tree["elapsed"])
             np.random.PCG64().state = tree["random"]
         self._to_restore = tree

@@ -7,7 +7,7 @@ import gymnasium as gym
 
 import agents
 from agents.core import checks
-from agents.core.env_spec import Layout
+from agents.core.env_spec import EnvSpec
 from agents.evaluation.recorder import Recorder
 from agents.tabular.registry import ALGORITHMS
 from benchmarks.build.environments import make_env
@@ -54,7 +54,7 @@ def check_agent(
     if task["measure"] == "bonuses":
         make_behaviour(agent["name"], env)
         for bonus in task["bonuses"]:
-            make_plug_in(bonus, attachments, 0).attach(Layout.of(env))
+            make_plug_in(bonus, attachments, 0).attach(EnvSpec.of(env))
     elif "class" not in attachments:
         make_contender(agent, task, Recorder(env), 0, attachments)
 

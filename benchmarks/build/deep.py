@@ -9,7 +9,7 @@ import gymnasium as gym
 
 import agents
 from agents.core import checks
-from agents.core.env_spec import Layout
+from agents.core.env_spec import EnvSpec
 from agents.reward_models.base import choose_reward_model
 from agents.sb3 import VecBonus, with_explorer
 
@@ -41,8 +41,8 @@ def make_deep_agent(
     torch.set_num_threads(1)  # results must not depend on the number of cores
     torch.distributions.Distribution.set_default_validate_args(False)
 
-    layout = Layout.of(envs[0])
-    model = choose_reward_model(None, layout) if reward_model or layout.is_monitored else None
+    spec = EnvSpec.of(envs[0])
+    model = choose_reward_model(None, spec) if reward_model or spec.is_monitored else None
 
     def wrapped(env: gym.Env) -> gym.Env:
         if reward_model:
@@ -67,7 +67,7 @@ def make_deep_agent(
     policy_kwargs = hyperparameters.pop("policy_kwargs", {}) | {"normalize_images": False}
     policy_kwargs["optimizer_kwargs"] = {"fused": True, "eps": 1e-5 if name == "ppo" else 1e-8}
     policy = (
-        "MultiInputPolicy" if isinstance(layout.observation_space, gym.spaces.Dict) else "MlpPolicy"
+        "MultiInputPolicy" if isinstance(spec.observation_space, gym.spaces.Dict) else "MlpPolicy"
     )
     return algorithm(
         policy,

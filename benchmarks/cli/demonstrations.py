@@ -135,7 +135,7 @@ def train_bonus(
     loaded = agents.Demonstrations.load(file)
     tested = None if test is None else agents.Demonstrations.load(test)
     if tested is not None:
-        with storage.blaming(str(test)):
+        with storage.faults_of(str(test)):
             loaded.require_like(tested)
     has_view = (
         loaded.env_id.startswith("KeysDoors") and len(loaded.observation_space.shape or ()) == 3

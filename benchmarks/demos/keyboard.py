@@ -10,7 +10,7 @@ from rich.console import Console
 
 import agents
 from agents.core import checks, storage
-from agents.core.env_spec import Layout, attribute
+from agents.core.env_spec import EnvSpec, attribute
 from benchmarks.build.environments import env_from_words
 
 _KEY_OF_ACTION = {
@@ -82,11 +82,9 @@ class Player:
     """Digits pick any env action, and letters the named ones. `m` steps the monitor's action."""
 
     def __init__(self, env: gym.Env, screen: Terminal | Window) -> None:
-        self._env, self._screen, self._layout = env, screen, Layout.of(env)
-        self._layout.require_discrete_actions("play")
-        digits = {
-            str(action): action for action in range(min(self._layout.factors.env_actions, 10))
-        }
+        self._env, self._screen, self._spec = env, screen, EnvSpec.of(env)
+        self._spec.require_discrete_actions("play")
+        digits = {str(action): action for action in range(min(self._spec.factors.env_actions, 10))}
         names = attribute(env, "action_names") or ()
         self._keys = digits | {
             _KEY_OF_ACTION[name]: action
@@ -100,7 +98,7 @@ class Player:
         self._monitor_action, self._steps, self._last_reward = 0, 0, 0.0
 
     def __call__(self, observation: Any, info: dict[str, Any]) -> int | None:
-        monitor_actions = self._layout.factors.monitor_actions
+        monitor_actions = self._spec.factors.monitor_actions
         while True:
             status = f"step {self._steps}, last env reward seen {self._last_reward:g}"
             if monitor_actions > 1:
@@ -112,7 +110,7 @@ class Player:
                 return (
                     self._keys[key] * monitor_actions
                     + self._monitor_action
-                    + self._layout.first_action
+                    + self._spec.first_action
                 )
             if key == "m":
                 self._monitor_action = (self._monitor_action + 1) % monitor_actions
@@ -137,7 +135,7 @@ def play(
             f"{name} cannot render as {mode}; try {'without' if window else 'with'} --window"
         )
     env = env_from_words(name, monitor, render_mode=mode, **arguments)
-    player, n_actions = Player(env, Window() if window else Terminal()), Layout.of(env).n_actions
+    player, n_actions = Player(env, Window() if window else Terminal()), EnvSpec.of(env).n_actions
 
     # The file is checked first, so that nobody plays for nothing.
     earlier = agents.Demonstrations.load(record) if record is not None and record.exists() else None

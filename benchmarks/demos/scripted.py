@@ -3,7 +3,7 @@
 import numpy as np
 
 import agents
-from agents.core.env_spec import Layout
+from agents.core.env_spec import EnvSpec
 from agents.smtw.demonstrations import Demonstration, require_room
 from benchmarks.build.environments import env_from_words
 from keysdoors_gym import make_behaviour
@@ -35,5 +35,5 @@ def record_behaviour(
             require_room(steps * len(instances) * repeats // len(items), env.observation_space)
     source = f"the scripted {name} behaviour" + (f", with noise {noise}" if noise else "")
     return agents.Demonstrations(
-        env.observation_space, Layout.of(env).n_actions, items, env_id, source
+        env.observation_space, EnvSpec.of(env).n_actions, items, env_id, source
     )

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from agents.core.env_spec import Layout
+from agents.core.env_spec import EnvSpec
 from agents.evaluation.recorder import Recorder, beta_of
 from agents.tabular.agent import TabularAgent
 from benchmarks.build.contenders import make_contender
@@ -85,7 +85,7 @@ def measure_learning(
     maps = {
         "visits": visits.sum(axis=1),
         "policy": scorer.policy,
-        "factors": Layout.of(env).factors,
+        "factors": EnvSpec.of(env).factors,
     }
     return {
         "summary": summary,

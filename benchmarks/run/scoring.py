@@ -6,7 +6,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from agents.core.env_spec import Layout, attribute, is_success, read_feedback
+from agents.core.env_spec import EnvSpec, attribute, is_success, read_feedback
 from agents.core.tables import find_tables
 from agents.evaluation.exact import Evaluation, ExactScorer
 from benchmarks.build.environments import make_env
@@ -19,7 +19,7 @@ class TableScorer:
     method = "exact"
 
     def __init__(self, env: gym.Env, task: Mapping[str, Any]) -> None:
-        self._env, self._layout = env, Layout.of(env)
+        self._env, self._spec = env, EnvSpec.of(env)
         self._exact = ExactScorer(env, task["discount"], task["env"].get("worst_reward"))
         self.optimal_return: float | None = self._exact.optimal_return()
         self.policy = np.zeros(0, bool)  # (states, actions): which actions are greedy
@@ -28,7 +28,7 @@ class TableScorer:
     def __call__(self, agent: Any) -> Evaluation:
         values = getattr(agent, "q_values", None)
         if values is None:
-            actions = [self._layout.action(_predict(agent, seen)) for seen in self._observations()]
+            actions = [self._spec.action(_predict(agent, seen)) for seen in self._observations()]
             values = np.array(actions)
         policy = self._exact.greedy(values)
         if not np.array_equal(policy, self.policy):
@@ -36,7 +36,7 @@ class TableScorer:
         return self._latest
 
     def _observations(self) -> Sequence[Any]:
-        space, states = self._env.observation_space, range(self._layout.n_states)
+        space, states = self._env.observation_space, range(self._spec.n_states)
         if isinstance(space, gym.spaces.Discrete):
             return [int(space.start) + state for state in states]
         return list(map(attribute(self._env, "observation_of"), states))
@@ -49,7 +49,7 @@ class RolloutScorer:
 
     def __init__(self, task: Mapping[str, Any], seed: int) -> None:
         self._env, self._task = make_env(task["env"], seed), task
-        self._layout, self._seed = Layout.of(self._env), _EVALUATION_SEEDS + seed
+        self._spec, self._seed = EnvSpec.of(self._env), _EVALUATION_SEEDS + seed
 
     def __call__(self, agent: Any) -> Evaluation:
         values, episodes = getattr(agent, "q_values", None), self._task["rollouts"]
@@ -60,8 +60,8 @@ class RolloutScorer:
                 if values is None:
                     action = _predict(agent, observation)
                 else:
-                    state = self._layout.state(observation, info)
-                    action = int(np.argmax(values[state])) + self._layout.first_action
+                    state = self._spec.state(observation, info)
+                    action = int(np.argmax(values[state])) + self._spec.first_action
                 observation, reward, terminated, truncated, info = self._env.step(action)
                 seen = read_feedback(reward, info)
                 env_reward = info.get("env_reward", seen.env_reward)

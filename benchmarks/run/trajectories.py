@@ -7,7 +7,7 @@ import gymnasium as gym
 import numpy as np
 
 import agents
-from agents.core.env_spec import Layout
+from agents.core.env_spec import EnvSpec
 from agents.core.plugin import Tracker
 from benchmarks.build.environments import make_env
 from benchmarks.config.sources import make_plug_in
@@ -18,7 +18,7 @@ class _Log(gym.Wrapper):
     def __init__(self, env: gym.Env) -> None:
         super().__init__(env)
         self.transitions: list[agents.Transition] = []
-        self._tracker = Tracker(Layout.of(env), 0)
+        self._tracker = Tracker(EnvSpec.of(env), 0)
 
     def reset(self, **arguments: Any) -> Any:
         self._tracker.reset(*(result := self.env.reset(**arguments)))
@@ -42,7 +42,7 @@ def measure_bonuses(
     along = {}
     for spec in task["bonuses"]:
         bonus, label = make_plug_in(spec, attachments, seed), spec.get("label", spec["name"])
-        bonus.attach(Layout.of(env))
+        bonus.attach(EnvSpec.of(env))
         values, agreements = [], 0
         for step in steps:
             if isinstance(bonus, agents.SmtWBonus):

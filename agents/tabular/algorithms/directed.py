@@ -11,7 +11,7 @@ from agents.core.compiled import allocating_kernel, helper, kernel
 from agents.tabular.algorithm import Kernels, require_range
 from agents.tabular.algorithms.q_learning import QLearning, Ramp, now, q_update
 from agents.tabular.core import Core, Step, epsilon_greedy, greedy, observe
-from agents.tabular.loop import Course, fused_loop
+from agents.tabular.loop import RolloutState, fused_loop
 from agents.tabular.models.s_functions import SFunctions, new_s_functions, s_update
 
 
@@ -49,8 +49,8 @@ def update(agent: Director, step: Step) -> None:
 
 
 @allocating_kernel
-def run(agent: Director, course: Course, rng: np.random.Generator, steps: int) -> None:
-    fused_loop(act, update, agent, course, rng, steps)
+def run(agent: Director, rollout: RolloutState, rng: np.random.Generator, steps: int) -> None:
+    fused_loop(act, update, agent, rollout, rng, steps)
 
 
 @kernel

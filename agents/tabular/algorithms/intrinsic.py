@@ -9,7 +9,7 @@ from agents.core.compiled import allocating_kernel, kernel
 from agents.tabular.algorithm import Kernels
 from agents.tabular.algorithms.q_learning import QLearner, QLearning, act, now, q_update
 from agents.tabular.core import Step, observe
-from agents.tabular.loop import Course, fused_loop
+from agents.tabular.loop import RolloutState, fused_loop
 
 
 @kernel
@@ -22,8 +22,8 @@ def update(agent: QLearner, step: Step) -> None:
 
 
 @allocating_kernel
-def run(agent: QLearner, course: Course, rng: np.random.Generator, steps: int) -> None:
-    fused_loop(act, update, agent, course, rng, steps)
+def run(agent: QLearner, rollout: RolloutState, rng: np.random.Generator, steps: int) -> None:
+    fused_loop(act, update, agent, rollout, rng, steps)
 
 
 @dataclass(frozen=True, kw_only=True)

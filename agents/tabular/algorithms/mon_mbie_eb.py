@@ -20,7 +20,7 @@ from agents.tabular.core import (
     monitor_pair,
     observe,
 )
-from agents.tabular.loop import Course, fused_loop
+from agents.tabular.loop import RolloutState, fused_loop
 from agents.tabular.models.outcomes import Outcomes, add
 from agents.tabular.models.value_iteration import Model, backup, frequencies
 
@@ -137,8 +137,8 @@ def update(agent: MbieLearner, step: Step) -> None:
 
 
 @allocating_kernel
-def run(agent: MbieLearner, course: Course, rng: np.random.Generator, steps: int) -> None:
-    fused_loop(act, update, agent, course, rng, steps)
+def run(agent: MbieLearner, rollout: RolloutState, rng: np.random.Generator, steps: int) -> None:
+    fused_loop(act, update, agent, rollout, rng, steps)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,7 +11,7 @@ from agents.tabular.algorithms import q_learning
 from agents.tabular.algorithms.q_learning import QLearning, Ramp, now
 from agents.tabular.algorithms.ucb import score_upper_bounds
 from agents.tabular.core import Core, Step, epsilon_greedy
-from agents.tabular.loop import Course, fused_loop
+from agents.tabular.loop import RolloutState, fused_loop
 
 
 class CountLearner(NamedTuple):
@@ -44,8 +44,8 @@ def update(agent: CountLearner, step: Step) -> None:
 
 
 @allocating_kernel
-def run(agent: CountLearner, course: Course, rng: np.random.Generator, steps: int) -> None:
-    fused_loop(act, update, agent, course, rng, steps)
+def run(agent: CountLearner, rollout: RolloutState, rng: np.random.Generator, steps: int) -> None:
+    fused_loop(act, update, agent, rollout, rng, steps)
 
 
 @dataclass(frozen=True, kw_only=True)

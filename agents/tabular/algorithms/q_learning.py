@@ -9,7 +9,7 @@ from agents.core import checks
 from agents.core.compiled import allocating_kernel, helper, kernel
 from agents.tabular.algorithm import Algorithm, Kernels
 from agents.tabular.core import Core, Step, env_pair, epsilon_greedy, largest, observe, uniform
-from agents.tabular.loop import Course, fused_loop
+from agents.tabular.loop import RolloutState, fused_loop
 
 Schedule = float | tuple[float, float]
 
@@ -65,8 +65,8 @@ def update(agent: QLearner, step: Step) -> None:
 
 
 @allocating_kernel
-def run(agent: QLearner, course: Course, rng: np.random.Generator, steps: int) -> None:
-    fused_loop(act, update, agent, course, rng, steps)
+def run(agent: QLearner, rollout: RolloutState, rng: np.random.Generator, steps: int) -> None:
+    fused_loop(act, update, agent, rollout, rng, steps)
 
 
 @kernel

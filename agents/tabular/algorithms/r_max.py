@@ -10,7 +10,7 @@ from agents.core.compiled import allocating_kernel, kernel
 from agents.tabular.algorithm import Kernels
 from agents.tabular.algorithms.model_based import CountsTransitions
 from agents.tabular.core import Core, Step, env_pair, greedy, observe
-from agents.tabular.loop import Course, fused_loop
+from agents.tabular.loop import RolloutState, fused_loop
 from agents.tabular.models.outcomes import Outcomes, add, outcome_of
 from agents.tabular.models.value_iteration import frequencies, solve
 
@@ -66,8 +66,8 @@ def update(agent: RMaxLearner, step: Step) -> None:
 
 
 @allocating_kernel
-def run(agent: RMaxLearner, course: Course, rng: np.random.Generator, steps: int) -> None:
-    fused_loop(act, update, agent, course, rng, steps)
+def run(agent: RMaxLearner, rollout: RolloutState, rng: np.random.Generator, steps: int) -> None:
+    fused_loop(act, update, agent, rollout, rng, steps)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,7 +9,7 @@ from agents.core.compiled import allocating_kernel, helper, kernel
 from agents.tabular.algorithm import Kernels
 from agents.tabular.algorithms.q_learning import QLearner, QLearning, now, update
 from agents.tabular.core import Core, epsilon_greedy, is_guided
-from agents.tabular.loop import Course, fused_loop
+from agents.tabular.loop import RolloutState, fused_loop
 
 _UNBOUNDED = 1e300  # not infinity, which a saved agent may not hold
 
@@ -40,8 +40,8 @@ def act(agent: QLearner, state: int) -> int:
 
 
 @allocating_kernel
-def run(agent: QLearner, course: Course, rng: np.random.Generator, steps: int) -> None:
-    fused_loop(act, update, agent, course, rng, steps)
+def run(agent: QLearner, rollout: RolloutState, rng: np.random.Generator, steps: int) -> None:
+    fused_loop(act, update, agent, rollout, rng, steps)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -21,7 +21,7 @@ from agents.tabular.algorithms.planner.search import (
     rate_actions,
 )
 from agents.tabular.core import Core, Step, env_pair, greedy, is_guided, observe
-from agents.tabular.loop import Course, fused_loop
+from agents.tabular.loop import RolloutState, fused_loop
 
 # Indices of Planning.clock. The first four are steps at which something falls due.
 REFIT_AT, REPLAN_AT, DISCOVER_AT, CHECK_AT, DUE, FRUITLESS, PATIENCE, CHECKS = range(8)
@@ -59,8 +59,8 @@ def seek(agent: Planning, state: int) -> bool:
     core, clock, search = agent.core, agent.clock, agent.search
     core.scores[:] = 0
     for tier in range(CHECK + 1):
-        is_dry = search.dry_in[tier, state] == search.counters[ERA]
-        is_open = not is_dry and core.steps[0] >= clock[DISCOVER_AT + tier]
+        is_exhausted = search.exhausted_in[tier, state] == search.counters[ERA]
+        is_open = not is_exhausted and core.steps[0] >= clock[DISCOVER_AT + tier]
         if is_open and rate_actions(core, agent.model, search, state, tier, clock[DUE]):
             if agent.exploits:
                 _ration(agent, tier)
@@ -138,8 +138,8 @@ def _start_era(agent: Planning) -> None:
 
 
 @allocating_kernel
-def run(agent: Planning, course: Course, rng: np.random.Generator, steps: int) -> None:
-    fused_loop(act, update, agent, course, rng, steps)
+def run(agent: Planning, rollout: RolloutState, rng: np.random.Generator, steps: int) -> None:
+    fused_loop(act, update, agent, rollout, rng, steps)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -20,7 +20,9 @@ class Search(NamedTuple):
     starts: np.ndarray  # (states,): episodes begun there
     values: np.ndarray  # (states,), valid where `searched_in` is the current search
     searched_in: np.ndarray  # (states,)
-    dry_in: np.ndarray  # (2 tiers, states): the era in which nothing could be reached from there
+    exhausted_in: (
+        np.ndarray
+    )  # (2 tiers, states): the era in which nothing could be reached from there
     queue: np.ndarray  # (states,), scratch
     counters: np.ndarray  # indexed by the names below
 
@@ -30,8 +32,10 @@ NUMBER, LIVE_TIER, ERA, RESTARTS = range(4)  # LIVE_TIER is 1 + the tier, or 0 o
 
 def new_search(n_states: int) -> Search:
     starts, searched_in, queue = (np.zeros(n_states, np.int64) for _ in range(3))
-    dry_in = np.zeros((2, n_states), np.int64)
-    return Search(starts, np.zeros(n_states), searched_in, dry_in, queue, np.array([0, 0, 1, 0]))
+    exhausted_in = np.zeros((2, n_states), np.int64)
+    return Search(
+        starts, np.zeros(n_states), searched_in, exhausted_in, queue, np.array([0, 0, 1, 0])
+    )
 
 
 @large_helper
@@ -47,7 +51,7 @@ def rate_actions(
         size, inner, best = _spread(core, model, search, state, tier, due)
         if best == 0:
             for index in range(size):
-                search.dry_in[tier, queue[index]] = counters[ERA]
+                search.exhausted_in[tier, queue[index]] = counters[ERA]
             return False
         for sweep in range(_SWEEPS + size):
             has_settled, restart = True, _restart_value(search)
