@@ -4,50 +4,64 @@ from agents.bonuses.base import Bonus
 from agents.bonuses.constant import ConstantBonus
 from agents.bonuses.count import CountBonus
 from agents.bonuses.rnd import RNDBonus
-from agents.bonuses.schedules import ExponentialDecay, InverseSqrtDecay, LinearDecay
 from agents.bonuses.vector import VectorBonusWrapper
 from agents.bonuses.wrapper import BonusWrapper
-from agents.core.plugin import Transition
+from agents.core.schedules import ExponentialDecay, InverseSqrtDecay, LinearDecay
 from agents.core.storage import FileFormatError
+from agents.core.transitions import Transition, Transitions
 from agents.evaluation.exact import optimal_return, policy_return
 from agents.explorers.base import Explorer
 from agents.explorers.guided import GuideExplorer
 from agents.explorers.tabular import DirectedExplorer, PlannerExplorer
 from agents.explorers.wrapper import ExploreWrapper
-from agents.reward_models.base import NetworkRewardModel, TableRewardModel
+from agents.guides.base import Guide
+from agents.networks import make_encoder
+from agents.registry import load_agent, make_agent
+from agents.reward_models.base import RewardModel
+from agents.reward_models.network import NetworkRewardModel
+from agents.reward_models.table import TableRewardModel
 from agents.reward_models.wrapper import RewardModelWrapper
 from agents.smtw.bonus import SmtWBonus
-from agents.smtw.demonstrations import Demonstrations
+from agents.smtw.demonstrations import Demonstration, Demonstrations, Episode
 from agents.smtw.minari_io import from_minari, to_minari
 from agents.smtw.recording import record_demonstration
 from agents.smtw.training import train_bonus
-from agents.tabular.registry import load_agent, make_agent
+from agents.smtw.transforms import AgentCentred, Symmetry, grid_symmetries
 
 __all__ = [
+    "AgentCentred",
     "Bonus",
     "BonusWrapper",
     "ConstantBonus",
     "CountBonus",
+    "Demonstration",
     "Demonstrations",
     "DirectedExplorer",
+    "Episode",
     "ExploreWrapper",
     "Explorer",
     "ExponentialDecay",
     "FileFormatError",
+    "Guide",
     "GuideExplorer",
     "InverseSqrtDecay",
     "LinearDecay",
     "NetworkRewardModel",
     "PlannerExplorer",
     "RNDBonus",
+    "RewardModel",
     "RewardModelWrapper",
     "SmtWBonus",
+    "Symmetry",
     "TableRewardModel",
     "Transition",
+    "Transitions",
     "VectorBonusWrapper",
     "from_minari",
+    "grid_symmetries",
     "load_agent",
     "make_agent",
+    "make_encoder",
     "optimal_return",
     "policy_return",
     "record_demonstration",

@@ -142,7 +142,18 @@ def make_behaviour(name: str, env: gym.Env, seed: int = 0) -> Demonstrator:
     """A scripted behaviour for one instance, to give to `agents.record_demonstration`.
 
     Call it with an observation and its info for an action; then tell `observe` the action taken
-    and the reward. Its `episodes` says how many make one demonstration.
+    and the reward. Its `episodes` says how many make one demonstration. From Hussenot et al.,
+    "Show me the Way" (AAMAS 2021).
+
+    Args:
+        name: One that `explore-gym list` prints.
+        env: A KeysDoors env.
+        seed: Fixes its random choices.
+
+    Example:
+        >>> env = gym.make("KeysDoors-3-v0")
+        >>> keysdoors_gym.make_behaviour("standing-still", env)(*env.reset())
+        6
     """
     if name not in BEHAVIOURS:
         raise ValueError(f"unknown behaviour {name!r}; choose from {', '.join(BEHAVIOURS)}")

@@ -8,6 +8,7 @@ from gymnasium import spaces
 
 from keysdoors_gym import rendering, rules
 from keysdoors_gym.instance import MAX_SIZE, checked, checked_number, make_instance
+from keysdoors_gym.time_limit import OwnTimeLimit
 from keysdoors_gym.view import egocentric_view
 
 _KEPT_PICTURE_BYTES = 2**26
@@ -29,7 +30,7 @@ class KeysDoorsEnv(gym.Env):
         obs_type: "pixels" or "state".
     """
 
-    metadata = {"render_modes": ["ansi", "rgb_array", "human"], "render_fps": 8}  # noqa: RUF012
+    metadata = {"render_modes": ["ansi", "rgb_array", "human"], "render_fps": 8}
     steps_by_tables = True
     action_names = rules.ACTION_NAMES
 
@@ -55,6 +56,8 @@ class KeysDoorsEnv(gym.Env):
             if obs_type == "pixels"
             else spaces.Discrete(self.n_states)
         )
+        picture_space = spaces.Box(0, 1, (self.size, self.size, 3), np.float32)
+        self.pictures = (picture_space, rules.picture_of) if obs_type == "state" else None
         self.instance = checked_number(instance)
         self._load(self.instance or 0)
         self.state: int | None = None
@@ -63,6 +66,7 @@ class KeysDoorsEnv(gym.Env):
     def _load(self, number: int) -> None:
         instance = make_instance(self.size, number)
         self.key_rows, self.door_rows = instance.key_rows, instance.door_rows
+        self._layout = np.array([instance.key_rows, instance.door_rows])
         self._boards = rules.Boards.of([instance])
         self._tables = rules.InstanceTables(self._boards)
         self._start_edges = np.cumsum(self._tables.start[: self.size**2 - 1])
@@ -87,6 +91,12 @@ class KeysDoorsEnv(gym.Env):
             self._pictures[state] = self._picture(checked("the state", state, 0, self.n_states - 1))
         return self._pictures[state].copy()
 
+    def info_at(self, state: int) -> dict[str, Any]:
+        """Without pictures, it also says where the keys and doors are."""
+        if self.obs_type == "state":
+            return {"state": state, "layout": self._layout.copy()}
+        return {"state": state}
+
     def _picture(self, state: int) -> np.ndarray:
         return rules.observe(self._boards, np.zeros(1, int), np.array([state]))[0]
 
@@ -101,7 +111,7 @@ class KeysDoorsEnv(gym.Env):
         self.state = int(self._start_edges.searchsorted(self.np_random.random(), side="right"))
         if self.render_mode == "human":
             self.render()
-        return self.observation_of(self.state), {"state": self.state}
+        return self.observation_of(self.state), self.info_at(self.state)
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         if self.state is None:
@@ -112,7 +122,7 @@ class KeysDoorsEnv(gym.Env):
         if self.render_mode == "human":
             self.render()
         reward, won = tables.env_reward.item(pair), tables.terminated.item(pair)
-        return self.observation_of(state), reward, won, False, {"state": state}
+        return self.observation_of(state), reward, won, False, self.info_at(state)
 
     def render(self) -> Any:
         if self.render_mode is None:
@@ -137,7 +147,7 @@ def instance_option(options: dict[str, Any] | None, current: int | None) -> int 
 def make_env(time_limit: int | None = None, **arguments: Any) -> gym.Env:
     """The entry point. It adds the time limit itself, so that the limit follows `size=`."""
     env = KeysDoorsEnv(**arguments)
-    return gym.wrappers.TimeLimit(env, episode_steps(env.size, time_limit))
+    return OwnTimeLimit(env, episode_steps(env.size, time_limit))
 
 
 def episode_steps(size: int, time_limit: int | None) -> int:

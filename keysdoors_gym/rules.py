@@ -3,7 +3,9 @@
 A state is `held * N² + row * N + column`, where `held` is 0 or the held key's column + 1.
 """
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -34,6 +36,7 @@ class Boards(NamedTuple):
     """One instance per env, as arrays."""
 
     key_rows: np.ndarray  # (envs, N)
+    door_rows: np.ndarray
     winning_state: np.ndarray  # (envs,)
     pictures: np.ndarray  # (envs, N, N, 3), with no agent and no key held
 
@@ -45,7 +48,12 @@ class Boards(NamedTuple):
         pictures = np.zeros((count, size, size, 3), np.float32)
         envs, columns = np.indices(key_rows.shape)
         pictures[envs, key_rows, columns, KEYS] = pictures[envs, door_rows, columns, DOORS] = 1
-        return cls(key_rows, np.array([instance.winning_state for instance in instances]), pictures)
+        return cls(
+            key_rows,
+            door_rows,
+            np.array([instance.winning_state for instance in instances]),
+            pictures,
+        )
 
 
 def advance(
@@ -78,6 +86,17 @@ def observe(boards: Boards, envs: np.ndarray, states: np.ndarray) -> np.ndarray:
     cells[origin[holders] + boards.key_rows[envs[holders], column] * size + column, KEYS] = 0
     cells[here, KEYS] = np.maximum(cells[here, KEYS], 0.5)
     return pictures
+
+
+def picture_of(state: int, info: Mapping[str, Any]) -> np.ndarray:
+    """The picture that an env with obs_type="state" would have shown."""
+    boards = _visible_board(*map(tuple, info["layout"].tolist()))
+    return observe(boards, np.zeros(1, int), np.array([state]))[0]
+
+
+@lru_cache
+def _visible_board(key_rows: tuple[int, ...], door_rows: tuple[int, ...]) -> Boards:
+    return Boards.of([Instance(key_rows, door_rows, 0, 0)])
 
 
 class InstanceTables:

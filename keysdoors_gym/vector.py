@@ -20,6 +20,8 @@ class KeysDoorsVectorEnv(VectorEnv):
     One generator serves all copies, so a seed fixes the batch as a whole.
     """
 
+    heeds_reset_mask = True
+
     def __init__(
         self,
         num_envs: int = 1,
@@ -33,6 +35,7 @@ class KeysDoorsVectorEnv(VectorEnv):
             raise ValueError('a vector env renders as "ansi" or "rgb_array", not "human"')
         self.num_envs = checked("num_envs", num_envs, 1, _MAX_CELLS // one.size**2)
         self.size, self.n_states, self.views = one.size, one.n_states, one.views
+        self.pictures = one.pictures
         self.render_mode, self._shows_pixels = one.render_mode, one.obs_type == "pixels"
         self.metadata = one.metadata | {"autoreset_mode": AutoresetMode(autoreset_mode)}
         self.single_action_space = one.action_space
@@ -125,4 +128,8 @@ class KeysDoorsVectorEnv(VectorEnv):
         return self._states.copy()
 
     def _infos(self, present: np.ndarray) -> dict[str, Any]:
-        return {"state": self._states * present, "_state": present}
+        infos = {"state": self._states * present, "_state": present}
+        if not self._shows_pixels:
+            layouts = np.stack([self._boards.key_rows, self._boards.door_rows], axis=1)
+            infos |= {"layout": layouts * present[:, None, None], "_layout": present}
+        return infos

@@ -6,7 +6,15 @@ from keysdoors_gym.rules import AGENT
 
 
 def egocentric_view(picture: np.ndarray) -> np.ndarray:
-    """From (N, N, 3) pixels to (2N − 1, 2N − 1, 3): inside the grid, keys and doors."""
+    """From (N, N, 3) pixels to (2N − 1, 2N − 1, 3): inside the grid, keys and doors.
+
+    Args:
+        picture: An observation of KeysDoors.
+
+    Example:
+        >>> keysdoors_gym.egocentric_view(gym.make("KeysDoors-5-v0").reset()[0]).shape
+        (9, 9, 3)
+    """
     size = len(picture)
     if picture.shape != (size, size, 3):
         raise ValueError(f"expected a KeysDoors picture of shape (N, N, 3), not {picture.shape}")

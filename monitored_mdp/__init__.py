@@ -3,7 +3,7 @@
 Importing this package registers `MonMDP/<World>-<Monitor>-v0`.
 """
 
-from monitored_mdp.monitor import EnvStep, Monitor, Outcome
+from monitored_mdp.monitor import Monitor
 from monitored_mdp.monitors import (
     AskMonitor,
     BatteryMonitor,
@@ -14,6 +14,7 @@ from monitored_mdp.monitors import (
     RandomMonitor,
 )
 from monitored_mdp.registry import from_map, register_envs
+from monitored_mdp.steps import EnvStep, Outcome
 
 __all__ = [
     "AskMonitor",

@@ -9,7 +9,7 @@ import numpy as np
 from gymnasium import spaces
 
 from monitored_mdp import checks, rendering
-from monitored_mdp.feedback import feedback, hidden_value, no_feedback
+from monitored_mdp.feedback import ENDED_BY_MONITOR, feedback, hidden_value, no_feedback
 from monitored_mdp.maps import read_map
 from monitored_mdp.monitor import Monitor
 from monitored_mdp.monitors import MONITORS, ButtonMonitor
@@ -36,7 +36,7 @@ class MonitoredEnv(gym.Env):
         monitor_arguments: Passed to the monitor, such as `observability` or `cost`.
     """
 
-    metadata = {"render_modes": ["ansi", "rgb_array", "human"], "render_fps": 6}  # noqa: RUF012
+    metadata = {"render_modes": ["ansi", "rgb_array", "human"], "render_fps": 6}
     steps_by_tables = True
 
     def __init__(
@@ -74,7 +74,17 @@ class MonitoredEnv(gym.Env):
         self._rows: dict[int, tuple[list[float], list[Row]]] = {}
         self.state: int | None = None
         self._last_seen: bool | None = None
-        self._window = Window(self.metadata["render_fps"])
+        self._window = Window(self._picture, self.metadata["render_fps"])
+        self.may_end_episodes = bool(self.tables.ended_by_monitor.any())
+        self._reports_states = False
+
+    def report_states(self) -> None:
+        """Put the state in each `info` from now on, for a plug-in outside any wrapper."""
+        self._reports_states = True
+
+    def _more_info(self, ended_by_monitor: bool) -> dict[str, Any]:
+        ending = {ENDED_BY_MONITOR: ended_by_monitor} if self.may_end_episodes else {}
+        return ending | {"state": self.state} if self._reports_states else ending
 
     def place(self, state: int, last_seen: bool | None = None) -> None:
         """Put the env in a joint state."""
@@ -89,7 +99,7 @@ class MonitoredEnv(gym.Env):
         self.place(state)
         if self.render_mode == "human":
             self.render()
-        return state, no_feedback()
+        return state, no_feedback() | self._more_info(False)
 
     def step(self, action: Any) -> tuple[int, float, bool, bool, dict[str, Any]]:
         if self.state is None:
@@ -101,7 +111,8 @@ class MonitoredEnv(gym.Env):
             rows = tables.rows(self.state, action)
             self._rows[pair] = [row.probability for row in rows], rows
         chances, rows = self._rows[pair]
-        _, state, env_reward, terminated, cost, observed = rows[draw(chances, self.np_random)]
+        drawn = draw(chances, self.np_random)
+        _, state, env_reward, terminated, cost, observed = rows[drawn]
         if tables.reward_noise_std:
             env_reward += tables.reward_noise_std * self.np_random.standard_normal()
 
@@ -109,18 +120,26 @@ class MonitoredEnv(gym.Env):
         if self.render_mode == "human":
             self.render()
         reward = cost + (env_reward if observed else self.hidden_value)
-        return state, reward, terminated, False, feedback(env_reward, cost, observed)
+        info = feedback(env_reward, cost, observed)
+        if self.may_end_episodes or self._reports_states:
+            row = tables.offsets[pair] + drawn if terminated else None
+            info |= self._more_info(row is not None and bool(tables.ended_by_monitor[row]))
+        return state, reward, terminated, False, info
 
     def render(self) -> Any:
         if self.render_mode is None:
             return None
         if self.state is None:
             raise gym.error.ResetNeeded("call reset() before render()")
-        scene = rendering.Scene(self.world, self.monitor, self.state, self._last_seen)
         if self.render_mode == "ansi":
-            return rendering.as_text(scene)
-        picture = rendering.as_picture(scene)
-        return self._window.show(picture) if self.render_mode == "human" else picture
+            return rendering.as_text(self._scene())
+        return self._window.show() if self.render_mode == "human" else self._picture()
+
+    def _scene(self) -> rendering.Scene:
+        return rendering.Scene(self.world, self.monitor, self.state or 0, self._last_seen)
+
+    def _picture(self) -> np.ndarray:
+        return rendering.as_picture(self._scene())
 
     def close(self) -> None:
         self._window.close()

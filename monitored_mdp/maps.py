@@ -1,6 +1,5 @@
 """Reading a grid map from text or a file."""
 
-import codecs
 import os
 from pathlib import Path
 
@@ -34,12 +33,11 @@ def _read_text(path: Path) -> str:
 
 def decode(data: bytes) -> str:
     """Text as editors save it: UTF-8 or UTF-16, with or without a BOM, or Windows-1252."""
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16", errors="replace")
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return data.decode("cp1252", errors="replace")
+    from bs4.dammit import UnicodeDammit  # slow to import, and only files need it
+
+    return str(
+        UnicodeDammit(data or b"\n", user_encodings=["utf-8", "windows-1252"]).unicode_markup
+    )
 
 
 def _parse(text: str, where: str) -> tuple[str, ...]:

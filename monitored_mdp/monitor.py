@@ -2,58 +2,59 @@
 
 import inspect
 import math
-from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
-from typing import Any, NamedTuple, Self
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from typing import Any, Self
 
 import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
 from monitored_mdp import checks
-from monitored_mdp.feedback import feedback, hidden_value, no_feedback
-from monitored_mdp.tables import Row, Tables, check_size, draw, tables_of, tabulate
+from monitored_mdp.feedback import (
+    ENDED_BY_MONITOR,
+    feedback,
+    hidden_value,
+    inner_feedback,
+    no_feedback,
+)
+from monitored_mdp.product import joint_tables
+from monitored_mdp.steps import EnvStep, Outcome
+from monitored_mdp.tables import Tables, draw, tables_of
+
+_ROUNDING = 1e-9  # of a sum of probabilities
 
 
-class EnvStep(NamedTuple):
-    """The env's transition. States are indices, or observations where the env has no indices."""
-
-    state: Any
-    action: int
-    reward: float
-    next_state: Any
-    terminated: bool
-
-
-class Outcome(NamedTuple):
-    """One way in which a monitor may answer an env step."""
-
-    observed: bool
-    reward: float = 0.0
-    next_state: int = 0
-    probability: float = 1.0
-    terminates: bool = False
-
-
-class Monitor(gym.Wrapper, gym.utils.RecordConstructorArgs):
+class Monitor(gym.Wrapper, gym.utils.RecordConstructorArgs, ABC):
     """Decides whether each reward of `env` is seen, and charges for it.
 
-    A subclass sets `monitor_states` and `monitor_actions`, and defines `outcomes`.
+    A subclass sets `monitor_states` and `monitor_actions`, and defines `outcomes`. From
+    Parisi et al., "Monitored Markov Decision Processes" (AAMAS 2024).
 
     Args:
         env: Any env with discrete actions.
         observability: The chance that a reward due to be seen really is.
         blind_states: Env states whose rewards are never seen.
         unobserved: "zero" leaves a hidden env reward out of the reward; "nan" makes it NaN.
+
+    Example:
+        >>> class Never(monitored_mdp.Monitor):
+        ...     def outcomes(self, state, action, step):
+        ...         return [monitored_mdp.Outcome(observed=False)]
+        >>> env = Never(gym.make("CartPole-v1"))
+        >>> _ = env.reset()
+        >>> env.step(0)[1]
+        0.0
     """
 
     monitor_states = 1
     monitor_actions = 1
+    may_terminate = True  # so that every `info` says whether it has
     _given: dict[str, Any]
 
+    @abstractmethod
     def outcomes(self, state: int, action: int, step: EnvStep) -> Sequence[Outcome]:
         """Everything that can follow the monitor's `action` in its `state`."""
-        raise NotImplementedError(f"{type(self).__name__} must define outcomes()")
 
     def start_states(self) -> Sequence[int]:
         """The monitor starts in one of these, uniformly."""
@@ -62,6 +63,11 @@ class Monitor(gym.Wrapper, gym.utils.RecordConstructorArgs):
     def describe(self, state: int) -> str:
         """The monitor's state in words, for rendering."""
         return f"state {state}"
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        parameters = list(inspect.signature(cls.__init__).parameters.values())[1:]
+        cls.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         # Recorded here so that `env.spec` can rebuild a subclass that takes no steps for it.
@@ -85,23 +91,31 @@ class Monitor(gym.Wrapper, gym.utils.RecordConstructorArgs):
             raise TypeError(f"a monitor needs Discrete actions, but the env has {env.action_space}")
         checks.whole("monitor_states", self.monitor_states, 1)
         checks.whole("monitor_actions", self.monitor_actions, 1)
-        self._first_action, env_actions = int(env.action_space.start), int(env.action_space.n)
-        self.action_space = spaces.Discrete(env_actions * self.monitor_actions)
+        self._first_action, n_actions = int(env.action_space.start), int(env.action_space.n)
+        self.action_space = spaces.Discrete(n_actions * self.monitor_actions)
 
         self._first_state: int | None = None
-        self.env_states: int | None = None
+        n_states: int | None = None
         if isinstance(env.observation_space, spaces.Discrete):
             self._first_state = int(env.observation_space.start)
-            self.env_states = int(env.observation_space.n)
-            self.observation_space = spaces.Discrete(self.env_states * self.monitor_states)
+            n_states = int(env.observation_space.n)
+            self.observation_space = spaces.Discrete(n_states * self.monitor_states)
         else:
-            if env.has_wrapper_attr("n_states"):
-                self.env_states = env.get_wrapper_attr("n_states")
+            n_states = _attribute(env, "n_states")
             self.observation_space = spaces.Dict(
                 env=env.observation_space, monitor=spaces.Discrete(self.monitor_states)
             )
-        self.factors = (self.env_states, self.monitor_states, env_actions, self.monitor_actions)
-        self.n_states = self.env_states and self.env_states * self.monitor_states
+        self._inner_states, self._inner_actions = _inner_monitors(env, n_states, n_actions)
+        self.env_states = n_states and n_states // self._inner_states
+        self.n_states = n_states and n_states * self.monitor_states
+        self.factors = (
+            self.env_states,
+            self._inner_states * self.monitor_states,
+            n_actions // self._inner_actions,
+            self._inner_actions * self.monitor_actions,
+        )
+        if env.has_wrapper_attr("action_masks"):  # MaskablePPO looks for this name
+            self.action_masks = self._joint_action_masks
 
         self.observability = checks.number("observability", observability, 0, 1)
         if not isinstance(blind_states, Iterable):
@@ -120,64 +134,63 @@ class Monitor(gym.Wrapper, gym.utils.RecordConstructorArgs):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         observation, info = self.env.reset(seed=seed, options=options)
-        starts = self._checked_starts()
+        starts = self.checked_starts()
         self.monitor_state = starts[draw([1 / len(starts)] * len(starts), self.np_random)]
         self._env_state = self._state_of(observation, info)
-        return self._join(observation, info | no_feedback(), self.monitor_state)
+        return self._join(
+            observation, info | no_feedback() | self._ending(False, info), self.monitor_state
+        )
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         if self.monitor_state is None:
             raise gym.error.ResetNeeded("call reset() before step()")
-        action = checks.whole("the action", action, 0, self.factors[2] * self.monitor_actions - 1)
-        env_action, monitor_action = divmod(action, self.monitor_actions)
-        observation, reward, terminated, truncated, info = self.env.step(
-            env_action + self._first_action
+        last = self.factors[2] * self.factors[3] - 1
+        action, monitor_action = divmod(
+            checks.whole("the action", action, 0, last), self.monitor_actions
         )
-        env_reward, inner_cost, inner_observed = _split(float(reward), info)
+        observation, reward, terminated, truncated, info = self.env.step(
+            action + self._first_action
+        )
+        env_reward, inner_cost, inner_observed = inner_feedback(float(reward), info)
         next_state = self._state_of(observation, info)
-        step = EnvStep(self._env_state, env_action, env_reward, next_state, bool(terminated))
-        options = self._checked_outcomes(self.monitor_state, monitor_action, step)
+        step = self.env_step(self._env_state, action, env_reward, next_state, bool(terminated))
+        options = self.checked_outcomes(self.monitor_state, monitor_action, step)
         outcome = options[draw([option.probability for option in options], self.np_random)]
 
         self._env_state, self.monitor_state = next_state, int(outcome.next_state)
         observed, cost = bool(outcome.observed and inner_observed), outcome.reward + inner_cost
-        info = info | feedback(env_reward, cost, observed)
+        ending = self._ending(bool(outcome.terminates and not terminated), info)
+        info = info | feedback(env_reward, cost, observed) | ending
         observation, info = self._join(observation, info, self.monitor_state)
         reward = cost + (env_reward if observed else self._hidden)
         return observation, reward, bool(terminated or outcome.terminates), truncated, info
 
+    def _ending(self, is_mine: bool, info: dict[str, Any]) -> dict[str, bool]:
+        is_by_monitor = is_mine or info.get(ENDED_BY_MONITOR, False)
+        return {ENDED_BY_MONITOR: is_by_monitor} if is_by_monitor or self.may_terminate else {}
+
+    def env_step(
+        self, state: Any, action: Any, reward: Any, next_state: Any, ended: Any
+    ) -> EnvStep:
+        """A step, or arrays of steps, without the states and actions of monitors further in."""
+        if self.env_states is not None:
+            state, next_state = state // self._inner_states, next_state // self._inner_states
+        while _is_monitored(state):
+            state, next_state = state["env"], next_state["env"]
+        return EnvStep(state, action // self._inner_actions, reward, next_state, ended)
+
+    def step_kinds(self, steps: Any) -> np.ndarray:
+        """A number for each of some steps. Those with the same one must have the same outcomes."""
+        return np.arange(len(steps.action))
+
     @property
     def tables(self) -> Tables | None:
         """The product of the env's tables with this monitor, or None if the env has none."""
-        if (inner := tables_of(self.env)) is None:
-            return None
-        check_size(len(inner.start) * self.monitor_states, inner.n_actions * self.monitor_actions)
-        env_rows = lru_cache(inner.n_actions)(inner.rows)
+        inner = tables_of(self.env)
+        return None if inner is None else joint_tables(inner, self)
 
-        def rows(joint_state: int, joint_action: int) -> Iterator[Row]:
-            env_state, state = divmod(joint_state, self.monitor_states)
-            env_action, action = divmod(joint_action, self.monitor_actions)
-            for row in env_rows(env_state, env_action):
-                # A noisy reward is never exactly its mean, which matters to the Random monitor.
-                typical = (
-                    math.nextafter(row.env_reward, 1) if inner.reward_noise_std else row.env_reward
-                )
-                step = EnvStep(env_state, env_action, typical, row.next_state, row.terminated)
-                for outcome in self._checked_outcomes(state, action, step):
-                    yield Row(
-                        row.probability * outcome.probability,
-                        row.next_state * self.monitor_states + outcome.next_state,
-                        row.env_reward,
-                        row.terminated or outcome.terminates,
-                        row.monitor_reward + outcome.reward,
-                        row.observed and outcome.observed,
-                    )
-
-        starts = self._checked_starts()
-        start = np.kron(inner.start, np.bincount(starts, minlength=self.monitor_states)) / len(
-            starts
-        )
-        return tabulate(start, inner.n_actions * self.monitor_actions, rows, inner.reward_noise_std)
+    def _joint_action_masks(self) -> np.ndarray:
+        return np.repeat(_attribute(self.env, "action_masks")(), self.monitor_actions)
 
     def observation_of(self, state: int) -> Any:
         """The observation that goes with a joint state."""
@@ -197,21 +210,22 @@ class Monitor(gym.Wrapper, gym.utils.RecordConstructorArgs):
     def _join(
         self, observation: Any, info: dict[str, Any], state: int
     ) -> tuple[Any, dict[str, Any]]:
+        info.pop("reward_parts", None)  # a plug-in's account of the reward from further in
+        if "action_mask" in info:
+            info["action_mask"] = np.repeat(info["action_mask"], self.monitor_actions)
         if self.env_states is None:
             return {"env": observation, "monitor": state}, info
-        joint = self._env_state * self.monitor_states + state
-        if "state" in info:
-            info["state"] = joint
+        info["state"] = joint = self._env_state * self.monitor_states + state
         is_discrete = self._first_state is not None
         return joint if is_discrete else {"env": observation, "monitor": state}, info
 
-    def _checked_starts(self) -> list[int]:
+    def checked_starts(self) -> list[int]:
         name, last = f"a start state of {type(self).__name__}", self.monitor_states - 1
         if not (starts := [checks.whole(name, state, 0, last) for state in self.start_states()]):
             raise ValueError(f"{type(self).__name__}.start_states() is empty")
         return starts
 
-    def _checked_outcomes(self, state: int, action: int, step: EnvStep) -> list[Outcome]:
+    def checked_outcomes(self, state: int, action: int, step: EnvStep) -> list[Outcome]:
         """The subclass's outcomes, with observability and blind states applied."""
         is_blind = self.blind_states and step.state in self.blind_states
         visibility = 0.0 if is_blind else self.observability
@@ -235,7 +249,7 @@ class Monitor(gym.Wrapper, gym.utils.RecordConstructorArgs):
                 options.append(outcome._replace(observed=False, probability=unseen))
                 outcome = outcome._replace(probability=outcome.probability * visibility)
             options.append(outcome)
-        if abs(total - 1) > 1e-9:
+        if abs(total - 1) > _ROUNDING:
             raise self._bad_outcomes(state, action, f"the probabilities sum to {total:g}, not 1")
         return [option for option in options if option.probability > 0]
 
@@ -243,11 +257,16 @@ class Monitor(gym.Wrapper, gym.utils.RecordConstructorArgs):
         return ValueError(f"{type(self).__name__}.outcomes({state=}, {action=}): {cause}")
 
 
-def _split(reward: float, info: dict[str, Any]) -> tuple[float, float, bool]:
-    """The env's reward, and the cost and verdict of any monitor further in."""
-    if "reward_observed" not in info:
-        return reward, 0.0, True
-    # Whatever a wrapper between the two monitors added belongs to the env's reward.
-    added = reward - (info["monitor_reward"] + info["proxy_reward"])
-    env_reward = info["env_reward"] + (0.0 if math.isnan(added) else added)
-    return env_reward, info["monitor_reward"], info["reward_observed"]
+def _attribute(env: gym.Env, name: str) -> Any:
+    return env.get_wrapper_attr(name) if env.has_wrapper_attr(name) else None
+
+
+def _is_monitored(observation: Any) -> bool:
+    return isinstance(observation, dict) and observation.keys() == {"env", "monitor"}
+
+
+def _inner_monitors(env: gym.Env, n_states: int | None, n_actions: int) -> tuple[int, int]:
+    """The states and actions of the monitors further in, unless a wrapper has changed them."""
+    env_states, states, env_actions, actions = _attribute(env, "factors") or (0, 1, 0, 1)
+    states_hold = n_states == (env_states and env_states * states)
+    return states if states_hold else 1, actions if env_actions * actions == n_actions else 1

@@ -7,20 +7,61 @@ from collections.abc import Sequence
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
 
 from monitored_mdp import checks
-from monitored_mdp.monitor import EnvStep, Monitor, Outcome
+from monitored_mdp.monitor import Monitor
+from monitored_mdp.steps import EnvStep, Outcome
 
 
-class FullMonitor(Monitor):
-    """Shows every reward, for free."""
+class _BuiltIn(Monitor):
+    """These read little of a step, so their tables are built for a few kinds of step."""
+
+    may_terminate = False
+
+    def step_kinds(self, steps: Any) -> np.ndarray:
+        if type(self).outcomes.__module__ != __name__:  # a subclass may read more
+            return super().step_kinds(steps)
+        facts = (
+            steps.reward == 0,
+            steps.terminated,
+            np.isin(steps.state, list(self.blind_states)),
+            steps.state == getattr(self, "button_state", None),
+            steps.action == getattr(self, "push_action", None),
+        )
+        return np.packbits(facts, axis=0)[0]
+
+
+class FullMonitor(_BuiltIn):
+    """Shows every reward, for free.
+
+    Args:
+        env: Any env with discrete actions.
+        observability: As for `Monitor`.
+        blind_states: Likewise.
+        unobserved: Likewise.
+
+    Example:
+        >>> monitored_mdp.FullMonitor(gym.make("FrozenLake-v1")).factors
+        (16, 1, 4, 1)
+    """
 
     def outcomes(self, state: int, action: int, step: EnvStep) -> list[Outcome]:
         return [Outcome(observed=True)]
 
 
-class RandomMonitor(Monitor):
-    """Shows a reward of 0 always, and any other with `probability`."""
+class RandomMonitor(_BuiltIn):
+    """Shows a reward of 0 always, and any other by chance.
+
+    Args:
+        env: Any env with discrete actions.
+        probability: That chance.
+        common: The other arguments of `Monitor`.
+
+    Example:
+        >>> monitored_mdp.RandomMonitor(gym.make("FrozenLake-v1"), 0.2).factors
+        (16, 1, 4, 1)
+    """
 
     def __init__(self, env: gym.Env, probability: float = 0.5, **common: Any) -> None:
         self.probability = checks.number("probability", probability, 0, 1)
@@ -31,8 +72,18 @@ class RandomMonitor(Monitor):
         return [Outcome(True, probability=seen), Outcome(False, probability=1 - seen)]
 
 
-class AskMonitor(Monitor):
-    """Shows the reward, for `cost`, when the monitor action is 1."""
+class AskMonitor(_BuiltIn):
+    """Shows the reward when the monitor action is 1.
+
+    Args:
+        env: Any env with discrete actions.
+        cost: Of asking.
+        common: The other arguments of `Monitor`.
+
+    Example:
+        >>> monitored_mdp.AskMonitor(gym.make("FrozenLake-v1"), cost=0.1).factors
+        (16, 1, 4, 2)
+    """
 
     monitor_actions = 2
 
@@ -44,11 +95,21 @@ class AskMonitor(Monitor):
         return [Outcome(True, -self.cost) if action == 1 else Outcome(False)]
 
 
-class ButtonMonitor(Monitor):
-    """Shows rewards while on, for `cost` a step and `end_cost` if the env terminates then.
+class ButtonMonitor(_BuiltIn):
+    """Shows rewards while a button is on.
 
-    `push_action` in `button_state` flips it; with `button_state=None`, in any state.
-    It starts on or off at random unless `starts_on` says which.
+    Args:
+        env: Any env with discrete actions.
+        button_state: The env state in which it can be pushed; None for any.
+        push_action: The env action that flips it there.
+        cost: Of each step while it is on.
+        end_cost: Added if the env terminates while it is on.
+        starts_on: Whether it starts on. By default, that is random.
+        common: The other arguments of `Monitor`.
+
+    Example:
+        >>> monitored_mdp.ButtonMonitor(gym.make("FrozenLake-v1")).factors
+        (16, 2, 4, 1)
     """
 
     monitor_states = 2
@@ -85,8 +146,20 @@ class ButtonMonitor(Monitor):
         return "on" if state else "off"
 
 
-class ExpertsMonitor(Monitor):
-    """One expert is on duty, at random. Asking that one shows the reward, for `cost`."""
+class ExpertsMonitor(_BuiltIn):
+    """One expert is on duty, at random. Asking that one shows the reward.
+
+    Args:
+        env: Any env with discrete actions.
+        experts: How many there are.
+        cost: Of asking the one on duty.
+        miss_reward: For asking another.
+        common: The other arguments of `Monitor`.
+
+    Example:
+        >>> monitored_mdp.ExpertsMonitor(gym.make("FrozenLake-v1"), 3).factors
+        (16, 3, 4, 3)
+    """
 
     def __init__(
         self,
@@ -112,11 +185,21 @@ class ExpertsMonitor(Monitor):
         return f"expert {state} on duty"
 
 
-class LevelUpMonitor(Monitor):
+class LevelUpMonitor(_BuiltIn):
     """Shows rewards at the top level.
 
     The action equal to the level raises it, the last action keeps it for free, and any other
     resets it.
+
+    Args:
+        env: Any env with discrete actions.
+        levels: How many there are.
+        cost: Of each action but the last.
+        common: The other arguments of `Monitor`.
+
+    Example:
+        >>> monitored_mdp.LevelUpMonitor(gym.make("FrozenLake-v1")).factors
+        (16, 3, 4, 4)
     """
 
     def __init__(self, env: gym.Env, levels: int = 3, cost: float = 0.2, **common: Any) -> None:
@@ -135,10 +218,21 @@ class LevelUpMonitor(Monitor):
         return f"level {state}"
 
 
-class BatteryMonitor(Monitor):
-    """Monitor action 1 spends a charge to show the reward. A step with none left terminates."""
+class BatteryMonitor(_BuiltIn):
+    """Monitor action 1 spends a charge to show the reward. A step with none left terminates.
+
+    Args:
+        env: Any env with discrete actions.
+        capacity: The charges at the start of each episode.
+        common: The other arguments of `Monitor`.
+
+    Example:
+        >>> monitored_mdp.BatteryMonitor(gym.make("FrozenLake-v1"), 5).factors
+        (16, 6, 4, 2)
+    """
 
     monitor_actions = 2
+    may_terminate = True
 
     def __init__(self, env: gym.Env, capacity: int = 10, **common: Any) -> None:
         self.monitor_states = checks.whole("capacity", capacity, 1) + 1

@@ -35,10 +35,17 @@ def from_map(
     max_episode_steps: int = 100,
     **arguments: Any,
 ) -> gym.Env:
-    """Make an env from a map, given as text or as the path of a file.
+    """Make an env from a map.
 
-    `monitor` is a built-in monitor's name or a subclass of `Monitor`. Other arguments go to the
-    env and the monitor, as in `gym.make`.
+    Args:
+        source: The map as text, or the path of a file.
+        monitor: A built-in monitor's name, or a subclass of `Monitor`.
+        max_episode_steps: The time limit.
+        arguments: For the env and the monitor, as in `gym.make`.
+
+    Example:
+        >>> monitored_mdp.from_map("c.S..C", "Ask", cost=0.1).unwrapped.factors
+        (6, 1, 5, 2)
     """
     spec = EnvSpec(
         "MonMDP/Map-v0",

@@ -9,6 +9,7 @@ from gymnasium.vector.utils import batch_space
 
 from monitored_mdp import checks
 from monitored_mdp.env import MonitoredEnv
+from monitored_mdp.feedback import ENDED_BY_MONITOR
 
 MAX_ENVS = 1_000_000
 
@@ -18,6 +19,8 @@ class MonitoredVectorEnv(VectorEnv):
 
     One generator serves all copies, so a seed fixes the batch as a whole.
     """
+
+    heeds_reset_mask = True
 
     def __init__(
         self,
@@ -62,7 +65,7 @@ class MonitoredVectorEnv(VectorEnv):
         self._restart(np.flatnonzero(mask if self._has_reset else everyone))
         self._has_reset = True
         nothing = np.zeros((2, self.num_envs))
-        return self._states.copy(), _infos(nothing[0], nothing[1], ~everyone, mask)
+        return self._states.copy(), self._infos(nothing[0], nothing[1], ~everyone, ~everyone, mask)
 
     def step(
         self, actions: Any
@@ -87,7 +90,12 @@ class MonitoredVectorEnv(VectorEnv):
         truncated = self._elapsed >= self._time_limit
         self._ended, self._observed = terminated | truncated, observed
 
-        infos = _infos(env_reward, cost, observed, np.ones(self.num_envs, bool))
+        by_monitor = (
+            terminated & tables.ended_by_monitor[rows]
+            if self._single.may_end_episodes
+            else terminated
+        )
+        infos = self._infos(env_reward, cost, observed, by_monitor, np.ones(self.num_envs, bool))
         rewards = cost + infos["proxy_reward"]
         if self._single.hidden_value != 0:
             rewards[~observed & (self._elapsed > 0)] = self._single.hidden_value
@@ -152,23 +160,30 @@ class MonitoredVectorEnv(VectorEnv):
         final_observations = np.full(self.num_envs, None, object)
         final_observations[ended] = self._states[ended]
         self._restart(np.flatnonzero(ended))
-        parts = infos["env_reward"], infos["monitor_reward"], infos["reward_observed"]
-        going_on = _infos(*(part * ~ended for part in parts), present=infos["_env_reward"])  # type: ignore[misc]
+        parts = [infos[key] for key in ("env_reward", "monitor_reward", "reward_observed")]
+        parts.append(infos.get(ENDED_BY_MONITOR, ended))
+        going_on = self._infos(*(part * ~ended for part in parts), present=infos["_env_reward"])  # type: ignore[misc]
         return going_on | {
             "final_obs": final_observations,
             "_final_obs": ended,
-            "final_info": _infos(*(part * ended for part in parts), present=ended),  # type: ignore[misc]
+            "final_info": self._infos(*(part * ended for part in parts), present=ended),  # type: ignore[misc]
             "_final_info": ended,
         }
 
-
-def _infos(
-    env_reward: np.ndarray, cost: np.ndarray, observed: np.ndarray, present: np.ndarray
-) -> dict[str, Any]:
-    values = {
-        "reward_observed": observed,
-        "proxy_reward": env_reward * observed,
-        "monitor_reward": cost,
-        "env_reward": env_reward,
-    }
-    return values | {f"_{key}": present for key in values}
+    def _infos(
+        self,
+        env_reward: np.ndarray,
+        cost: np.ndarray,
+        observed: np.ndarray,
+        by_monitor: np.ndarray,
+        present: np.ndarray,
+    ) -> dict[str, Any]:
+        values = {
+            "reward_observed": observed,
+            "proxy_reward": env_reward * observed,
+            "monitor_reward": cost,
+            "env_reward": env_reward,
+        }
+        if self._single.may_end_episodes:
+            values[ENDED_BY_MONITOR] = by_monitor
+        return values | {f"_{key}": present for key in values}

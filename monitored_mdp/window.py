@@ -1,36 +1,26 @@
-"""The window of the "human" render mode."""
+"""The "human" render mode, by Gymnasium's own window."""
 
+from collections.abc import Callable
 from typing import Any
 
 import gymnasium as gym
-import numpy as np
 
 
-class Window:
-    """Opens when the first picture is shown."""
+class Window(gym.Env):
+    """Each `show` draws whatever `picture` then returns."""
 
-    def __init__(self, frames_per_second: int) -> None:
-        self._frames_per_second = frames_per_second
-        self._screen: Any = None
+    render_mode = "rgb_array"
 
-    def show(self, picture: np.ndarray) -> None:
-        try:
-            import pygame
-        except ImportError as error:
-            raise gym.error.DependencyNotInstalled(
-                'render_mode="human" needs the [render] extra: pip install ".[render]"'
-            ) from error
-        if self._screen is None or not pygame.display.get_init():
-            pygame.display.init()
-            pygame.display.set_caption("explore-gym")
-            self._screen = pygame.display.set_mode(picture.shape[1::-1])
-            self._clock, self._quit = pygame.time.Clock(), pygame.display.quit
-        self._screen.blit(pygame.surfarray.make_surface(picture.swapaxes(0, 1)), (0, 0))
-        pygame.event.pump()
-        pygame.display.flip()
-        self._clock.tick(self._frames_per_second)
+    def __init__(self, picture: Callable[[], Any], frames_per_second: int) -> None:
+        self.metadata = {"render_modes": ["rgb_array"], "render_fps": frames_per_second}
+        self.render = picture  # type: ignore[method-assign]
+        self._shown: gym.Wrapper | None = None
+
+    def show(self) -> None:
+        self._shown = self._shown or gym.wrappers.HumanRendering(self)
+        self._shown.reset()
 
     def close(self) -> None:
-        if self._screen is not None:
-            self._quit()
-            self._screen = None
+        shown, self._shown = self._shown, None
+        if shown is not None:
+            shown.close()

@@ -1,6 +1,6 @@
 """The worlds of Parisi, Kazemipour and Bowling's benchmark (NeurIPS 2024), and the grid rules."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -37,44 +37,56 @@ class World:
         reachable = self.start_cells[0] if self.rows[0][0] == "#" else 0
         return {"button_state": reachable, **self.button}
 
-    def outcomes(self, state: int, action: int) -> list[Row]:
-        height, width = len(self.rows), len(self.rows[0])
-        row, column = divmod(state, width)
-        cell = self.rows[row][column]
-        if cell in COINS and action == STAY:
-            return [Row(1.0, state, COINS[cell], True)]
+    def moves(self) -> tuple[np.ndarray, ...]:
+        """The first four columns of `Row`, as (states, actions, outcomes) arrays."""
+        cells, width = np.array(list("".join(self.rows))), len(self.rows[0])
+        states, actions = np.ogrid[: len(cells), : len(MOVES)]
+        down, right = np.array(list(MOVES.values())).T
+        row, column = states // width + down, states % width + right
 
-        reward = PENALTIES.get(cell, 0.0)
-        row, column = row + MOVES[action][0], column + MOVES[action][1]
-        is_open = 0 <= row < height and 0 <= column < width and self.rows[row][column] != "#"
-        if not is_open or ARROWS.get(cell, action) != action:
-            return [Row(1.0, state, reward, False)]
-        success = QUICKSAND_ESCAPE if cell == "~" else 1.0
-        return [
-            Row(success, row * width + column, reward, False),
-            Row(1 - success, state, reward, False),
-        ]
+        def by_cell(values: Mapping[str, float], default: Any) -> np.ndarray:
+            return np.select([cells[:, None] == c for c in values], list(values.values()), default)
+
+        is_inside = (row >= 0) & (row < len(self.rows)) & (column >= 0) & (column < width)
+        target = np.where(is_inside, row * width + column, states)
+        collects = (by_cell(COINS, 0.0) > 0) & (actions == STAY)
+        moves = is_inside & (cells[target] != "#") & (by_cell(ARROWS, actions) == actions)
+        success = np.where(moves, by_cell({"~": QUICKSAND_ESCAPE}, 1.0), 1.0)
+        reward = np.where(collects, by_cell(COINS, 0.0), by_cell(PENALTIES, 0.0))
+        outcomes = (
+            (success, 1 - success),
+            (np.where(moves, target, states), states),
+            (reward, reward),
+            (collects, collects),
+        )
+        return tuple(np.stack(np.broadcast_arrays(*both), axis=-1) for both in outcomes)
 
     def tables(self, random_action_prob: float, reward_noise_std: float) -> Tables:
-        n_actions = len(self.action_names)
-
-        def with_slips(state: int, action: int) -> Iterator[Row]:
-            for taken in range(n_actions) if random_action_prob else [action]:
-                chance = random_action_prob / n_actions + (1 - random_action_prob) * (
-                    taken == action
-                )
-                for row in self.outcomes(state, taken):
-                    yield Row(chance * row.probability, *row[1:])
-
-        start = np.zeros(len(self.rows) * len(self.rows[0]))
+        columns = self.moves()
+        n_states, n_actions, _ = columns[0].shape
+        if random_action_prob:  # each action has the outcomes of all, by the chance of a slip
+            slips = random_action_prob / n_actions + (1 - random_action_prob) * np.eye(n_actions)
+            chances = slips[:, :, None] * columns[0][:, None]
+            columns = chances, *(np.broadcast_to(c[:, None], chances.shape) for c in columns[1:])
+        pairs = np.arange(n_states * n_actions).repeat(columns[0][0, 0].size)
+        start = np.zeros(n_states)
         start[self.start_cells] = 1 / len(self.start_cells)
-        return tabulate(start, n_actions, with_slips, reward_noise_std)
+        return tabulate(start, n_actions, pairs, [c.reshape(-1) for c in columns], reward_noise_std)
 
 
 class River(World):
     """RiverSwim: drifting left is sure and pays little, swimming right is hard and pays well."""
 
     action_names = ("left", "right")
+
+    def moves(self) -> tuple[np.ndarray, ...]:
+        lists = [[self.outcomes(s, a) for a in range(2)] for s in range(len(self.rows[0]))]
+        most = max(len(rows) for each in lists for rows in each)
+        padded = [
+            [rows + [Row(0.0, 0, 0.0, False)] * (most - len(rows)) for rows in each]
+            for each in lists
+        ]
+        return tuple(np.moveaxis(np.array(padded), -1, 0)[:4])
 
     def outcomes(self, state: int, action: int) -> list[Row]:
         if action == LEFT:

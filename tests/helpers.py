@@ -5,6 +5,9 @@ from pathlib import Path
 import gymnasium as gym
 import numpy as np
 
+import agents
+from benchmarks.run.scoring import solving_return
+
 ROOT = Path(__file__).parents[1]
 DATA = ROOT / "tests" / "data"
 NEURIPS_AGENTS = ["q-learning", "optimism", "ucb", "intrinsic", "q-counts", "directed"]
@@ -13,6 +16,13 @@ AGENTS = [*NEURIPS_AGENTS, "r-max", "mon-mbie-eb", "planner"]
 
 def pair(name, **arguments):
     return gym.make(f"MonMDP/{name}-v0", **arguments)
+
+
+def is_solved(env, agent, worst_reward=None):
+    """By the published rule."""
+    best = agents.optimal_return(env, worst_reward=worst_reward)
+    earned = agents.policy_return(env, agent.q_values, worst_reward=worst_reward)
+    return earned >= solving_return(best, best, "published")
 
 
 def play(env, actions, seed=0):

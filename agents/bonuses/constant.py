@@ -1,18 +1,29 @@
 """The control that any learned bonus must beat."""
 
-from collections.abc import Callable, Sequence
+import numpy as np
 
-from agents.bonuses.base import Bonus
+from agents.bonuses.base import Bonus, Schedule
 from agents.core import checks
-from agents.core.plugin import Transition
+from agents.core.transitions import Transitions
 
 
 class ConstantBonus(Bonus):
-    """The same `value` on every step. A negative one makes untried actions look better."""
+    """The same on every step.
 
-    def __init__(self, value: float = 1.0, *, decay: Callable[[int], float] | None = None) -> None:
+    Args:
+        value: What it pays. A negative value makes untried actions look better.
+        decay: A schedule, as for `Bonus`.
+
+    Example:
+        >>> env = agents.BonusWrapper(gym.make("MonMDP/Empty-Full-v0"), agents.ConstantBonus(-8))
+        >>> _ = env.reset()
+        >>> env.step(0)[1]
+        -8.0
+    """
+
+    def __init__(self, value: float = 1.0, *, decay: Schedule = None) -> None:
         super().__init__(decay=decay)
         self.value = checks.number("value", value)
 
-    def compute(self, transitions: Sequence[Transition]) -> list[float]:
-        return [self.value] * len(transitions)
+    def compute(self, transitions: Transitions) -> np.ndarray:
+        return np.full(len(transitions), self.value)

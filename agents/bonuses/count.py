@@ -1,25 +1,35 @@
 """The count bonus of Strehl and Littman (2008), as used in Show me the Way."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
-from agents.bonuses.base import Bonus
+from agents.bonuses.base import Bonus, Schedule
 from agents.core import checks
 from agents.core.observations import is_continuous, key_of
-from agents.core.plugin import Transition
+from agents.core.transitions import Transitions
+
+_SHARED = -1  # the slot of the counts that span episodes and envs
+_NO_ACTION = -1
 
 
 class CountBonus(Bonus):
-    """N^(−1/2), where N counts visits, this one included.
+    """N^(−1/2), where N counts visits, this one included (Strehl and Littman, 2008).
 
     Args:
         per: "state-action" counts the state acted from, with the action. "state" counts the
             state reached.
         episodic: Count within each episode of each env.
         state_fn: Maps an observation to the numbers, array or text to count by.
+        decay: A schedule, as for `Bonus`.
+
+    Example:
+        >>> env = agents.BonusWrapper(gym.make("MonMDP/Empty-Full-v0"), agents.CountBonus())
+        >>> _ = env.reset()
+        >>> [round(env.step(0)[1], 2) for _ in range(4)]
+        [1.0, 0.71, 0.58, 0.5]
     """
 
     def __init__(
@@ -28,14 +38,14 @@ class CountBonus(Bonus):
         *,
         episodic: bool = False,
         state_fn: Callable[[Any], Any] | None = None,
-        decay: Callable[[int], float] | None = None,
+        decay: Schedule = None,
     ) -> None:
         super().__init__(decay=decay)
         checks.one_of("value of per", per, ["state-action", "state"])
         self._by_action, self._episodic = per == "state-action", checks.flag("episodic", episodic)
         self._state_fn = state_fn
         self._tables: dict[int, Counter[tuple[int, int]]] = {}
-        self._keys: list[tuple[int, int]] = []
+        self._keyed: tuple[Any, list[tuple[int, int]]] = None, []  # a batch, and its keys
 
     @property
     def counts(self) -> Counter[tuple[int, int]]:
@@ -52,27 +62,27 @@ class CountBonus(Bonus):
                 "to discretise them, or use RNDBonus."
             )
 
-    def compute(self, transitions: Sequence[Transition]) -> list[float]:
-        self._keys = [self._key(step) for step in transitions]
-        # Envs that meet in one batch count in turn, as they would have in separate batches.
-        in_batch: dict[tuple[int, int], int] = {}
-        bonuses = []
-        for step, key in zip(transitions, self._keys, strict=True):
-            if self._episodic:
-                earlier = 0 if step.first else self._table(step.slot)[key]
-            else:
-                in_batch[key] = in_batch.get(key, -1) + 1
-                earlier = self._table(-1)[key] + in_batch[key]
-            bonuses.append((earlier + 1) ** -0.5)
-        return bonuses
-
-    def update(self, transitions: Sequence[Transition]) -> None:
-        if not self._episodic:
-            self._table(-1).update(self._keys)
-
-    def follow(self, transitions: Sequence[Transition]) -> None:
+    def compute(self, transitions: Transitions) -> np.ndarray:
+        batch, counts = Transitions.of(transitions), []
         if self._episodic:
-            for step, key in zip(transitions, self._keys, strict=True):
+            for step, key in zip(batch, self._keys(batch), strict=True):
+                counts.append(1 if step.first else self._table(step.slot).get(key, 0) + 1)
+        else:
+            # Envs that meet in one batch count in turn, as they would have in separate batches.
+            table, latest = self._table(_SHARED), dict[tuple[int, int], int]()
+            for key in self._keys(batch):
+                latest[key] = count = (latest.get(key) or table.get(key, 0)) + 1
+                counts.append(count)
+        return np.array([count**-0.5 for count in counts])
+
+    def update(self, transitions: Transitions) -> None:
+        if not self._episodic:
+            self._table(_SHARED).update(self._keys(Transitions.of(transitions)))
+
+    def follow(self, transitions: Transitions) -> None:
+        if self._episodic:
+            batch = Transitions.of(transitions)
+            for step, key in zip(batch, self._keys(batch), strict=True):
                 if step.first:
                     self._table(step.slot).clear()
                 self._table(step.slot)[key] += 1
@@ -82,14 +92,19 @@ class CountBonus(Bonus):
             self._tables[slot] = Counter()
         return self._tables[slot]
 
-    def _key(self, step: Transition) -> tuple[int, int]:
-        if self._by_action:
-            observation, state, action = step.observation, step.state, step.action
-        else:
-            observation, state, action = step.next_observation, step.next_state, -1
-        if self._state_fn is not None:
-            return key_of(self._state_fn(observation)), action
-        return key_of(observation) if state is None else state, action
+    def _keys(self, batch: Transitions) -> list[tuple[int, int]]:
+        if self._keyed[0] is not batch:
+            if self._by_action:
+                names, actions = ("observations", "states"), batch.listed("actions")
+            else:
+                names, actions = ("next_observations", "next_states"), [_NO_ACTION] * len(batch)
+            if self._state_fn is None and self.layout.n_states:
+                states = batch.listed(names[1])
+            else:
+                shown = batch.listed(names[0])
+                states = [key_of(self._state_fn(one) if self._state_fn else one) for one in shown]
+            self._keyed = batch, list(zip(states, actions, strict=True))
+        return self._keyed[1]
 
     def state_dict(self) -> dict[str, Any]:
         rows = [(slot, *key, n) for slot, table in self._tables.items() for key, n in table.items()]

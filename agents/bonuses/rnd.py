@@ -1,17 +1,19 @@
 """Random network distillation (Burda, Edwards, Storkey and Klimov, 2018)."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
-from agents.bonuses.base import Bonus
+from agents.bonuses.base import Bonus, Schedule
 from agents.core import checks
-from agents.core.observations import as_vector, require_arrays
-from agents.core.plugin import Transition
-from agents.networks.mlp import Mlp, RunningMoments
+from agents.core.observations import as_vectors, require_arrays
+from agents.core.transitions import Transitions
+from agents.networks.mlp import MAX_WIDTH, Mlp
+from agents.networks.moments import RunningMoments
 
+_BYTES_PER_WEIGHT = 24  # two networks, each with Adam's two moments
 _FEATURES = 32
 
 
@@ -19,7 +21,20 @@ class RNDBonus(Bonus):
     """The error in predicting a fixed random network at the observation reached.
 
     Observations are standardised, and the error is divided by its running standard deviation.
-    The predictor takes one step for every `batch_size` observations.
+    From Burda et al., "Exploration by Random Network Distillation" (2018).
+
+    Args:
+        hidden: The width of each network's one hidden layer.
+        learning_rate: Adam's.
+        batch_size: The predictor takes one step for every so many observations.
+        seed: Fixes both networks' first weights.
+        decay: A schedule, as for `Bonus`.
+
+    Example:
+        >>> env = agents.BonusWrapper(gym.make("CartPole-v1"), agents.RNDBonus())
+        >>> _ = env.reset(seed=0)
+        >>> env.step(0)[4]["bonus"] > 0
+        True
     """
 
     def __init__(
@@ -29,38 +44,37 @@ class RNDBonus(Bonus):
         learning_rate: float = 1e-3,
         batch_size: int = 16,
         seed: int = 0,
-        decay: Callable[[int], float] | None = None,
+        decay: Schedule = None,
     ) -> None:
         super().__init__(decay=decay)
-        self._hidden = checks.whole("hidden", hidden, 1, 2**16)
+        self._hidden = checks.whole("hidden", hidden, 1, MAX_WIDTH)
         self._learning_rate = checks.number("learning_rate", learning_rate, 0)
-        self._batch_size = checks.whole("batch_size", batch_size, 1)
+        self.fit_every = checks.whole("batch_size", batch_size, 1)
         self._seed = checks.whole("seed", seed)
 
     def setup(self) -> None:
         require_arrays(self.layout.observation_space, "RNDBonus")
         size = spaces.flatdim(self.layout.observation_space)
-        checks.fits_in_memory("RND's networks", 24 * size * self._hidden, "Shrink the observation.")
+        checks.fits_in_memory(
+            "RND's networks", _BYTES_PER_WEIGHT * size * self._hidden, "Shrink the observation."
+        )
         rng = np.random.default_rng(self._seed)
         self._target = Mlp(size, self._hidden, _FEATURES, rng)
         self._predictor = Mlp(size, self._hidden, _FEATURES, rng)
         self._inputs, self._errors = RunningMoments(size), RunningMoments(1)
-        self._waiting = np.zeros((0, size), np.float32)
 
-    def compute(self, transitions: Sequence[Transition]) -> list[float]:
-        space = self.layout.observation_space
-        self._latest = np.array([as_vector(space, step.next_observation) for step in transitions])
-        bonuses: list[float] = (self._error(self._latest)[:, 0] / self._errors.std).tolist()
-        return bonuses
+    def compute(self, transitions: Transitions) -> np.ndarray:
+        return self._error(self.examples(transitions)["inputs"])[:, 0] / self._errors.std
 
-    def update(self, transitions: Sequence[Transition]) -> None:
-        self._waiting = np.concatenate([self._waiting, self._latest])
-        while len(self._waiting) >= self._batch_size:
-            batch, self._waiting = np.split(self._waiting, [self._batch_size])
-            self._inputs.add(batch)
-            self._errors.add(self._error(batch))
-            inputs = self._inputs.standardise(batch)
-            self._predictor.fit(inputs, self._target(inputs), self._learning_rate)
+    def examples(self, transitions: Transitions) -> dict[str, np.ndarray]:
+        reached = Transitions.of(transitions).next_observations
+        return {"inputs": as_vectors(self.layout.observation_space, reached)}
+
+    def fit(self, examples: dict[str, np.ndarray]) -> None:
+        self._inputs.add(examples["inputs"])
+        self._errors.add(self._error(examples["inputs"]))
+        inputs = self._inputs.standardise(examples["inputs"])
+        self._predictor.fit(inputs, self._target(inputs), self._learning_rate)
 
     def _error(self, observations: np.ndarray) -> np.ndarray:
         inputs = self._inputs.standardise(observations)
@@ -72,7 +86,6 @@ class RNDBonus(Bonus):
             "predictor": self._predictor.state_dict(),
             "inputs": self._inputs.sums,
             "errors": self._errors.sums,
-            "waiting": self._waiting,
         }
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
@@ -80,4 +93,3 @@ class RNDBonus(Bonus):
         self._predictor.load_state_dict(state["predictor"])
         self._inputs.load(state["inputs"])
         self._errors.load(state["errors"])
-        self._waiting = np.concatenate([self._waiting[:0], state["waiting"]])

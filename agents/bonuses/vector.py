@@ -1,107 +1,83 @@
 """A bonus on a Gymnasium vector env."""
 
-from collections.abc import Mapping
-from functools import partial
 from typing import Any
 
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
-from gymnasium.vector.utils import iterate
 
 from agents.bonuses.base import Bonus
 from agents.bonuses.shaping import Shaper
 from agents.core.env_spec import EnvSpec
+from agents.core.layers import autoreset_mode
+from agents.core.vector_tracker import VectorTracker
 
 
 class VectorBonusWrapper(VectorWrapper):
-    """`BonusWrapper` for a vector env in any autoreset mode. All the envs share one bonus."""
+    """`BonusWrapper` for a vector env in any autoreset mode. All the envs share one bonus.
+
+    Args:
+        env: What `gym.make_vec` returns.
+        bonus: A `Bonus`, or its name.
+        scale: The factor on the bonus.
+        extrinsic_weight: The factor on the env's reward.
+        frozen: While this attribute is true, the bonus learns nothing from these envs.
+
+    Example:
+        >>> envs = agents.VectorBonusWrapper(gym.make_vec("MonMDP/Empty-Full-v0", 4), "count")
+        >>> _ = envs.reset()
+        >>> envs.step(np.array([0, 0, 0, 1]))[1].round(2)
+        array([1.  , 0.71, 0.58, 1.  ])
+    """
 
     def __init__(
         self,
         env: VectorEnv,
-        bonus: Bonus,
+        bonus: Bonus | str,
         scale: float = 1.0,
         *,
         extrinsic_weight: float = 1.0,
         frozen: bool = False,
     ) -> None:
+        spec = EnvSpec.of_vector(env)
         super().__init__(env)
-        spec = EnvSpec.build(
-            env.single_observation_space, env.single_action_space, partial(vector_attribute, env)
-        )
-        self._shaper = Shaper(bonus, spec, env.num_envs, scale, extrinsic_weight)
-        self.bonus, self.frozen = bonus, frozen
-        self._mode = AutoresetMode(env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP))
-        self._ended = np.zeros(env.num_envs, bool)
+        self._shaper = shaper = Shaper(bonus, spec, env.num_envs, scale, extrinsic_weight)
+        self.bonus, self.frozen = shaper.bonus, frozen
+        self._mode = autoreset_mode(env)
+        slots = np.array([tracker.slot for tracker in shaper.trackers])
+        self._tracker = VectorTracker(shaper.trackers[0].spec, slots, self._mode)
 
     def reset(
         self, *, seed: Any = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         others = dict(options or {})
-        mask = np.asarray(others.pop("reset_mask", np.ones(self.num_envs, bool)))
+        chosen = np.array(others.pop("reset_mask", np.ones(self.num_envs, bool)))
         observations, infos = self.env.reset(seed=seed, options=options)
-        for env, observation in enumerate(iterate(self.observation_space, observations)):
-            if mask[env]:
-                new_run = seed is not None or bool(others)
-                self._shaper.reset(env, observation, info_of(infos, env), new_run)
-                self._ended[env] = False
-        return observations, infos
+        for env in np.flatnonzero(chosen).tolist():
+            own_seed = seed[env] if isinstance(seed, list | tuple) else seed
+            self._shaper.begin(env, new_run=own_seed is not None or bool(others))
+        self._tracker.reset(observations, infos, chosen)
+        nothing = np.zeros(self.num_envs)
+        _, entries = self._shaper.shape(nothing, [nothing] * 3, nothing)
+        return observations, infos | _masked(entries, chosen)
 
     def step(self, actions: Any) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
         observations, rewards, terminated, truncated, infos = self.env.step(actions)
-        ended = terminated | truncated
-        stepped, transitions, step_infos = [], [], []
-        each = zip(
-            iterate(self.action_space, actions),
-            iterate(self.observation_space, observations),
-            strict=True,
+        batch, stepped, parts = self._tracker.step(
+            actions, observations, rewards, terminated, truncated, infos
         )
-        for env, (action, observation) in enumerate(each):
-            info = info_of(infos, env)
-            if self._mode is AutoresetMode.NEXT_STEP and self._ended[env]:
-                self._shaper.reset(env, observation, info)  # a filler step, which earns nothing
-                continue
-            was_reset = self._mode is AutoresetMode.SAME_STEP and ended[env]
-            reached = infos["final_obs"][env] if was_reset else observation
-            step_infos.append(info_of(infos["final_info"], env) if was_reset else info)
-            ends = terminated[env], truncated[env]
-            tracker = self._shaper.trackers[env]
-            transitions.append(tracker.step(action, reached, rewards[env], *ends, step_infos[-1]))
-            stepped.append(env)
-            if was_reset:
-                self._shaper.reset(env, observation, info)
-        self._ended = ended
+        bonuses = np.zeros(self.num_envs)  # a filler step, which only resets, earns nothing
+        if len(batch):
+            bonuses[stepped] = self.bonus(batch, self.frozen)
+        rewards = np.where(np.isnan(rewards), parts.sum(axis=0), rewards) * stepped
+        shaped, entries = self._shaper.shape(rewards, parts * stepped, bonuses)
 
-        shaped, infos = np.zeros(self.num_envs), dict(infos)
-        if stepped:
-            shaped[stepped] = self._shaper.shape(
-                transitions, rewards[stepped], step_infos, self.frozen
-            )
-        for key in ("extrinsic_reward", "bonus"):
-            infos[key], infos[f"_{key}"] = np.zeros(self.num_envs), np.ones(self.num_envs, bool)
-            infos[key][stepped] = [info[key] for info in step_infos]
-            if "final_info" in infos:
-                infos["final_info"] = infos["final_info"] | {
-                    key: infos[key] * ended,
-                    f"_{key}": ended,
-                }
+        infos = infos | _masked(entries, np.ones(self.num_envs, bool))
+        if self._mode is AutoresetMode.SAME_STEP and "final_info" in infos:
+            infos["final_info"] = infos["final_info"] | _masked(entries, terminated | truncated)
         return observations, shaped, terminated, truncated, infos
 
 
-def info_of(infos: Mapping[str, Any], env: int) -> dict[str, Any]:
-    """One env's part of a vector env's infos."""
-    return {
-        key: info_of(values, env) if isinstance(values, dict) else values[env]
-        for key, values in infos.items()
-        if f"_{key}" in infos and infos[f"_{key}"][env]
-    }
-
-
-def vector_attribute(env: VectorEnv, name: str) -> Any:
-    """An attribute of the first env, or None."""
-    base: Any = env.unwrapped
-    if not hasattr(base, "call"):
-        return getattr(base, name, None)
-    # Asking a worker for an attribute that it lacks would kill it.
-    is_there = base.call("has_wrapper_attr", name)[0]
-    return base.call("get_wrapper_attr", name)[0] if is_there else None
+def _masked(entries: dict[str, np.ndarray], present: np.ndarray) -> dict[str, Any]:
+    """As Gymnasium batches infos."""
+    values = {key: (array.T * present).T for key, array in entries.items()}
+    return values | {f"_{key}": present for key in entries}

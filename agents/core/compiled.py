@@ -14,7 +14,9 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.extending import register_jitable
+from llvmlite import ir
+from numba.core import cgutils
+from numba.extending import intrinsic, register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
 _PACKAGE = Path(__file__).parents[__name__.count(".") - 1]
@@ -72,6 +74,21 @@ def allocating_helper(function: F) -> F:
 def inlined(function: F) -> F:
     """Inlined before typing, which lets cached code pass it other kernels."""
     return cast(F, numba.njit(inline="always")(function))
+
+
+def _check_signals(typing_context: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kind = ir.FunctionType(cgutils.int32_t, [])
+        check = cgutils.get_or_insert_function(builder.module, kind, "PyErr_CheckSignals")
+        with cgutils.if_unlikely(builder, cgutils.is_not_null(builder, builder.call(check, []))):
+            context.call_conv.return_exc(builder)  # whatever the signal's handler raised
+        return context.get_dummy_value()
+
+    return numba.void(), emit
+
+
+# For long compiled loops, since Python handles no signal while one runs.
+stop_on_ctrl_c: Callable[[], None] = intrinsic(_check_signals)
 
 
 _ENTRY_POINTS: dict[tuple[Any, type], Callable[..., Any]] = {}

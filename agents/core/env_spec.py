@@ -3,19 +3,19 @@
 import math
 import operator
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Any, Literal
 
 import gymnasium as gym
 from gymnasium import spaces
 
+from agents.core.indices import Factors, env_part, monitor_part
+from agents.core.layers import attribute, vector_attribute
+from agents.core.observations import digits_of, radices
+from agents.core.rewards import UNCHANGED, Line, expected_line
 
-class Factors(NamedTuple):
-    env_states: int
-    monitor_states: int
-    env_actions: int
-    monitor_actions: int
+_MOVE_THE_WRAPPER = "Put that wrapper inside the monitor, or outside the plug-in."
 
 
 @dataclass(frozen=True)
@@ -24,32 +24,93 @@ class EnvSpec:
 
     observation_space: gym.Space
     action_space: gym.Space
-    factors: Factors
-    is_monitored: bool
+    factors: Factors  # as they hold for these spaces, which a wrapper may have changed
+    declared: Factors | None = None  # as the monitor gave them
     views: Mapping[str, Callable[[Any], Any]] = field(default_factory=dict)
+    states_from: Literal["observation", "info", "either", "digits", None] = None
+    reward_line: Line = UNCHANGED
+    pictures: tuple[gym.Space, Callable[[int, Any], Any]] | None = None  # offered for indices
+    shows_pictures: bool = False
 
     @classmethod
     def of(cls, env: gym.Env) -> "EnvSpec":
         if not isinstance(env, gym.Env):
             raise TypeError(f"expected a Gymnasium env, as gym.make returns, not {env!r}")
-        return cls.build(env.observation_space, env.action_space, lambda name: attribute(env, name))
+        spec = cls.build(env.observation_space, env.action_space, partial(attribute, env))
+        return replace(spec, reward_line=expected_line(env)) if spec.is_monitored else spec
+
+    @classmethod
+    def of_vector(cls, env: gym.vector.VectorEnv) -> "EnvSpec":
+        if not isinstance(env, gym.vector.VectorEnv):
+            raise TypeError(f"expected a vector env, as gym.make_vec returns, not {env!r}")
+        look_up = partial(vector_attribute, env)
+        return cls.build(env.single_observation_space, env.single_action_space, look_up)
 
     @classmethod
     def build(
         cls, observations: gym.Space, actions: gym.Space, look_up: Callable[[str], Any]
     ) -> "EnvSpec":
         """`look_up` returns the env's attribute of that name, or None."""
+        given = look_up("factors")
+        declared = given and Factors(*(max(int(size or 0), 0) for size in given))
         n_states = _size(observations) or int(look_up("n_states") or 0)
-        n_actions = _size(actions)
-        factors = Factors(n_states, 1, n_actions, 1)
-        if (declared := look_up("factors")) is not None:
-            # A wrapper may have changed a space, and then its factors no longer hold.
-            given = Factors(*(max(int(size or 0), 0) for size in declared))
-            if given.monitor_actions and given.env_actions * given.monitor_actions == n_actions:
-                factors = Factors(n_states, 1, *given[2:])
-            if given.monitor_states and given.env_states * given.monitor_states == n_states:
-                factors = Factors(*given[:2], *factors[2:])
-        return cls(observations, actions, factors, declared is not None, look_up("views") or {})
+        return cls(
+            observations,
+            actions,
+            _factors(declared, n_states, _size(actions)),
+            declared,
+            look_up("views") or {},
+            "observation" if _size(observations) else "info" if n_states else None,
+            pictures=look_up("pictures"),
+        )
+
+    def numbered(self) -> "EnvSpec":
+        """With a state for each value of an observation made of `Discrete`s, if it had none."""
+        sizes = None if self.n_states else radices(self.observation_space)
+        return self._with_states(math.prod(sizes), "digits") if sizes else self
+
+    def with_monitor_apart(self) -> "EnvSpec":
+        """For whatever carries a reward from one monitor state or action to another."""
+        declared = self.declared
+        if declared is None:
+            return self
+        if declared.monitor_actions != self.factors.monitor_actions:
+            raise TypeError(
+                "a wrapper changed the monitored env's actions, so the env's part cannot be told "
+                f"from the monitor's. {_MOVE_THE_WRAPPER}"
+            )
+        if declared.monitor_states == 1:
+            return self
+        if declared.env_states:  # a wrapper may have changed the observation, but not this
+            n_states = declared.env_states * declared.monitor_states
+            is_shown = _size(self.observation_space) == n_states
+            return self._with_states(n_states, "either" if is_shown else "info")
+        if not _is_monitored_dict(self.observation_space):
+            raise TypeError(
+                f"a wrapper mixed the monitor's state into {self.observation_space}, so the env's "
+                f"part cannot be told from it. {_MOVE_THE_WRAPPER}"
+            )
+        return self
+
+    def with_pictures(self) -> "EnvSpec":
+        """With the env's pictures in place of its state indices, if it offers any."""
+        if self.pictures is None or not _size(self.observation_space):
+            return self
+        space = self.pictures[0]
+        if self.is_monitored:
+            space = spaces.Dict(env=space, monitor=spaces.Discrete(self.factors.monitor_states))
+        return replace(self, observation_space=space, states_from="info", shows_pictures=True)
+
+    def _with_states(self, n_states: int, source: Any) -> "EnvSpec":
+        factors = _factors(self.declared, n_states, self.n_actions)
+        if source == "digits" and self.declared and _is_monitored_dict(self.observation_space):
+            monitor_states = self.declared.monitor_states
+            factors = Factors(n_states // monitor_states, monitor_states, *factors[2:])
+        return replace(self, factors=factors, states_from=source)
+
+    @property
+    def is_monitored(self) -> bool:
+        return self.declared is not None
 
     @cached_property
     def n_states(self) -> int:
@@ -64,32 +125,59 @@ class EnvSpec:
         return int(getattr(self.action_space, "start", 0)) if self.n_actions else 0
 
     @cached_property
-    def env_observation_space(self) -> gym.Space:
-        """The space of `env_observation`."""
+    def first_state(self) -> int:
         space = self.observation_space
-        if isinstance(space, spaces.Discrete):
-            return spaces.Discrete(self.factors.env_states)
-        return space["env"] if self._is_monitored_dict else space  # type: ignore[index]
+        return int(space.start) if isinstance(space, spaces.Discrete) else 0
 
     @cached_property
-    def _is_monitored_dict(self) -> bool:
-        space = self.observation_space
-        return isinstance(space, spaces.Dict) and set(space.spaces) == {"env", "monitor"}
+    def env_observation_space(self) -> gym.Space:
+        """The space of `env_observation`."""
+        if self._env_part_is_an_index:
+            return spaces.Discrete(self.factors.env_states)
+        space: Any = self.observation_space
+        while _is_monitored_dict(space):
+            space = space["env"]
+        return space
 
-    def env_observation(self, observation: Any) -> Any:
-        """An observation without the monitor's part."""
-        if isinstance(self.observation_space, spaces.Discrete):
-            return self.state(observation, {}) // self.factors.monitor_states  # type: ignore[operator]
-        return observation["env"] if self._is_monitored_dict else observation
+    @cached_property
+    def _env_part_is_an_index(self) -> bool:
+        space = self.observation_space
+        is_mixed = self.factors.monitor_states > 1 and not _is_monitored_dict(space)
+        return is_mixed or isinstance(space, spaces.Discrete)
+
+    def env_observation(self, observation: Any, state: Any = None) -> Any:
+        """An observation, or a batch, without the monitor's part."""
+        if self._env_part_is_an_index:
+            joint = observation - self.first_state if state is None else state
+            return env_part(joint, self.factors.monitor_states)
+        space: Any = self.observation_space
+        while _is_monitored_dict(space):
+            space, observation = space["env"], observation["env"]
+        return observation
+
+    def picture(self, state: int, info: Mapping[str, Any]) -> Any:
+        """The observation of a state, under `with_pictures`."""
+        assert self.pictures is not None
+        size = self.factors.monitor_states
+        picture = self.pictures[1](env_part(state, size), info)
+        if self.is_monitored:
+            return {"env": picture, "monitor": monitor_part(state, size)}
+        return picture
 
     def state(self, observation: Any, info: Mapping[str, Any]) -> int | None:
         """The checked index of a state, or None where the env has no such indices."""
-        if isinstance(self.observation_space, spaces.Discrete):
-            first = int(self.observation_space.start)
-            return _index("the env's observation", observation, first, self.n_states)
-        if not self.n_states:
-            return None
-        return _index('the env has n_states, so info["state"]', info.get("state"), 0, self.n_states)
+        source = self.states_from
+        if source == "observation" or (source == "either" and "state" not in info):
+            return _index("the env's observation", observation, self.first_state, self.n_states)
+        if source in ("info", "either"):
+            name = 'the env declares its states, so info["state"]'
+            return _index(name, info.get("state"), 0, self.n_states)
+        if source == "digits":
+            state = 0
+            for digit, first, size in digits_of(self.observation_space, observation):
+                state = state * size + _index("a part of the observation", digit, first, size)
+            return state
+        return None
 
     def action(self, action: Any) -> Any:
         """The checked index of a discrete action; any other action as it is."""
@@ -100,9 +188,27 @@ class EnvSpec:
         if not self.n_actions:
             raise TypeError(f"{user} needs Discrete actions, but the env has {self.action_space}")
 
+    @property
+    def outline(self) -> str:
+        """What a plug-in's envs must have in common, in words."""
+        space = self.observation_space
+        return (
+            f"{type(space).__name__} observations of shape {space.shape}, {self.n_states} states "
+            f"and {self.n_actions} actions"
+        )
 
-def attribute(env: gym.Env, name: str) -> Any:
-    return env.get_wrapper_attr(name) if env.has_wrapper_attr(name) else None
+
+def _factors(declared: Factors | None, n_states: int, n_actions: int) -> Factors:
+    states, actions = (n_states, 1), (n_actions, 1)
+    if declared and declared.monitor_states and math.prod(declared[:2]) == n_states:
+        states = declared[:2]
+    if declared and declared.monitor_actions and math.prod(declared[2:]) == n_actions:
+        actions = declared[2:]
+    return Factors(*states, *actions)
+
+
+def _is_monitored_dict(space: gym.Space) -> bool:
+    return isinstance(space, spaces.Dict) and space.spaces.keys() == {"env", "monitor"}
 
 
 def _size(space: gym.Space) -> int:
@@ -116,32 +222,3 @@ def _index(name: str, value: Any, first: int, size: int) -> int:
     except TypeError:
         pass
     raise ValueError(f"{name} must be an integer from {first} to {first + size - 1}, not {value!r}")
-
-
-class Feedback(NamedTuple):
-    """A step's reward, taken apart. The hidden reward is not among the parts."""
-
-    env_reward: float  # 0 when not observed
-    observed: bool
-    monitor_reward: float
-    bonus: float
-
-
-def read_feedback(reward: Any, info: Mapping[str, Any]) -> Feedback:
-    reward = float(reward)
-    bonus = float(info["bonus"]) if "extrinsic_reward" in info else 0.0
-    monitor_reward = float(info.get("monitor_reward", 0.0))
-    observed = bool(info.get("reward_observed", not math.isnan(reward)))
-    env_reward = float(info.get("proxy_reward", 0.0)) if observed else 0.0
-    # In an ordinary env, or under a wrapper that changed the reward, what step returned counts.
-    # The tolerance is for VecEnvs, which round rewards to float32.
-    if observed and not math.isclose(reward, monitor_reward + env_reward + bonus, rel_tol=1e-6):
-        env_reward = reward - monitor_reward - bonus
-    if not math.isfinite(env_reward + monitor_reward + bonus):
-        raise ValueError(f"the env's reward must be finite when it is seen, not {reward}")
-    return Feedback(env_reward, observed, monitor_reward, bonus)
-
-
-def is_success(terminated: bool, env_reward: float) -> bool:
-    """An episode is won when it terminates with a positive reward."""
-    return terminated and env_reward > 0

@@ -1,168 +1,164 @@
-"""What bonuses, explorers and reward models share: attaching to envs, saving and loading."""
+"""What bonuses, explorers and reward models share: attaching to envs, learning and saving."""
 
+import copy
 import inspect
+from abc import ABC
 from collections.abc import Mapping
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
-from agents.bonuses.schedules import Decay
-from agents.core import storage
-from agents.core.env_spec import EnvSpec, is_success, read_feedback
+import numpy as np
 
-
-class Transition(NamedTuple):
-    """One step of one env, as an agent may see it. States and discrete actions count from 0."""
-
-    slot: int  # which of the attached envs
-    observation: Any
-    state: int | None  # None where the env has no state indices
-    action: Any
-    reward: float  # the env's, or 0 when not observed
-    observed: bool
-    monitor_reward: float
-    next_observation: Any
-    next_state: int | None
-    terminated: bool
-    truncated: bool
-    first: bool  # of its episode
-
-    def in_slot(self, slot: int) -> "Transition":
-        return self if slot == self.slot else self._replace(slot=slot)
-
-    @property
-    def success(self) -> bool:
-        return is_success(self.terminated, self.reward)
+from agents.core import checks, plugin_files, storage
+from agents.core.copies import OwnsArrays
+from agents.core.env_spec import EnvSpec
+from agents.core.observations import as_arrays
+from agents.core.tracker import Tracker
+from agents.core.transitions import Transitions
 
 
-class Tracker:
-    """Turns the resets and steps of one env into transitions."""
+class _SignatureOfInit:
+    """`help` would otherwise show the arguments of `__new__`."""
 
-    def __init__(self, spec: EnvSpec, slot: int) -> None:
-        self._spec, self.slot = spec, slot
-        self.observation: Any = None
-        self.state: int | None = None
-        self.first = True
-
-    def reset(self, observation: Any, info: Mapping[str, Any]) -> None:
-        # Some envs write each observation over the last, so keep a copy.
-        self.observation, self.first = _snapshot(observation), True
-        self.state = self._spec.state(observation, info)
-
-    def step(
-        self,
-        action: Any,
-        observation: Any,
-        reward: Any,
-        terminated: Any,
-        truncated: Any,
-        info: Mapping[str, Any],
-    ) -> Transition:
-        before, first = (self.observation, self.state), self.first
-        self.reset(observation, info)
-        self.first = False
-        seen = read_feedback(reward, info)
-        return Transition(
-            self.slot,
-            *before,
-            self._spec.action(action),
-            seen.env_reward,
-            seen.observed,
-            seen.monitor_reward,
-            self.observation,
-            self.state,
-            bool(terminated),
-            bool(truncated),
-            first,
-        )
+    def __get__(self, instance: Any, owner: Any) -> inspect.Signature | None:
+        if instance is not None:
+            return None
+        if owner.__init__ is object.__init__:
+            return inspect.Signature()
+        signature = inspect.signature(owner.__init__)
+        return signature.replace(parameters=list(signature.parameters.values())[1:])
 
 
-def _snapshot(observation: Any) -> Any:
-    if isinstance(observation, dict):
-        return {name: _snapshot(part) for name, part in observation.items()}
-    if isinstance(observation, tuple):
-        return tuple(map(_snapshot, observation))
-    return observation.copy() if hasattr(observation, "copy") else observation
-
-
-class PlugIn:
+class PlugIn(OwnsArrays, ABC):
     """Something that learns from the transitions of one or more envs of one kind.
 
     A subclass may define `setup`, to build itself for the env; `restart`, if it keeps a history
-    per env; and `state_dict` with `load_state_dict`, to be saved.
+    per env; and `state_dict` with `load_state_dict`, to be saved. To learn in batches, it sets
+    `fit_every` and defines `fit`. One with networks keeps them on `device`.
     """
 
-    _kinds: ClassVar[dict[str, type["PlugIn"]]] = {}
+    __signature__ = _SignatureOfInit()
+    needs_rewards_apart: ClassVar[bool] = False  # whether it learns the env's reward from a step
+    fit_every: int | None = None
+    device: Any = "cpu"
     settings: dict[str, Any]
-    spec: EnvSpec
+    layout: EnvSpec
+
     _slots = 0
+    _was_restored = False
+    _examples: tuple[dict[str, np.ndarray], ...] = ()
+    _n_examples = 0
     _pending: tuple[storage.PathLike, Mapping[str, Any]] | None = None
 
-    def __init_subclass__(cls) -> None:
-        # A file names a class that is already imported; it never makes us import one.
-        PlugIn._kinds[cls.__name__] = cls
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        plugin_files.allow(cls)
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         self = super().__new__(cls)
-        names = list(inspect.signature(cls.__init__).parameters)[1:]
-        self.settings = dict(zip(names, args, strict=False)) | kwargs
+        self.settings = plugin_files.settings_of(inspect.signature(cls), args, kwargs)
         return self
 
+    def adapt(self, spec: EnvSpec) -> EnvSpec:
+        """The env as this plug-in wants to see it."""
+        return spec
+
     def setup(self) -> None:
-        """Called once `self.layout` is known. Raise here if the env does not suit."""
+        """Called once `self.layout`, the env's spec, is known. Raise here if it does not suit."""
 
     def restart(self, slot: int) -> None:
         """The env in `slot` begins a new run, so forget its history."""
 
+    def examples(self, transitions: Transitions) -> dict[str, np.ndarray]:
+        """What `fit` needs of some steps, as arrays with a row for each."""
+        space = self.layout.observation_space
+        return {
+            "observations": as_arrays(space, transitions.observations),
+            "actions": transitions.actions,
+            "rewards": transitions.rewards,
+            "next_observations": as_arrays(space, transitions.next_observations),
+            "terminated": transitions.terminated,
+        }
+
+    def fit(self, examples: dict[str, np.ndarray]) -> None:
+        """Learn from `fit_every` rows of what `examples` returned, oldest first."""
+
+    def gather(self, transitions: Transitions) -> None:
+        """Keep the steps until there are enough for `fit`."""
+        if self.fit_every is None or not len(transitions):
+            return
+        size = checks.whole("fit_every", self.fit_every, 1)
+        self._examples += (self.examples(transitions),)
+        self._n_examples += len(transitions)
+        if self._n_examples >= size:
+            rows, used = self._waiting(), self._n_examples // size * size
+            self._keep({name: column[used:] for name, column in rows.items()})
+            for first in range(0, used, size):
+                self.fit({name: column[first : first + size] for name, column in rows.items()})
+
+    def _waiting(self) -> dict[str, np.ndarray]:
+        names = self._examples[0] if self._examples else ()
+        return {name: np.concatenate([part[name] for part in self._examples]) for name in names}
+
+    def _keep(self, rows: dict[str, np.ndarray]) -> None:
+        self._n_examples = len(next(iter(rows.values()), ()))
+        self._examples = (rows,) if self._n_examples else ()
+
     def state_dict(self) -> dict[str, Any]:
-        """All that was learned, as plain values and NumPy arrays."""
+        """All that was learned, as plain values, containers, NumPy arrays and torch tensors."""
         return {}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Take up what `state_dict` returned. `setup` has run."""
+        """Go on from what `state_dict` returned. `setup` has run."""
 
     def attach(self, spec: EnvSpec, n_envs: int = 1) -> list[Tracker]:
         """Serve `n_envs` more envs, each in a slot of its own."""
+        spec = self.adapt(spec)
         if self._slots == 0:
             self.layout = spec
             self.setup()
             if self._pending is not None:
                 self.restore(*self._pending)
-        elif _shape_of(spec) != _shape_of(self.layout):
+        elif self._outline(spec) != self._outline(self.layout):
             raise ValueError(
-                f"this {type(self).__name__} serves an env with {_shape_of(self.layout)}, so it "
-                f"cannot serve one with {_shape_of(spec)}; make another"
+                f"this {type(self).__name__} serves an env with {self._outline(self.layout)}, so "
+                f"it cannot serve one with {self._outline(spec)}; make another"
             )
         self._slots += n_envs
-        return [Tracker(spec, slot) for slot in range(self._slots - n_envs, self._slots)]
+        slots = range(self._slots - n_envs, self._slots)
+        return [Tracker(spec, slot, self.needs_rewards_apart) for slot in slots]
+
+    def _outline(self, spec: EnvSpec) -> str:
+        return f"{spec.outline}, in {spec.factors}" if self.needs_rewards_apart else spec.outline
 
     def save(self, path: storage.PathLike) -> None:
-        """Write the settings and all that was learned."""
-        storage.write(path, "plug-in", self.as_tree())
+        """Write the settings and all that was learned.
+
+        Args:
+            path: The file to write.
+        """
+        storage.write(path, plugin_files.FORMAT, self.as_tree())
 
     @classmethod
     def load(cls, path: storage.PathLike, **settings: Any) -> Self:
-        """Read what `save` wrote. Functions are not stored, so pass those settings again."""
-        with storage.reading(path, "plug-in") as tree:
+        """Read what `save` wrote.
+
+        Args:
+            path: The file to read.
+            settings: These replace the saved ones. No file holds a function, so pass those again.
+        """
+        with storage.reading(path, plugin_files.FORMAT) as tree:
             return cls.from_tree(path, tree, **settings)
 
     def as_tree(self) -> dict[str, Any]:
+        learned = dict(self._pending[1]) if self._pending else {}
         if self._slots:
-            learned = {"env": _shape_of(self.layout), "state": self.state_dict()}
-        else:
-            learned = dict(self._pending[1]) if self._pending else {}
-        settings = {name: _pack(value) for name, value in self.settings.items()}
-        return learned | {"class": type(self).__name__, "settings": settings}
+            learned = {"env": self.layout.outline, "state": self.state_dict()}
+            learned["examples"] = self._waiting()
+        return learned | plugin_files.describe(self)
 
     @classmethod
     def from_tree(cls, path: storage.PathLike, tree: Mapping[str, Any], **given: Any) -> Self:
-        kind = cls if cls.__name__ == tree["class"] else PlugIn._kinds.get(tree["class"])
-        if kind is None:
-            raise ValueError(f"it holds a {tree['class']}; import that class before loading it")
-        if not issubclass(kind, cls):
-            raise ValueError(f"it holds a {tree['class']}, not a {cls.__name__}")
-        stored = {
-            n: _unpack(path, n, value) for n, value in tree["settings"].items() if n not in given
-        }
-        plug_in = kind(**stored, **given)
+        plug_in: Self = plugin_files.rebuild(cls, path, tree, given)
         plug_in.restore(path, tree)
         return plug_in
 
@@ -172,48 +168,21 @@ class PlugIn:
             raise ValueError(f"it holds a {tree['class']}, not a {type(self).__name__}")
         if "state" not in tree:
             return
-        if not hasattr(self, "spec"):
+        if not hasattr(self, "layout"):
             self._pending = path, tree
             return
         with storage.faults_of(path):
-            if tree["env"] != _shape_of(self.layout):
-                raise ValueError(f"it was saved for {tree['env']}, not {_shape_of(self.layout)}")
+            if tree["env"] != self.layout.outline:
+                raise ValueError(f"it was saved for {tree['env']}, not {self.layout.outline}")
             self.load_state_dict(tree["state"])
-        self._pending = None
+            self._keep(tree["examples"])
+        self._pending, self._was_restored = None, True
+
+    def copied(self) -> Self:
+        """A copy that shares the user's functions, which may hold what cannot be copied."""
+        shared = {id(function): function for function in plugin_files.functions_of(self)}
+        return copy.deepcopy(self, shared)
 
     def __repr__(self) -> str:
         shown = (f"{n}={v!r}" for n, v in self.settings.items() if not isinstance(v, Mapping))
         return f"{type(self).__name__}({', '.join(shown)})"
-
-
-def _shape_of(spec: EnvSpec) -> str:
-    space = spec.observation_space
-    return (
-        f"{type(space).__name__} observations of shape {space.shape}, {spec.n_states} states "
-        f"and {spec.n_actions} actions"
-    )
-
-
-def name_of_function(function: Any) -> str:
-    return str(getattr(function, "__name__", type(function).__name__))
-
-
-def _pack(value: Any) -> dict[str, Any]:
-    if isinstance(value, PlugIn):
-        return {"plug-in": value.as_tree()}
-    if isinstance(value, Decay):
-        return {"decay": value.as_tree()}
-    if callable(value):
-        return {"function": name_of_function(value)}
-    return {"value": value}
-
-
-def _unpack(path: storage.PathLike, name: str, packed: Mapping[str, Any]) -> Any:
-    if "function" in packed:
-        raise ValueError(
-            f"it was saved with {name}={packed['function']}, and files hold no code; "
-            f"pass {name}= again"
-        )
-    if "plug-in" in packed:
-        return PlugIn.from_tree(path, packed["plug-in"])
-    return Decay.from_tree(packed["decay"]) if "decay" in packed else packed["value"]

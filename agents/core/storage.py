@@ -6,9 +6,10 @@ can run code.
 
 import json
 import os
+import tempfile
 import uuid
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -17,59 +18,97 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
+from agents.core import trees
+
 PathLike = str | os.PathLike[str]
-VERSIONS = {"agent": 1, "plug-in": 1, "demonstrations": 1, "checkpoint": 1, "result": 1}
-_ARRAY = "__array__"
+Migration = Callable[[dict[str, Any]], dict[str, Any]]
+
+
+class Format:
+    """A kind of file, and its chain of migrations: from version 1 to 2, from 2 to 3, and so on."""
+
+    def __init__(self, kind: str, *migrations: Migration) -> None:
+        self.kind, self.migrations, self.version = kind, migrations, 1 + len(migrations)
+
+    def upgraded(self, tree: dict[str, Any], version: int) -> dict[str, Any]:
+        for migration in self.migrations[version - 1 :]:
+            tree = migration(tree)
+        return tree
 
 
 class FileFormatError(ValueError):
-    """A file is empty, damaged, of another kind, or does not fit its use."""
+    """A file is empty, damaged, of another kind, or does not fit its use.
+
+    Example:
+        >>> open("empty", "w").close()
+        >>> try:
+        ...     agents.Bonus.load("empty")
+        ... except agents.FileFormatError as error:
+        ...     print(error)
+        empty: the file is empty
+    """
 
 
 class NewerFormatError(FileFormatError):
     """A later release wrote the file."""
 
 
-def write_atomically(path: PathLike, data: bytes) -> None:
+@contextmanager
+def _replacing(path: PathLike) -> Iterator[Path]:
     """Leave either the old file or the whole new one, whatever interrupts the write."""
     path = Path(path)
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        partial.write_bytes(data)
+        yield partial
         partial.replace(path)
     except OSError as error:
         raise OSError(error.errno, f"cannot write {path}: {error.strerror}") from error
+    except safetensors.SafetensorError as error:
+        raise OSError(f"cannot write {path}: {error}") from error
     finally:
         if partial.exists():
             partial.unlink()
 
 
-def write(path: PathLike, kind: str, tree: Mapping[str, Any]) -> None:
+def write_atomically(path: PathLike, data: bytes) -> None:
+    with _replacing(path) as partial:
+        partial.write_bytes(data)
+
+
+def write(path: PathLike, form: Format, tree: Mapping[str, Any]) -> None:
     arrays: dict[str, np.ndarray] = {}
-
-    def set_aside(value: Any) -> Any:
-        if isinstance(value, np.generic):
-            return value.item()
-        if not isinstance(value, np.ndarray):
-            raise TypeError(f"cannot save a {type(value).__name__}, only plain values and arrays")
-        arrays[name := str(len(arrays))] = np.asarray(value, order="C")
-        return {_ARRAY: name}
-
-    text = json.dumps(tree, default=set_aside)
-    header = {"kind": kind, "version": VERSIONS[kind], "checksum": _checksum(text, arrays)}
+    text = json.dumps(trees.encode(tree, arrays))
+    header = {"kind": form.kind, "version": form.version, "checksum": _checksum(text, arrays)}
     # One entry, because safetensors orders several at random and equal trees should be equal files.
     metadata = {"explore-gym": f"{json.dumps(header)}\n{text}"}
-    write_atomically(path, safetensors.numpy.save(arrays, metadata))
+    with _replacing(path) as partial:
+        partial.touch()
+        usual_mode = partial.stat().st_mode  # safetensors makes its file private
+        safetensors.numpy.save_file(arrays, partial, metadata)  # straight from the arrays' memory
+        partial.chmod(usual_mode)
 
 
 @contextmanager
-def reading(path: PathLike, kind: str) -> Iterator[dict[str, Any]]:
-    """Yield a file's tree. A fault in the file, found here or by the caller, names the file."""
+def reading(path: PathLike, form: Format) -> Iterator[dict[str, Any]]:
+    """Yield a file's tree, migrated. A fault found here or by the caller names the file."""
     if not Path(path).is_file():
         raise FileNotFoundError(f"{path}: there is no such file")
     with faults_of(path):
-        yield _read(Path(path), kind)
+        yield _read(Path(path), form)
+
+
+def to_bytes(form: Format, tree: Mapping[str, Any]) -> bytes:
+    """A file's contents, for a file of someone else's to hold."""
+    with tempfile.TemporaryDirectory() as folder:
+        write(path := Path(folder) / form.kind, form, tree)
+        return path.read_bytes()
+
+
+def from_bytes(form: Format, data: bytes) -> dict[str, Any]:
+    with tempfile.TemporaryDirectory() as folder, faults_of(f"the stored {form.kind}"):
+        (path := Path(folder) / form.kind).write_bytes(data)
+        return _read(path, form)
 
 
 @contextmanager
@@ -85,7 +124,8 @@ def faults_of(path: PathLike) -> Iterator[None]:
         raise FileFormatError(f"{path}: {error}") from error
 
 
-def _read(path: Path, kind: str) -> dict[str, Any]:
+def _read(path: Path, form: Format) -> dict[str, Any]:
+    kind = form.kind
     if path.stat().st_size == 0:
         raise ValueError("the file is empty")
     try:
@@ -99,17 +139,24 @@ def _read(path: Path, kind: str) -> dict[str, Any]:
         ) from error
     if header["kind"] != kind:
         raise ValueError(f"this is a file of kind {header['kind']!r}, where {kind!r} is needed")
-    if header["version"] not in range(1, VERSIONS[kind] + 1):
+    if header["version"] not in range(1, form.version + 1):
         raise NewerFormatError(
             f"{path}: the file has format version {header['version']}, and this release reads up "
-            f"to {VERSIONS[kind]}; upgrade explore-gym"
+            f"to {form.version}; upgrade explore-gym"
         )
     if header["checksum"] != _checksum(text, arrays):
         raise ValueError("the file is damaged: its checksum does not match")
-    tree: dict[str, Any] = json.loads(
-        text, object_hook=lambda node: arrays[node[_ARRAY]] if _ARRAY in node else node
-    )
-    return tree
+    tree = json.loads(text, object_hook=lambda node: trees.decode(node, arrays))
+    return form.upgraded(tree, header["version"])
+
+
+def version_of(path: PathLike) -> int | None:
+    """A file's format version, or None if that cannot be read."""
+    try:
+        with safetensors.safe_open(path, "numpy") as file:
+            return int(json.loads(file.metadata()["explore-gym"].partition("\n")[0])["version"])
+    except (safetensors.SafetensorError, OSError, KeyError, TypeError, ValueError):
+        return None
 
 
 def _checksum(text: str, arrays: Mapping[str, np.ndarray]) -> int:

@@ -1,6 +1,5 @@
 """Finding an env's tables, checking them, and sampling from them in compiled code."""
 
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import gymnasium as gym
@@ -9,8 +8,10 @@ from gymnasium import wrappers
 
 from agents.core.compiled import helper
 from agents.core.env_spec import EnvSpec
+from agents.core.layers import is_made_by_gym, layers
 
-MADE_BY_GYM = (wrappers.TimeLimit, wrappers.OrderEnforcing, wrappers.PassiveEnvChecker)
+_BASES = (gym.Env, gym.Wrapper)
+_ROUNDING = 1e-6
 _ROW_TYPES = {
     "probability": np.float64,
     "next_state": np.int64,
@@ -36,26 +37,19 @@ class EnvTables(NamedTuple):
     terminated: np.ndarray
     monitor_reward: np.ndarray
     observed: np.ndarray
-
-
-def layers(env: gym.Env) -> Iterator[gym.Env]:
-    """The env's wrappers from the outside in, then the env itself."""
-    while isinstance(env, gym.Wrapper):
-        yield env
-        env = env.env
-    yield env
-
-
-def time_limit(env: gym.Env) -> int | None:
-    limits = (layer for layer in layers(env) if isinstance(layer, wrappers.TimeLimit))
-    return min((limit._max_episode_steps for limit in limits), default=None)
+    ended_by_monitor: np.ndarray
 
 
 def find_tables(env: gym.Env) -> EnvTables | None:
-    """The env's tables, unless it has none or a wrapper may have changed what they say."""
-    for layer in layers(env):
+    """The env's tables, unless it has none, or a wrapper or subclass may have changed the task."""
+    stack = list(layers(env))
+    if any(
+        _steps_otherwise(layer) for layer in stack if "tables" in dir(layer) or layer is stack[-1]
+    ):
+        return None
+    for layer in stack:
         if (tables := getattr(layer, "tables", None)) is not None:
-            return _checked(EnvSpec.of(layer), lambda name: getattr(tables, name))
+            return _checked(EnvSpec.of(layer), lambda name: getattr(tables, name, None))
         if hasattr(layer, "P") and hasattr(layer, "initial_state_distrib"):
             return _from_toy_text(layer)
         if not _keeps_the_task(layer):
@@ -63,10 +57,23 @@ def find_tables(env: gym.Env) -> EnvTables | None:
     return None
 
 
+def _steps_otherwise(layer: gym.Env) -> bool:
+    """Whether `step` or `reset` replaces the one that the inherited tables describe."""
+    for name in ("step", "reset"):
+        owners = [vars(layer), *(vars(kind) for kind in type(layer).__mro__ if kind not in _BASES)]
+        definitions = [number for number, owner in enumerate(owners) if name in owner]
+        if len(definitions) > 1:
+            vouching = owners[1 : definitions[0] + 1] or [vars(layer)]
+            if not any(owner.get("keeps_task") or "tables" in owner for owner in vouching):
+                return True
+    return False
+
+
 def _keeps_the_task(layer: gym.Env) -> bool:
     only_records = (wrappers.RecordEpisodeStatistics, wrappers.RecordVideo)
     return (
-        type(layer) in (*MADE_BY_GYM, *only_records)
+        is_made_by_gym(layer)
+        or type(layer) in only_records
         or type(layer).__module__ == "stable_baselines3.common.monitor"
         or getattr(layer, "keeps_task", False)
     )
@@ -83,7 +90,7 @@ def _from_toy_text(env: Any) -> EnvTables | None:
         "start": env.initial_state_distrib,
         "reward_noise_std": 0.0,
     }
-    return _checked(spec, fields.__getitem__)
+    return _checked(spec, fields.get)
 
 
 def _checked(spec: EnvSpec, field: Any) -> EnvTables:
@@ -92,14 +99,17 @@ def _checked(spec: EnvSpec, field: Any) -> EnvTables:
         name: np.array(field(name), kind) for name, kind in _ROW_TYPES.items()
     }
     start, offsets = np.array(field("start"), float), np.array(field("offsets"), np.int64)
-    n_rows = len(rows["probability"])
+    n_rows, by_monitor = len(rows["probability"]), field("ended_by_monitor")
+    rows["ended_by_monitor"] = np.array(
+        np.zeros(n_rows) if by_monitor is None else by_monitor, bool
+    )
 
     def require(holds: Any, fault: str) -> None:
         if not holds:
             raise ValueError(f"the env's tables are faulty: {fault}")
 
     require(start.shape == (spec.n_states,), "start needs one probability per state")
-    require((start >= 0).all() and abs(start.sum() - 1) < 1e-6, "start must sum to 1")
+    require((start >= 0).all() and abs(start.sum() - 1) < _ROUNDING, "start must sum to 1")
     require(all(column.shape == (n_rows,) for column in rows.values()), "columns differ in length")
     require(
         offsets.shape == (spec.n_states * spec.n_actions + 1,)

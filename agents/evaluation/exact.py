@@ -7,14 +7,18 @@ import gymnasium as gym
 import numpy as np
 
 from agents.core import checks
-from agents.core.compiled import allocating_kernel
+from agents.core.compiled import allocating_kernel, stop_on_ctrl_c
 from agents.core.env_spec import EnvSpec
-from agents.core.tables import EnvTables, find_tables, time_limit
+from agents.core.layers import time_limit
+from agents.core.rewards import is_success
+from agents.core.tables import EnvTables, find_tables
+
+_NEGLIGIBLE = 1e-15  # a discount factor or a probability that can change no result
 
 
 class Evaluation(NamedTuple):
     expected_return: float
-    success_probability: float  # of terminating with a positive env reward
+    success_probability: float  # of winning the episode
 
 
 class ExactScorer:
@@ -27,8 +31,9 @@ class ExactScorer:
         tables = find_tables(env)
         if tables is None:
             raise ValueError(
-                f"{env} has no tables, or is under a wrapper that may change its task. "
-                "Pass the env inside that wrapper, or score by rollouts."
+                f"{env} has no tables, or is under a wrapper that may change its task, or replaces "
+                "the step that its tables describe. Score it by rollouts; or, if the task is "
+                "unchanged, give that wrapper or subclass the attribute keeps_task = True."
             )
         if worst_reward is not None:
             tables = _worst_case(
@@ -39,16 +44,24 @@ class ExactScorer:
         limit = time_limit(env)
         if limit is None and discount == 1:
             raise ValueError("an env with no time limit needs a discount below 1")
-        self._horizon = limit or math.ceil(math.log(1e-12) / math.log(max(discount, 1e-12)))
+        fades = math.inf if discount == 1 else math.log(_NEGLIGIBLE, max(discount, _NEGLIGIBLE))
+        self._horizon = math.ceil(min(limit or math.inf, fades))  # as far as returns can matter
+        self.time_limit = limit
 
     def optimal_return(self) -> float:
         return _backward_induction(self.tables, self._discount, self._horizon)
 
     def evaluate(self, policy: np.ndarray) -> Evaluation:
         """`policy` holds an action per state, or values per state and action to be greedy in."""
+        return self._follow(policy, self.time_limit or self._horizon)
+
+    def expected_return(self, policy: np.ndarray) -> float:
+        return self._follow(policy, self._horizon).expected_return
+
+    def _follow(self, policy: np.ndarray, steps: int) -> Evaluation:
         is_best = self.greedy(policy)
         weights = np.ascontiguousarray(is_best / is_best.sum(axis=1, keepdims=True))
-        return Evaluation(*_follow(self.tables, weights, self._discount, self._horizon))
+        return Evaluation(*_follow(self.tables, weights, self._discount, self._horizon, steps))
 
     def greedy(self, policy: np.ndarray) -> np.ndarray:
         """Which actions the policy takes in each state."""
@@ -72,7 +85,14 @@ def optimal_return(
 ) -> float:
     """The best expected return from the start distribution, by backward induction.
 
-    With `worst_reward`, each env reward that can never be seen counts as that value.
+    Args:
+        env: One with tables: ours, one of Gymnasium's toy-text envs, or either behind a monitor.
+        discount: Of the true rewards, up to the time limit.
+        worst_reward: If given, each env reward that can never be seen counts as this.
+
+    Example:
+        >>> agents.optimal_return(monitored_mdp.from_map("S.C"), discount=0.5)
+        0.25
     """
     return ExactScorer(env, discount, worst_reward).optimal_return()
 
@@ -82,10 +102,18 @@ def policy_return(
 ) -> float:
     """The expected return of a policy.
 
-    `policy` is a (states, actions) table, such as `agent.q_values`, whose best actions share each
-    state equally; or one action index per state.
+    Args:
+        env: As for `optimal_return`.
+        policy: A (states, actions) table, such as `agent.q_values`, whose best actions share each
+            state equally; or one action index per state.
+        discount: Of the true rewards, up to the time limit.
+        worst_reward: If given, each env reward that can never be seen counts as this.
+
+    Example:
+        >>> agents.policy_return(monitored_mdp.from_map("S.C"), np.array([2, 2, 4]), discount=0.5)
+        0.25
     """
-    return ExactScorer(env, discount, worst_reward).evaluate(policy).expected_return
+    return ExactScorer(env, discount, worst_reward).expected_return(policy)
 
 
 def _worst_case(tables: EnvTables, spec: EnvSpec, worst_reward: float) -> EnvTables:
@@ -102,6 +130,7 @@ def _worst_case(tables: EnvTables, spec: EnvSpec, worst_reward: float) -> EnvTab
 def _backward_induction(tables: EnvTables, discount: float, horizon: int) -> float:
     values, earlier = np.zeros(tables.n_states), np.zeros(tables.n_states)
     for _ in range(horizon):
+        stop_on_ctrl_c()
         changed = False
         for state in range(tables.n_states):
             best = -np.inf
@@ -125,9 +154,12 @@ def _backward_induction(tables: EnvTables, discount: float, horizon: int) -> flo
 
 @allocating_kernel
 def _follow(
-    tables: EnvTables, policy: np.ndarray, discount: float, horizon: int
+    tables: EnvTables, policy: np.ndarray, discount: float, horizon: int, steps: int
 ) -> tuple[float, float]:
-    """Push the start distribution through the policy's own Markov chain."""
+    """Push the start distribution through the policy's own Markov chain.
+
+    Beyond `horizon` only wins are left to count, so it stops once they have ceased to grow.
+    """
     n_states, n_rows = tables.n_states, len(tables.probability)
     reward, success = np.zeros(n_states), np.zeros(n_states)
     first_link = np.zeros(n_states + 1, np.int64)
@@ -144,7 +176,7 @@ def _follow(
                 if not tables.terminated[row]:
                     target[link], chance[link] = tables.next_state[row], weight
                     link += 1
-                elif tables.env_reward[row] > 0:
+                elif is_success(True, tables.env_reward[row], tables.ended_by_monitor[row]):
                     success[state] += weight
         first_link[state + 1] = link
 
@@ -152,11 +184,17 @@ def _follow(
     for index, state in enumerate(tables.start_states):
         mass[state] = tables.start_probability[index]
     total, won, weight = 0.0, 0.0, 1.0
-    for _ in range(horizon):
+    won_before, next_look = 0.0, horizon + n_states
+    for step in range(steps):
+        stop_on_ctrl_c()
+        if step == next_look:  # any win in reach has been met within a step for each state
+            if won - won_before <= _NEGLIGIBLE:
+                break
+            won_before, next_look = won, step + n_states
         running = False
         for state in range(n_states):
             here, mass[state] = mass[state], 0.0
-            if here > 1e-18:
+            if here > _NEGLIGIBLE / n_states:
                 running = True
                 total += weight * here * reward[state]
                 won += here * success[state]

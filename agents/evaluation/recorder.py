@@ -2,13 +2,17 @@
 
 import math
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
 
 from agents.core.compiled import call, kernel
-from agents.core.env_spec import EnvSpec, read_feedback
+from agents.core.copies import OwnsArrays
+from agents.core.env_spec import EnvSpec
+from agents.core.rewards import ended_by_monitor, is_success, true_reward
+from agents.core.tables import find_tables
 
 TOTALS = np.dtype(
     [
@@ -39,29 +43,28 @@ def record(
     tally: Tally,
     state: int,
     action: int,
-    env_reward: float,
-    monitor_reward: float,
+    reward: float,
     observed: bool,
-    terminated: bool,
-    truncated: bool,
+    won: bool,
+    ended: bool,
 ) -> None:
     totals = tally.totals[0]
     totals["steps"] += 1
     totals["rewards_seen"] += observed
-    totals["reward"] += env_reward + monitor_reward
-    tally.episode[0] += tally.episode[1] * (env_reward + monitor_reward)
+    totals["reward"] += reward
+    tally.episode[0] += tally.episode[1] * reward
     tally.episode[1] *= tally.discount
     if tally.visits.size:
         tally.visits[state, action] += 1
-    if terminated and env_reward > 0 and totals["first_success"] == 0:
+    if won and totals["first_success"] == 0:
         totals["first_success"] = totals["steps"]
-    if terminated or truncated:
+    if ended:
         totals["episodes"] += 1
         totals["returns"] += tally.episode[0]
         tally.episode[0], tally.episode[1] = 0.0, 1.0
 
 
-class Recorder(gym.Wrapper):
+class Recorder(OwnsArrays, gym.Wrapper):
     """Tallies true rewards, and keeps `info["env_reward"]` from the agent.
 
     The fused loop fills the tally itself, so this wrapper does not turn that loop off.
@@ -73,14 +76,20 @@ class Recorder(gym.Wrapper):
         super().__init__(env)
         self._spec = spec = EnvSpec.of(env)
         self.tally = new_tally(spec.n_states, spec.n_actions, discount)
-        self.before_step: Callable[[], None] = lambda: None
+        self.before_step: Callable[[], None] | None = None
         self.state: int | None = None
+        self._leader: Recorder | None = None
+
+    @cached_property
+    def _noisy_tables(self) -> Any:
+        tables = find_tables(self.env) if self._spec.is_monitored else None
+        return tables if tables is not None and tables.reward_noise_std else None
 
     def alongside(self, env: gym.Env) -> "Recorder":
         """A recorder of another env that adds to the same tally."""
         other = Recorder(env)
         other.tally = self.tally._replace(episode=other.tally.episode)
-        other.before_step = lambda: self.before_step()
+        other._leader = self
         return other
 
     def reset(
@@ -93,24 +102,27 @@ class Recorder(gym.Wrapper):
         return observation, info
 
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
-        self.before_step()
+        if before_step := (self._leader or self).before_step:
+            before_step()
         index = self._spec.action(action) if self._spec.n_actions else 0
         observation, reward, terminated, truncated, info = self.env.step(action)
-        seen = read_feedback(reward, info)
-        env_reward = float(info.pop("env_reward", seen.env_reward))
-        ends = bool(terminated), bool(truncated)
-        call(
-            record,
-            self.tally,
-            self.state or 0,
-            index,
-            env_reward,
-            seen.monitor_reward,
-            seen.observed,
-            *ends,
-        )
+        of_env, of_monitor = true_reward(reward, info)
+        observed = bool(info.get("reward_observed", not math.isnan(reward)))
+        if "reward_observed" in info:
+            info.pop("env_reward", None)
+        won = terminated and is_success(True, self._mean(index, of_env), ended_by_monitor(info))
+        outcome = of_env + of_monitor, observed, bool(won), bool(terminated or truncated)
+        call(record, self.tally, self.state or 0, index, *outcome)
         self.state = self._spec.state(observation, info)
         return observation, reward, terminated, truncated, info
+
+    def _mean(self, action: int, final_reward: float) -> float:
+        """A final reward without its noise, which neither makes nor unmakes a success."""
+        if (tables := self._noisy_tables) is None:
+            return final_reward
+        pair = (self.state or 0) * tables.n_actions + action
+        rows = slice(*tables.offsets[pair : pair + 2])
+        return float(tables.env_reward[rows][tables.terminated[rows]].max())
 
 
 def beta_of(visits: np.ndarray, steps: int) -> float:

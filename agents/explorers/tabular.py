@@ -1,5 +1,6 @@
 """Explorers that are a tabular algorithm's own kernels."""
 
+from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -7,15 +8,19 @@ import numpy as np
 
 from agents.core import checks
 from agents.core.compiled import call
+from agents.core.env_spec import EnvSpec
+from agents.core.indices import join
 from agents.core.observations import key_of
-from agents.core.plugin import Tracker, Transition
+from agents.core.tracker import Tracker
+from agents.core.transitions import Transitions
 from agents.evaluation.recorder import beta_of
 from agents.explorers.base import Explorer
 from agents.tabular.agent import as_step
-from agents.tabular.algorithm import Algorithm, named_arrays
+from agents.tabular.algorithm import Algorithm
 from agents.tabular.algorithms import directed
 from agents.tabular.algorithms.planner import algorithm as planner
-from agents.tabular.core import greedy
+from agents.tabular.core import Step, greedy, random_state, uniform
+from agents.tabular.files import export_tables, import_tables
 
 
 class TabularExplorer(Explorer):
@@ -29,6 +34,12 @@ class TabularExplorer(Explorer):
         self._algorithm, self._budget = algorithm, checks.whole("budget", budget, 1)
         self._state_fn, self._max_states = state_fn, checks.whole("max_states", max_states, 1)
         self._indices: dict[int, int] = {}
+
+    def adapt(self, spec: EnvSpec) -> EnvSpec:
+        return spec if self._state_fn else spec.numbered()
+
+    def reseed(self, seed: int) -> None:
+        self.seed, self._arrays.core.random[:] = seed, random_state(seed)
 
     def setup(self) -> None:
         name, factors = type(self).__name__, self.layout.factors
@@ -54,9 +65,23 @@ class TabularExplorer(Explorer):
         return self._indices.setdefault(key, len(self._indices))
 
     def act(self, situations: Sequence[Tracker]) -> list[int | None]:
-        return [self._choose(self._index(now.observation, now.state)) for now in situations]
+        return [self._choose_allowed(now) for now in situations]
 
-    def update(self, transitions: Sequence[Transition]) -> list[bool]:
+    def _choose_allowed(self, now: Tracker) -> int | None:
+        state, allowed = self._index(now.observation, now.state), now.allowed
+        for _ in range(self.layout.n_actions):
+            action = self._choose(state)
+            if action is None or allowed is None or allowed[action]:
+                return action
+            # Tell the algorithm that it leads nowhere, or it would stay a goal for ever.
+            self._arrays = self._algorithm.make_room(self._arrays, 1)
+            nowhere = Step(state, action, 0.0, True, 0.0, state, False, False, False)
+            call(self._algorithm.kernels.update, self._arrays, nowhere)
+        options = np.flatnonzero(allowed)  # type: ignore[arg-type]
+        with np.errstate(over="ignore"):
+            return int(options[int(uniform(self._arrays.core.random) * len(options))])
+
+    def update(self, transitions: Transitions) -> list[bool]:
         self._arrays = self._algorithm.make_room(self._arrays, len(transitions))
         reached = []
         for step in transitions:
@@ -66,30 +91,40 @@ class TabularExplorer(Explorer):
             call(self._algorithm.kernels.update, self._arrays, as_step(step, state, next_state))
         return reached
 
-    def _choose(self, state: int) -> int | None:
-        raise NotImplementedError
+    @abstractmethod
+    def _choose(self, state: int) -> int | None: ...
 
-    def _is_goal(self, state: int, action: int) -> bool:
-        raise NotImplementedError
+    @abstractmethod
+    def _is_goal(self, state: int, action: int) -> bool: ...
 
     def state_dict(self) -> dict[str, Any]:
-        arrays = dict(named_arrays(self._algorithm.compact(self._arrays)))
-        return {"arrays": arrays, "keys": np.array(list(self._indices), np.int64)}
+        tables = export_tables(self._algorithm, self._arrays)
+        return {"tables": tables, "keys": np.array(list(self._indices), np.int64)}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        self._arrays = self._algorithm.load(self._arrays, state["arrays"])
+        self._arrays = import_tables(self._algorithm, self._arrays, state["tables"])
         keys = dict.fromkeys(state["keys"].tolist())
         checks.whole("the number of states", len(keys), 0, self._max_states)
         self._indices = {key: index for index, key in enumerate(keys)}
 
 
 class DirectedExplorer(TabularExplorer):
-    """Heads for the least visited state-action pair while β exceeds `beta_threshold`.
+    """Heads for the least visited state-action pair, by its S-function.
+
+    From Parisi, Kazemipour and Bowling, "Beyond Optimism" (NeurIPS 2024).
 
     Args:
+        beta_threshold: It explores while β = ln t / the goal's visits exceeds this.
+        epsilon: The chance of a random action.
+        learning_rate: Of the S-functions.
         budget: The steps over which a (first, last) `epsilon` or `learning_rate` falls.
         state_fn: Maps an observation to the numbers, array or text that stand for its state.
         max_states: The most different values that `state_fn` may give.
+
+    Example:
+        >>> env = agents.ExploreWrapper(gym.make("MonMDP/Loop-Ask-v0"), agents.DirectedExplorer())
+        >>> env.reset(seed=0)[1]["beta"]
+        inf
     """
 
     def __init__(
@@ -117,7 +152,7 @@ class DirectedExplorer(TabularExplorer):
         return call(directed.act, self._arrays, state) if is_behind else None
 
     def _is_goal(self, state: int, action: int) -> bool:
-        return bool(state * self.layout.n_actions + action == self._arrays.goal[0])
+        return bool(join(state, action, self.layout.n_actions) == self._arrays.goal[0])
 
 
 class PlannerExplorer(TabularExplorer):
@@ -128,6 +163,11 @@ class PlannerExplorer(TabularExplorer):
     Args:
         state_fn: Maps an observation to the numbers, array or text that stand for its state.
         max_states: The most different values that `state_fn` may give.
+
+    Example:
+        >>> env = agents.ExploreWrapper(gym.make("MonMDP/Loop-Ask-v0"), agents.PlannerExplorer())
+        >>> env.reset(seed=0)[1]["explorer_steps"] >= 45  # it has tried every env pair
+        True
     """
 
     def __init__(

@@ -1,1 +1,30 @@
-"""The networks that bonuses, reward models and explorers share."""
+"""The networks that bonuses, reward models and explorers share. Importing this loads no torch."""
+
+from typing import Any
+
+import gymnasium as gym
+
+from agents.core import checks
+
+GRID_CHANNELS = 16  # of the encoder of small grids, with torch or without
+
+
+def make_encoder(space: gym.Space, encoder: Any = None, features: int = 64) -> Any:
+    """A torch module from float batches of observations to batches of vectors.
+
+    Args:
+        space: The observations' space. Any but a Box comes flattened, as in a plug-in's examples.
+        encoder: "dense", "conv" for small grids, or "picture"; or your own module, which is
+            copied and checked. By default, whichever suits the space, and each part of a Dict.
+        features: The size of the vectors, unless the module is your own.
+
+    Example:
+        >>> import torch
+        >>> space = gym.make("KeysDoors-5-v0").observation_space
+        >>> agents.make_encoder(space, features=8)(torch.zeros(2, *space.shape)).shape
+        torch.Size([2, 8])
+    """
+    checks.import_extra("torch", "deep")
+    from agents.networks.encoders import encoder_for
+
+    return encoder_for(space, encoder, features)

@@ -10,9 +10,14 @@ from typing import Any
 import numpy as np
 
 from agents.core import storage
+from agents.core.copies import OwnsArrays
+
+MAX_WIDTH = 2**16
+_BETA_1, _BETA_2, _EPSILON = 0.9, 0.999, 1e-8  # Adam's
+_TINY = 1e-20  # keeps idle moments from decaying into slow subnormal numbers
 
 
-class Mlp:
+class Mlp(OwnsArrays):
     def __init__(self, inputs: int, hidden: int, outputs: int, rng: np.random.Generator) -> None:
         first = rng.normal(0, (2 / inputs) ** 0.5, (inputs, hidden))
         second = rng.normal(0, (1 / hidden) ** 0.5, (hidden, outputs))
@@ -39,15 +44,14 @@ class Mlp:
     def fit(self, inputs: np.ndarray, targets: np.ndarray, rate: float, mask: Any = 1) -> None:
         """One step of Adam (Kingma and Ba, 2015)."""
         self._updates += 1
-        rate *= (1 - 0.999**self._updates) ** 0.5 / (1 - 0.9**self._updates)
+        rate *= (1 - _BETA_2**self._updates) ** 0.5 / (1 - _BETA_1**self._updates)
         gradients = self.gradients(inputs, targets, mask)
         for weight, (mean, square), gradient in zip(
             self.weights, self._moments, gradients, strict=True
         ):
-            # The tiny constant keeps idle moments from decaying into slow subnormal numbers.
-            mean += 0.1 * (gradient - mean) + 1e-20
-            square += 0.001 * (gradient * gradient - square) + 1e-20
-            weight -= rate * mean / (np.sqrt(square) + 1e-8)
+            mean += (1 - _BETA_1) * (gradient - mean) + _TINY
+            square += (1 - _BETA_2) * (gradient * gradient - square) + _TINY
+            weight -= rate * mean / (np.sqrt(square) + _EPSILON)
 
     def state_dict(self) -> dict[str, Any]:
         return {"arrays": self.weights + self._moments, "updates": self._updates}
@@ -56,32 +60,3 @@ class Mlp:
         for own, saved in zip(self.weights + self._moments, state["arrays"], strict=True):
             own[:] = storage.same_shape("a layer", saved, own)
         self._updates = max(int(state["updates"]), 0)
-
-
-class RunningMoments:
-    """The mean and spread of all the rows added so far."""
-
-    def __init__(self, size: int) -> None:
-        self.sums = np.zeros((3, size))  # of 1, x and x²
-
-    def add(self, rows: np.ndarray) -> None:
-        rows = rows.astype(np.float64)
-        self.sums[0] += len(rows)
-        self.sums[1] += rows.sum(0)
-        self.sums[2] += (rows * rows).sum(0)
-
-    @property
-    def mean(self) -> np.ndarray:
-        return self.sums[1] / max(self.sums[0, 0], 1)
-
-    @property
-    def std(self) -> np.ndarray:
-        """1 where nothing has varied yet."""
-        variance = self.sums[2] / max(self.sums[0, 0], 1) - self.mean**2
-        return np.sqrt(np.where(variance > 1e-12, variance, 1.0))
-
-    def standardise(self, rows: np.ndarray) -> np.ndarray:
-        return np.clip((rows - self.mean) / self.std, -5, 5).astype(np.float32)
-
-    def load(self, sums: Any) -> None:
-        self.sums[:] = storage.same_shape("the running moments", sums, self.sums)

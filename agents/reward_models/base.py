@@ -1,192 +1,109 @@
-"""Estimates of the env rewards that were not seen."""
+"""What every reward model is."""
 
+from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-from gymnasium import spaces
 
-from agents.core import checks, storage
+from agents.core import checks
+from agents.core.batches import take
 from agents.core.env_spec import EnvSpec
-from agents.core.observations import as_vector, require_arrays
-from agents.core.plugin import PlugIn, Transition
-from agents.networks.mlp import Mlp, RunningMoments
-from agents.tabular.core import add_to_mean
+from agents.core.indices import env_part
+from agents.core.plugin import PlugIn
+from agents.core.transitions import Transition, Transitions
 
 
 class RewardModel(PlugIn):
-    """Learns the env's reward for an env state and env action, whatever the monitor did."""
+    """Estimates the env's reward for an env state and env action, whatever the monitor did.
 
-    def __init__(self, unseen_value: float | None) -> None:
+    A subclass defines `learn` and `estimate`. Both get `pairs`, whose arrays `observations`,
+    `states` and `actions` hold the env's part alone. `states` is None without state indices.
+
+    Args:
+        unseen_value: `cautious_value`, for a reward that nothing is known of. By default it is
+            the lowest reward seen, and at most 0.
+
+    Example:
+        >>> class Latest(agents.RewardModel):
+        ...     latest = 0.0
+        ...     def learn(self, pairs, rewards):
+        ...         self.latest = rewards[-1]
+        ...     def estimate(self, pairs):
+        ...         return np.full(len(pairs.actions), self.latest)
+        >>> env = agents.RewardModelWrapper(monitored_mdp.from_map("X", "Ask", cost=0), Latest())
+        >>> _ = env.reset()
+        >>> [env.step(asks)[1] for asks in (0, 1, 0)]
+        [0.0, -10.0, -10.0]
+    """
+
+    needs_rewards_apart = True
+    keeps_seen_rewards: ClassVar[bool] = True  # false where the estimate is the mean of those seen
+    reads_observations: ClassVar[bool] = True
+    _unseen: float | None = None
+    _lowest = 0.0
+    has_learned = False
+
+    def __init__(self, unseen_value: float | None = None) -> None:
         self._unseen = None if unseen_value is None else checks.number("unseen_value", unseen_value)
-        self._lowest = 0.0
+
+    @abstractmethod
+    def learn(self, pairs: "Pairs", rewards: np.ndarray) -> None:
+        """Learn from rewards that were seen."""
+
+    @abstractmethod
+    def estimate(self, pairs: "Pairs") -> np.ndarray:
+        """The expected reward of each pair."""
 
     @property
     def cautious_value(self) -> float:
         return self._lowest if self._unseen is None else self._unseen
 
+    def adapt(self, spec: EnvSpec) -> EnvSpec:
+        return spec.with_monitor_apart()
+
     def update(self, transitions: Sequence[Transition]) -> None:
-        for step in transitions:
-            if step.observed:
-                self._lowest = min(self._lowest, step.reward)
-                self.learn(step, step.action // self.layout.factors.monitor_actions)
+        batch = Transitions.of(transitions)
+        if batch.observed.any():
+            seen = batch.where(batch.observed)
+            self._lowest, self.has_learned = min(self._lowest, float(seen.rewards.min())), True
+            self.learn(self._pairs(seen, slice(None)), seen.rewards)
+            self.gather(seen)
 
-    def learn(self, step: Transition, env_action: int) -> None:
-        raise NotImplementedError
+    def filled_in(self, batch: Transitions) -> np.ndarray:
+        """The env reward to hand an agent for each step: the one rule, for wrappers and buffers."""
+        rewards = batch.rewards.astype(float)
+        wanted = ~batch.observed if self.keeps_seen_rewards else np.ones(len(batch), bool)
+        if wanted.any():
+            estimates = np.asarray(self.estimate(self._pairs(batch, wanted)), float)
+            if estimates.shape != (wanted.sum(),) or not np.isfinite(estimates.sum()):
+                raise ValueError(
+                    f"{type(self).__name__}.estimate must return a finite number for each of "
+                    f"{wanted.sum()} pairs, not {estimates}"
+                )
+            rewards[wanted] = estimates
+        return rewards
 
-    def estimate(self, observations: Any, states: np.ndarray, actions: np.ndarray) -> np.ndarray:
-        """For joint states and actions. `observations` is an iterable, read only if needed."""
-        raise NotImplementedError
-
-    def reward_for(self, step: Transition) -> float:
-        """The env reward to hand an agent for a step."""
-        state, action = np.array([step.state or 0]), np.array([step.action])
-        return float(self.estimate([step.observation], state, action)[0])
-
-    def state_dict(self) -> dict[str, Any]:
-        return {"lowest": self._lowest}
-
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        self._lowest = checks.number("the lowest reward", state["lowest"])
-
-
-class TableRewardModel(RewardModel):
-    """The mean reward seen for each env state and action.
-
-    One never seen counts as `unseen_value`: by default the lowest reward seen, and at most 0.
-    """
-
-    def __init__(self, unseen_value: float | None = None) -> None:
-        super().__init__(unseen_value)
-
-    def setup(self) -> None:
-        self.layout.require_discrete_actions("TableRewardModel")
-        if not self.layout.n_states:
-            raise TypeError("TableRewardModel needs discrete states; use NetworkRewardModel")
-        shape = self.layout.factors.env_states, self.layout.factors.env_actions
-        checks.fits_in_memory(
-            "the reward table", 16.0 * shape[0] * shape[1], "Use NetworkRewardModel."
-        )
-        self.means, self.counts = np.zeros(shape), np.zeros(shape, np.int64)
-
-    def learn(self, step: Transition, env_action: int) -> None:
-        assert step.state is not None
-        env_state = step.state // self.layout.factors.monitor_states
-        add_to_mean(self.means, self.counts, (env_state, env_action), step.reward)
-
-    def estimate(self, observations: Any, states: np.ndarray, actions: np.ndarray) -> np.ndarray:
-        factors = self.layout.factors
-        pairs = states // factors.monitor_states, actions // factors.monitor_actions
-        return np.where(self.counts[pairs] > 0, self.means[pairs], self.cautious_value)
-
-    def state_dict(self) -> dict[str, Any]:
-        return super().state_dict() | {"means": self.means, "counts": self.counts}
-
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        super().load_state_dict(state)
-        self.means[:] = storage.same_shape("means", state["means"], self.means)
-        self.counts[:] = storage.same_shape("counts", state["counts"], self.counts).clip(0)
-
-
-class NetworkRewardModel(RewardModel):
-    """A small network, fitted to the last `memory` rewards seen. A seen reward passes unchanged.
-
-    Its estimates stay within the range of the rewards seen. An action whose reward was never seen
-    counts as `unseen_value`: by default the lowest reward seen, and at most 0.
-    """
-
-    _BATCH = 32
-
-    def __init__(
-        self,
-        unseen_value: float | None = None,
-        *,
-        hidden: int = 64,
-        learning_rate: float = 3e-3,
-        memory: int = 10_000,
-        seed: int = 0,
-    ) -> None:
-        super().__init__(unseen_value)
-        self._hidden = checks.whole("hidden", hidden, 1, 2**16)
-        self._learning_rate = checks.number("learning_rate", learning_rate, 0)
-        self._memory = checks.whole("memory", memory, 1)
-        self._rng = np.random.default_rng(checks.whole("seed", seed))
-
-    def setup(self) -> None:
-        self.layout.require_discrete_actions("NetworkRewardModel")
-        self._space = self.layout.env_observation_space
-        require_arrays(self._space, "NetworkRewardModel")
-        size, env_actions = spaces.flatdim(self._space), self.layout.factors.env_actions
-        checks.fits_in_memory(
-            "the reward network's memory", 4.0 * size * self._memory, "Lower memory=."
-        )
-        self._network = Mlp(size, self._hidden, env_actions, self._rng)
-        self._inputs, self._rewards = RunningMoments(size), RunningMoments(1)
-        self._arrays: dict[str, np.ndarray] = {
-            "inputs": np.zeros((self._memory, size), np.float32),
-            "actions": np.zeros(self._memory, np.int64),
-            "rewards": np.zeros((self._memory, 1)),
-            "seen": np.zeros(env_actions, np.int64),
-            "range": np.zeros(2),
-        }
-
-    def _vector(self, observation: Any) -> np.ndarray:
-        return as_vector(self._space, self.layout.env_observation(observation))
-
-    def learn(self, step: Transition, env_action: int) -> None:
-        inputs, actions, rewards, seen, limits = self._arrays.values()
-        earlier = int(seen.sum())
-        row = earlier % self._memory
-        inputs[row], actions[row], rewards[row] = (
-            self._vector(step.observation),
-            env_action,
-            step.reward,
-        )
-        seen[env_action] += 1
-        limits[:] = (
-            (min(limits[0], step.reward), max(limits[1], step.reward)) if earlier else step.reward
-        )
-        self._inputs.add(inputs[row : row + 1])
-        self._rewards.add(rewards[row : row + 1])
-
-        batch = self._rng.integers(min(earlier + 1, self._memory), size=self._BATCH)
-        targets = (rewards[batch] - self._rewards.mean) / self._rewards.std
-        taken = actions[batch, None] == np.arange(len(seen))
-        self._network.fit(
-            self._inputs.standardise(inputs[batch]), targets, self._learning_rate, taken
+    def _pairs(self, batch: Transitions, chosen: Any) -> "Pairs":
+        spec, states, observations = self.layout, take(batch.states, chosen), None
+        if self.reads_observations:
+            observations = spec.env_observation(take(batch.observations, chosen), states)
+        return Pairs(
+            observations,
+            None if states is None else env_part(states, spec.factors.monitor_states),
+            env_part(batch.actions[chosen], spec.factors.monitor_actions),
         )
 
-    def estimate(self, observations: Any, states: np.ndarray, actions: np.ndarray) -> np.ndarray:
-        env_actions = actions // self.layout.factors.monitor_actions
-        inputs = self._inputs.standardise(np.array([self._vector(one) for one in observations]))
-        outputs = self._network(inputs)[np.arange(len(inputs)), env_actions]
-        rewards = np.clip(outputs * self._rewards.std + self._rewards.mean, *self._arrays["range"])
-        return np.where(self._arrays["seen"][env_actions] > 0, rewards, self.cautious_value)
+    def as_tree(self) -> dict[str, Any]:
+        return super().as_tree() | {"lowest": self._lowest, "has_learned": self.has_learned}
 
-    def reward_for(self, step: Transition) -> float:
-        return step.reward if step.observed else super().reward_for(step)
-
-    def state_dict(self) -> dict[str, Any]:
-        return super().state_dict() | {
-            "arrays": self._arrays,
-            "network": self._network.state_dict(),
-            "moments": [self._inputs.sums, self._rewards.sums],
-            "random": self._rng.bit_generator.state,
-        }
-
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        super().load_state_dict(state)
-        for name, own in self._arrays.items():
-            own[:] = storage.same_shape(name, state["arrays"][name], own)
-        self._network.load_state_dict(state["network"])
-        for moments, sums in zip((self._inputs, self._rewards), state["moments"], strict=True):
-            moments.load(sums)
-        self._rng.bit_generator.state = state["random"]
+    def restore(self, path: Any, tree: Mapping[str, Any]) -> None:
+        super().restore(path, tree)
+        self._lowest = checks.number("the lowest reward", tree["lowest"])
+        self.has_learned = bool(tree["has_learned"])
 
 
-def choose_reward_model(given: Any, spec: EnvSpec) -> RewardModel:
-    if given is None:
-        return TableRewardModel() if spec.n_states else NetworkRewardModel()
-    if not isinstance(given, RewardModel):
-        raise TypeError(f"expected a TableRewardModel or a NetworkRewardModel, not {given!r}")
-    return given
+class Pairs(NamedTuple):
+    observations: Any
+    states: Any
+    actions: np.ndarray

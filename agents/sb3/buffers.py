@@ -1,52 +1,80 @@
 """Replay buffers whose env rewards come from the current reward model when sampled."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
 import numpy as np
 from stable_baselines3.common.buffers import DictReplayBuffer, ReplayBuffer
 
-from agents.core.plugin import Transition
+from agents.core import plugin_files, storage
+from agents.core.batches import take
+from agents.core.transitions import Transitions
+from agents.explorers.exploration import Observed
 from agents.reward_models.base import RewardModel
-from agents.sb3.vec_envs import one_of_batch
+
+# The arrays that a filling buffer adds. A row that is not `to_fill` keeps the reward that it has.
+EXTRA_ARRAYS = {
+    "known_rewards": np.float32,  # the monitor's reward and any bonus
+    "states": np.int64,
+    "seen_rewards": np.float64,
+    "observed": bool,
+    "to_fill": bool,
+}
+_ROWS_AT_ONCE = 4096
 
 
 class Filling:
     """Mixed into the class of whichever buffer Stable-Baselines3 chose."""
 
     reward_model: RewardModel
-    as_given: Callable[[Any], Any]  # from a stored observation to the env's own
-    known_rewards: np.ndarray  # the monitor's reward and any bonus
+    as_given: Callable[[Any], Any]  # from stored observations to those that the model saw
+    known_rewards: np.ndarray
     states: np.ndarray
+    seen_rewards: np.ndarray
+    observed: np.ndarray
+    to_fill: np.ndarray
     rewards: np.ndarray
     actions: np.ndarray
     observations: Any
     pos: int
     full: bool
 
-    def note(self, transitions: Sequence[Transition], known_rewards: Sequence[float]) -> None:
+    def note(self, latest: Observed) -> None:
         """Call before `add`."""
-        self.known_rewards[self.pos] = known_rewards
-        self.states[self.pos] = [step.state or 0 for step in transitions]
+        steps, row = latest.steps, self.pos
+        self.known_rewards[row], self.to_fill[row] = latest.parts[:, 1:].sum(axis=1), True
+        self.seen_rewards[row], self.observed[row] = steps.rewards, steps.observed
+        self.states[row] = 0 if steps.states is None else steps.states
 
     def _get_samples(self, batch_inds: np.ndarray, env: Any = None) -> Any:
         # An n-step buffer sums the rows that follow, so those are filled in first.
-        size, n_envs = self.rewards.shape
-        rows = (batch_inds[:, None] + np.arange(getattr(self, "n_steps", 1))).reshape(-1) % size
-        rows = rows[rows < (size if self.full else self.pos)]
-        at = rows.repeat(n_envs), np.tile(np.arange(n_envs), len(rows))
-        observations = (
-            self.as_given(one_of_batch(self.observations, one)) for one in zip(*at, strict=True)
-        )
-        actions = self.actions[at][:, 0].astype(np.int64) - self.reward_model.layout.first_action
-        estimates = self.reward_model.estimate(observations, self.states[at], actions)
-        self.rewards[at] = self.known_rewards[at] + estimates
+        following = batch_inds[:, None] + np.arange(getattr(self, "n_steps", 1))
+        self._fill(following.reshape(-1) % len(self.rewards))
         return super()._get_samples(batch_inds, env)  # type: ignore[misc]
 
+    def fill_all(self) -> None:
+        rows = np.arange(len(self.rewards) if self.full else self.pos)
+        for first in range(0, len(rows), _ROWS_AT_ONCE):
+            self._fill(rows[first : first + _ROWS_AT_ONCE])
+
+    def _fill(self, rows: np.ndarray) -> None:
+        model, (places, envs) = self.reward_model, np.nonzero(self.to_fill[rows])
+        at = rows[places], envs
+        steps = Transitions.from_arrays(
+            observations=model.reads_observations and self.as_given(take(self.observations, at)),
+            states=self.states[at] if model.layout.n_states else None,
+            actions=self.actions[at][:, 0].astype(np.int64) - model.layout.first_action,
+            rewards=self.seen_rewards[at],
+            observed=self.observed[at],
+        )
+        self.rewards[at] = self.known_rewards[at] + model.filled_in(steps)
+
     def __reduce__(self) -> tuple[Any, ...]:
-        # Saved as the plain class with its extra arrays, which `as_filling` takes up again.
+        """Saved as the plain class, with every reward filled in and the model that filled them."""
+        self.fill_all()
         state = {k: v for k, v in vars(self).items() if k not in ("reward_model", "as_given")}
+        state["saved_model"] = storage.to_bytes(plugin_files.FORMAT, self.reward_model.as_tree())
         return object.__new__, (type(self).__bases__[1],), state
 
 
@@ -62,13 +90,31 @@ def as_filling(buffer: Any, model: RewardModel, as_given: Callable[[Any], Any]) 
             f"{type(buffer).__name__} samples in its own way, so its rewards cannot be filled in. "
             "Use ExploreWrapper."
         )
-    if not hasattr(buffer, "known_rewards"):
-        if buffer.size():
-            raise ValueError("this replay buffer was not filled under with_explorer")
-        buffer.known_rewards = np.zeros_like(buffer.rewards)
-        buffer.states = np.zeros(buffer.rewards.shape, np.int64)
+    saved = vars(buffer).pop("saved_model", None)
+    if saved is not None and not model.has_learned:
+        tree = storage.from_bytes(plugin_files.FORMAT, saved)
+        model.restore("the replay buffer's reward model", tree)
+    is_of_first_release = hasattr(buffer, "known_rewards") and not hasattr(buffer, "to_fill")
+    if is_of_first_release and not model.has_learned:
+        raise ValueError(
+            "this replay buffer was saved without its env rewards, and the reward model has seen "
+            "none. Pass the trained model to with_explorer, or resume from save_checkpoint's file."
+        )
+    for name, kind in EXTRA_ARRAYS.items():
+        vars(buffer).setdefault(name, np.zeros(buffer.rewards.shape, kind))
+    buffer.to_fill[: buffer.size()] |= is_of_first_release
     if not isinstance(buffer, Filling):
         plain, buffer = buffer, object.__new__(_filling_class(buffer.__class__))
         vars(buffer).update(vars(plain))
     buffer.reward_model, buffer.as_given = model, as_given
     return buffer
+
+
+def end_episodes(buffer: Any) -> None:
+    """The envs start afresh, so an n-step sum must not run on into the next episode."""
+    if hasattr(buffer, "truncate_last_trajectory"):
+        buffer.truncate_last_trajectory()
+    elif buffer.size() and buffer.handle_timeout_termination:
+        last = buffer.pos - 1
+        buffer.timeouts[last] = np.maximum(buffer.timeouts[last], 1 - buffer.dones[last])
+        buffer.dones[last] = 1

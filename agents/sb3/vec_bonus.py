@@ -1,21 +1,39 @@
 """A bonus on a VecEnv."""
 
+from typing import Any
+
 import numpy as np
 from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper, unwrap_vec_normalize
-from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs, VecEnvStepReturn
+from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvObs, VecEnvStepReturn
 
 from agents.bonuses.base import Bonus
 from agents.bonuses.shaping import Shaper
-from agents.sb3.vec_envs import ending, one_of_batch, reset_infos, spec_of
+from agents.core.batches import take
+from agents.sb3.vec_envs import read_steps, reset_infos, spec_of, vec_layers
 
 
 class VecBonus(VecEnvWrapper):
-    """`BonusWrapper` for a VecEnv. The one bonus lives in this process, and serves all workers."""
+    """`BonusWrapper` for a VecEnv. The one bonus lives in this process, and serves all workers.
+
+    Args:
+        venv: A Stable-Baselines3 VecEnv, inside any VecNormalize.
+        bonus: A `Bonus`, or its name.
+        scale: The factor on the bonus.
+        extrinsic_weight: The factor on the env's reward.
+        frozen: While this attribute is true, the bonus learns nothing from these envs.
+
+    Example:
+        >>> from stable_baselines3.common.env_util import make_vec_env
+        >>> venv = agents.sb3.VecBonus(make_vec_env("FrozenLake-v1", 2), "count", scale=0.5)
+        >>> _ = venv.reset()
+        >>> venv.step(np.array([0, 1]))[1]
+        array([0.5, 0.5], dtype=float32)
+    """
 
     def __init__(
         self,
         venv: VecEnv,
-        bonus: Bonus,
+        bonus: Bonus | str,
         scale: float = 1.0,
         *,
         extrinsic_weight: float = 1.0,
@@ -29,7 +47,7 @@ class VecBonus(VecEnvWrapper):
             )
         super().__init__(venv)
         self._shaper = Shaper(bonus, spec, venv.num_envs, scale, extrinsic_weight)
-        self.bonus, self.frozen = bonus, frozen
+        self.bonus, self.frozen = self._shaper.bonus, frozen
 
     def reset(self) -> VecEnvObs:
         base = self.unwrapped
@@ -38,7 +56,7 @@ class VecBonus(VecEnvWrapper):
         ]
         observations = self.venv.reset()
         for env, info in enumerate(reset_infos(self)):
-            self._shaper.reset(env, one_of_batch(observations, env), info, new_runs[env])
+            self._shaper.reset(env, take(observations, env), info, new_runs[env])
         return observations
 
     def step_async(self, actions: np.ndarray) -> None:
@@ -46,16 +64,29 @@ class VecBonus(VecEnvWrapper):
         self.venv.step_async(actions)
 
     def step_wait(self) -> VecEnvStepReturn:
-        observations, rewards, dones, infos = self.venv.step_wait()
-        given, transitions = rewards.tolist(), []
-        for env, done in enumerate(dones.tolist()):
-            observation, info = one_of_batch(observations, env), infos[env]
-            reached = info["terminal_observation"] if done else observation
-            tracker = self._shaper.trackers[env]
-            transitions.append(
-                tracker.step(self._actions[env], reached, given[env], *ending(done, info), info)
-            )
-            if done:
-                self._shaper.reset(env, observation, reset_infos(self)[env])
-        shaped = self._shaper.shape(transitions, given, infos, self.frozen)
+        observations, rewards, dones, infos = result = self.venv.step_wait()
+        steps = read_steps(self._shaper.trackers, self._actions, result, self)
+        shaped = self._shaper.shape_each(steps, rewards.tolist(), infos, self.frozen)
         return observations, np.array(shaped, rewards.dtype), dones, infos
+
+    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
+        if attr_name == "frozen":
+            if len(list(self._get_indices(indices))) < self.num_envs:
+                raise ValueError("VecBonus has one bonus for all its envs, so freeze them all")
+            self.frozen = value
+        self.venv.set_attr(attr_name, value, indices)
+
+    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
+        if attr_name == "frozen":
+            return [self.frozen for _ in self._get_indices(indices)]
+        return self.venv.get_attr(attr_name, indices)
+
+    def env_method(
+        self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
+    ) -> list[Any]:
+        answers = self.venv.env_method(method_name, *args, indices=indices, **kwargs)
+        if method_name == "compute_reward":
+            is_stacked = any(isinstance(layer, VecBonus) for layer in vec_layers(self.venv))
+            is_stacked |= self.venv.has_attr("export_plug_ins")
+            return [self._shaper.relabelled(rewards, args[-1], is_stacked) for rewards in answers]
+        return answers

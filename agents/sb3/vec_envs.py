@@ -1,12 +1,17 @@
 """Reading a VecEnv, which resets within the step that ends an episode."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
-import gymnasium as gym
-from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
+import numpy as np
+from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecEnvWrapper
 
+from agents.core.batches import take
 from agents.core.env_spec import EnvSpec
+from agents.core.rewards import expected_line
+from agents.core.tracker import Tracker
+from agents.core.transitions import Transition
 
 
 def vec_layers(venv: VecEnv) -> Iterator[VecEnv]:
@@ -16,7 +21,7 @@ def vec_layers(venv: VecEnv) -> Iterator[VecEnv]:
     yield venv
 
 
-def spec_of(venv: VecEnv, observation_space: gym.Space | None = None) -> EnvSpec:
+def spec_of(venv: VecEnv) -> EnvSpec:
     if not isinstance(venv, VecEnv):
         raise TypeError(
             f"expected a Stable-Baselines3 VecEnv, not {venv}. A single env takes BonusWrapper, "
@@ -26,23 +31,30 @@ def spec_of(venv: VecEnv, observation_space: gym.Space | None = None) -> EnvSpec
     def look_up(name: str) -> Any:
         return venv.get_attr(name, 0)[0] if venv.has_attr(name) else None
 
-    space = venv.observation_space if observation_space is None else observation_space
-    return EnvSpec.build(space, venv.action_space, look_up)
-
-
-def one_of_batch(observations: Any, env: Any) -> Any:
-    if isinstance(observations, dict):
-        return {name: part[env] for name, part in observations.items()}
-    if isinstance(observations, tuple):
-        return tuple(part[env] for part in observations)
-    return observations[env]
-
-
-def ending(done: bool, info: dict[str, Any]) -> tuple[bool, bool]:
-    """Terminated and truncated."""
-    truncated = bool(done and info.get("TimeLimit.truncated", False))
-    return bool(done) and not truncated, truncated
+    spec, base = EnvSpec.build(venv.observation_space, venv.action_space, look_up), venv.unwrapped
+    if spec.is_monitored and isinstance(base, DummyVecEnv):
+        return replace(spec, reward_line=expected_line(base.envs[0]))
+    return spec
 
 
 def reset_infos(venv: VecEnv) -> Sequence[dict[str, Any]]:
     return venv.unwrapped.reset_infos  # a wrapper's own list is never filled
+
+
+def read_steps(
+    trackers: list[Tracker], actions: Any, result: Any, venv: VecEnv
+) -> list[Transition]:
+    """A transition for each env, from what `step` returned. The trackers keep up."""
+    observations, rewards, dones, infos = result
+    steps = []
+    each = zip(trackers, np.asarray(rewards).tolist(), dones.tolist(), infos, strict=True)
+    for env, (tracker, reward, done, info) in enumerate(each):
+        observation = take(observations, env)
+        truncated = done and info.get("TimeLimit.truncated", False)
+        reached = info["terminal_observation"] if done else observation
+        steps.append(
+            tracker.step(actions[env], reached, reward, done and not truncated, truncated, info)
+        )
+        if done:
+            tracker.reset(observation, reset_infos(venv)[env])
+    return steps

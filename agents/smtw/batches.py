@@ -1,5 +1,6 @@
 """Demonstrations as padded torch batches."""
 
+import copy
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from agents.core import checks
-from agents.core.env_spec import is_success
+from agents.core.rewards import is_success
 from agents.smtw.demonstrations import Demonstration, Demonstrations, distinct
 
 
@@ -43,6 +44,11 @@ class Dataset:
             for item, part in zip(demonstrations, parts, strict=True)
         ]
 
+    def transformed(self, transform: Callable[[np.ndarray], np.ndarray]) -> "Dataset":
+        other = copy.copy(self)
+        other.frames = torch.from_numpy(np.array(list(map(transform, self.frames.numpy()))))
+        return other
+
     def batches(
         self,
         members: Sequence[int],
@@ -74,19 +80,18 @@ def _history(demonstration: Demonstration, frame_of: np.ndarray, n_actions: int)
     terminated[np.cumsum([len(e.actions) for e in episodes]) - 1] = [e.terminated for e in episodes]
     context = np.zeros((steps, n_actions + 1), np.float32)
     context[np.arange(1, steps), actions[:-1]] = 1
-    context[1:, -1] = list(map(is_success, terminated[:-1], rewards[:-1]))
+    context[1:, -1] = is_success(terminated[:-1], rewards[:-1])
     columns = frame_of, context, labels.astype(np.int64), rewards.astype(np.float32), terminated
     return History._make([*map(torch.from_numpy, columns), torch.ones(steps), torch.zeros(steps)])
 
 
-def hold_out(
-    demonstrations: Demonstrations, share: float, rng: np.random.Generator
-) -> tuple[list[int], list[int]]:
-    """Split by instance, so that validation measures transfer; with one instance, by history."""
+def groups_of(demonstrations: Demonstrations) -> np.ndarray:
+    """By instance, so that validation measures transfer; with one instance, by history."""
     groups = [d.instance if d.instance >= 0 else -1 - i for i, d in enumerate(demonstrations)]
-    if len(set(groups)) == 1:
-        groups = list(range(len(groups)))
-    names = rng.permutation(sorted(set(groups))).tolist()
-    count = min(max(round(share * len(names)), share > 0), len(names) - 1)
-    is_held = np.isin(groups, names[:count])
-    return np.flatnonzero(~is_held).tolist(), np.flatnonzero(is_held).tolist()
+    return np.arange(len(groups)) if len(set(groups)) == 1 else np.array(groups)
+
+
+def hold_out(groups: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:
+    """Which histories are in a random share of the groups."""
+    names = rng.permutation(np.unique(groups))
+    return np.isin(groups, names[: min(max(round(share * len(names)), share > 0), len(names) - 1)])

@@ -1,24 +1,31 @@
 """A trained Show me the Way network as a bonus, or as a guide."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+from gymnasium import spaces
 
-from agents.bonuses.base import Bonus
+from agents.bonuses.base import Bonus, Schedule
 from agents.core import checks, storage
-from agents.core.observations import array_shape, as_array, require_arrays
-from agents.core.plugin import Transition
+from agents.core.copies import OwnsArrays
+from agents.core.env_spec import EnvSpec
+from agents.core.indices import env_part
+from agents.core.observations import array_shape, as_array, in_order_of, require_arrays
+from agents.core.stored_spaces import space_from_tree
+from agents.core.transitions import Transition, Transitions
 from agents.smtw.architecture import Architecture
 from agents.smtw.inference import Inference
+from agents.smtw.transforms import AgentCentred
 
 PRETRAINED = Path(__file__).parent / "pretrained"
+_FOR_ANY_AGENT = "keysdoors-{size}-recovering"
 
 
 @dataclass
-class _History:
+class _History(OwnsArrays):
     memory: np.ndarray
     previous_action: int = -1
     just_won: bool = False
@@ -28,59 +35,96 @@ class _History:
 class SmtWBonus(Bonus):
     """B(h, a): how well an action continues the demonstrated way of exploring.
 
-    Get one from `pretrained`, `load` or `train_bonus`. Each env has its own history, which spans
-    episodes unless `episodic`. In a monitored env the network sees the env's part alone.
+    From Hussenot et al., "Show me the Way" (AAMAS 2021). Get one from `pretrained`, `load` or
+    `train_bonus`. Each env has its own history. In a monitored env the network sees the env's part.
 
     Args:
-        model: The architecture, weights and training record.
+        model: The architecture, weights and training record; or the name of shipped ones. By
+            default, the shipped ones that suit the env.
         transform: The observation transform used in training. By default, the env's view of the
             same name.
-        encoder: The torch module, if the network was trained with a custom encoder.
+        encoder: A torch module like the one that it was trained with, if that was your own.
+        episodic: Start a new history with each episode. By default, if each demonstration did.
+        decay: A schedule, as for `Bonus`.
+
+    Example:
+        >>> env = agents.BonusWrapper(gym.make("KeysDoors-5-v0"), agents.SmtWBonus())
+        >>> _ = env.reset(seed=0)
+        >>> env.step(6)[4]["bonus"] < -5  # the demonstrator never waits
+        True
     """
 
     def __init__(
         self,
-        model: Mapping[str, Any],
+        model: Mapping[str, Any] | str | None = None,
         *,
         transform: Callable[[np.ndarray], np.ndarray] | None = None,
         encoder: Any = None,
-        episodic: bool = False,
-        decay: Callable[[int], float] | None = None,
+        episodic: bool | None = None,
+        decay: Schedule = None,
     ) -> None:
         super().__init__(decay=decay)
         self.settings.pop("transform", None)  # the model names it
-        self.model, self._transform = model, transform
-        self._episodic = checks.flag("episodic", episodic)
-        self._network = Inference(Architecture(**model["architecture"]), model["weights"], encoder)
-        self._shape = tuple(model["observation_shape"])
+        self._transform, self._encoder = transform, encoder
+        self._episodic = None if episodic is None else checks.flag("episodic", episodic)
         self._histories: dict[int, _History] = {}
         self._origin = "the bonus"
+        self.model: Mapping[str, Any] = {}
+        if model is not None:
+            self._use(self.pretrained(model).model if isinstance(model, str) else model)
+
+    def _use(self, model: Mapping[str, Any]) -> None:
+        self.model = self.settings["model"] = model
+        architecture = Architecture(**model["architecture"])
+        self._network = Inference(architecture, model["weights"], self._encoder)
+        self._shape = tuple(model["observation_shape"])
+        if self._episodic is None:
+            self._episodic = bool(model.get("episodic"))
+        if self._transform is None and model.get("centring"):
+            self._transform = AgentCentred(**model["centring"])
 
     @classmethod
     def pretrained(cls, name: str, **settings: Any) -> Self:
-        """A bonus that ships with the package, such as "keysdoors-5"."""
+        """A bonus that ships with the package.
+
+        Args:
+            name: One that `explore-gym list` prints, such as "keysdoors-5-recovering".
+            settings: Other arguments of the class.
+        """
         checks.one_of("pretrained bonus", name, pretrained_names())
         return cls.load(PRETRAINED / f"{name}.safetensors", **settings)
+
+    @property
+    def patience(self) -> int | None:
+        """The steps within which it should lead to a win, where its demonstrations say."""
+        return self.model.get("patience")
 
     def restore(self, path: storage.PathLike, tree: Mapping[str, Any]) -> None:
         self._origin = str(path)
         super().restore(path, tree)
 
+    def adapt(self, spec: EnvSpec) -> EnvSpec:
+        wants_pictures = spec.pictures and (not self.model or spec.pictures[0].shape == self._shape)
+        return spec.with_pictures() if wants_pictures else spec
+
     def setup(self) -> None:
-        spec, n_actions = self.layout, self._network.architecture.n_actions
+        spec = self.layout
         spec.require_discrete_actions("SmtWBonus")
         require_arrays(spec.observation_space, "SmtWBonus")
-        trained_for = self._shape, n_actions
-        whole = array_shape(spec.observation_space), spec.n_actions
-        self._sees_env_part = whole != trained_for
+        if not self.model:
+            self._use(self.pretrained(shipped_for(spec)).model)
+        trained_for = self._shape, self._network.architecture.n_actions
+        self._sees_env_part = (array_shape(spec.observation_space), spec.n_actions) != trained_for
         self._space = spec.env_observation_space if self._sees_env_part else spec.observation_space
         self._actions_each = spec.factors.monitor_actions if self._sees_env_part else 1
         if (array_shape(self._space), spec.n_actions // self._actions_each) != trained_for:
             raise ValueError(
                 f"{self._origin} was trained for observations of shape {self._shape} and "
-                f"{n_actions} actions, but this env has {spec.observation_space} and "
+                f"{trained_for[1]} actions, but this env has {spec.observation_space} and "
                 f"{spec.n_actions} actions"
             )
+        if "observation_space" in self.model:  # a Dict is flattened in the order of its keys
+            self._space = in_order_of(space_from_tree(self.model["observation_space"]), self._space)
         if (name := self.model["transform"]) and self._transform is None:
             if name not in spec.views:
                 raise ValueError(
@@ -90,7 +134,12 @@ class SmtWBonus(Bonus):
             self._transform = spec.views[name]
 
     def action_values(self, slot: int, observation: Any) -> np.ndarray:
-        """B(h, ·) for the history in `slot`, if it now reaches `observation`."""
+        """B(h, ·), for a history that now reaches an observation.
+
+        Args:
+            slot: Which env's history.
+            observation: What that env now shows.
+        """
         history = self._history(slot)
         seen = self.layout.env_observation(observation) if self._sees_env_part else observation
         inputs = as_array(self._space, seen)
@@ -104,12 +153,12 @@ class SmtWBonus(Bonus):
         history.rated = observation, values, memory
         return values
 
-    def compute(self, transitions: Sequence[Transition]) -> list[float]:
+    def compute(self, transitions: Transitions) -> list[float]:
         return [self._rated(step)[1].item(step.action) for step in transitions]
 
-    def follow(self, transitions: Sequence[Transition]) -> None:
+    def follow(self, transitions: Transitions) -> None:
         for step in transitions:
-            action = step.action // self._actions_each
+            action = env_part(step.action, self._actions_each)
             self._histories[step.slot] = _History(self._rated(step)[2], action, step.success)
             if self._episodic and (step.terminated or step.truncated):
                 self.restart(step.slot)
@@ -147,3 +196,16 @@ class SmtWBonus(Bonus):
 
 def pretrained_names() -> list[str]:
     return sorted(path.stem for path in PRETRAINED.glob("*.safetensors"))
+
+
+def shipped_for(spec: EnvSpec) -> str:
+    """The name of the shipped weights that suit an env."""
+    space = spec.with_pictures().env_observation_space
+    is_keysdoors = "egocentric_view" in spec.views and isinstance(space, spaces.Box)
+    name = _FOR_ANY_AGENT.format(size=space.shape[0] if is_keysdoors else None)  # type: ignore[index]
+    if name not in pretrained_names():
+        raise ValueError(
+            f"no shipped SmtW weights suit an env with {spec.observation_space}: they are for "
+            "KeysDoors of sizes 3 to 7. Train your own with train_bonus."
+        )
+    return name

@@ -2,9 +2,9 @@
 
 import copy
 import math
-import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -16,6 +16,7 @@ from agents.smtw.recipes import Recipe
 
 Loss = Callable[[Tensor, History], Tensor]  # of each step
 Progress = Callable[[str, int, int], None]  # the stage, the epochs done, and their total
+_HISTORIES_AT_ONCE = 32  # where no gradient is needed
 
 
 @dataclass
@@ -33,7 +34,7 @@ class Cascade:
 
     def run(self, clone: Network, encoder: nn.Module | None) -> tuple[Network, dict[str, float]]:
         """The bonus network, and figures about its training."""
-        recipe, began = self.recipe, time.process_time()
+        recipe = self.recipe
         self._fit("clone", clone, cloning_loss, recipe.clone_rate, recipe.clone_epochs)
         lowest = self._set_targets(clone)
         floor = lowest if recipe.floor is None else recipe.floor
@@ -51,10 +52,11 @@ class Cascade:
             for parameter in bonus.output.parameters():
                 parameter.mul_(recipe.unit)
 
-        figures = {"floor": floor, "cpu_seconds": round(time.process_time() - began, 1)}
+        figures = {"floor": floor}
         for part, members in self.parts.items():
             for stage, network in (("clone", clone), ("bonus", bonus)) if members else ():
-                figures[f"{stage}_{part}_accuracy"] = self._accuracy(network, members)
+                _, right, steps = measure(network, self.data, members, self.device)
+                figures[f"{stage}_{part}_accuracy"] = right / steps
         return bonus, figures
 
     def _fit(self, stage: str, network: Network, loss: Loss, rate: float, epochs: int) -> None:
@@ -86,7 +88,9 @@ class Cascade:
     def _set_targets(self, clone: Network) -> float:
         """Give each training step its target, and return the lowest."""
         histories = self.data.histories
-        for members, frames, batch in self.data.batches(self.training, 32, self.device):
+        for members, frames, batch in self.data.batches(
+            self.training, _HISTORIES_AT_ONCE, self.device
+        ):
             targets = bellman_targets(
                 clone(frames, batch.frame_of, batch.context), batch, self.recipe
             )
@@ -104,14 +108,19 @@ class Cascade:
 
         return loss
 
-    @torch.no_grad()
-    def _accuracy(self, network: Network, members: Sequence[int]) -> float:
-        right = steps = 0.0
-        for _, frames, batch in self.data.batches(members, 32, self.device):
-            best = network(frames, batch.frame_of, batch.context).argmax(-1)
-            right += float(((best == batch.labels) * batch.is_step).sum())
-            steps += float(batch.is_step.sum())
-        return right / steps
+
+@torch.no_grad()
+def measure(
+    network: Network, data: Dataset, members: Any, device: torch.device
+) -> tuple[float, float, float]:
+    """Summed over some histories: the cloning loss, the right best actions, and the steps."""
+    loss = right = steps = 0.0
+    for _, frames, batch in data.batches(list(members), _HISTORIES_AT_ONCE, device):
+        values = network(frames, batch.frame_of, batch.context)
+        loss += float((cloning_loss(values, batch) * batch.is_step).sum())
+        right += float(((values.argmax(-1) == batch.labels) * batch.is_step).sum())
+        steps += float(batch.is_step.sum())
+    return loss, right, steps
 
 
 def cloning_loss(logits: Tensor, batch: History) -> Tensor:

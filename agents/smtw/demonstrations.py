@@ -1,7 +1,7 @@
 """Demonstrations as data, and their file."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -9,50 +9,130 @@ import gymnasium as gym
 import numpy as np
 
 from agents.core import checks, storage
-from agents.core.observations import array_shape
+from agents.core.observations import array_shape, as_array
+from agents.core.rewards import is_success
 from agents.core.stored_spaces import space_as_tree, space_from_tree
+from agents.smtw.transforms import Symmetry
 
 MAX_STEPS = 20_000_000
+# Version 2 holds the same, with the tuples and keys that version 1 turned to lists and text.
+FORMAT = storage.Format("demonstrations", lambda tree: tree)
 
 
 class Episode(NamedTuple):
-    observations: np.ndarray  # one more than the steps; flattened unless the space is a Box
-    actions: np.ndarray  # as taken, from 0
-    labels: np.ndarray  # what the demonstrator would have done
-    rewards: np.ndarray
-    terminated: bool
+    """One demonstrated episode, as lists or arrays.
+
+    Args:
+        observations: One more than the steps. `Demonstrations` flattens any but a Box's.
+        actions: As taken, from 0.
+        labels: What the demonstrator would have done. By default, the actions.
+        rewards: The env's. By default 0, which leaves a guide no win to learn from.
+        terminated: Whether it ended, rather than being cut short.
+
+    Example:
+        >>> agents.Episode([0, 1, 2], [2, 2], rewards=[0, 1], terminated=True).actions
+        [2, 2]
+    """
+
+    observations: Any
+    actions: Any
+    labels: Any = None
+    rewards: Any = None
+    terminated: bool = False
 
 
 class Demonstration(NamedTuple):
-    """One history. It spans episodes, because what was tried earlier guides what comes later."""
+    """One history. It spans episodes, because what was tried earlier guides what comes later.
+
+    Args:
+        episodes: In the order played.
+        instance: Those of one instance are held out together. -1 where there is none.
+
+    Example:
+        >>> agents.Demonstration([agents.Episode([0, 1, 2], [2, 2])] * 3).steps
+        6
+    """
 
     episodes: Sequence[Episode]
-    instance: int = -1  # those of one instance are held out together; -1 where there is none
+    instance: int = -1
 
     @property
     def steps(self) -> int:
         return sum(len(episode.actions) for episode in self.episodes)
 
+    @property
+    def steps_to_win(self) -> int:
+        """Up to the first win, or all of them if there is none."""
+        wins = [is_success(episode.terminated, episode.rewards[-1]) for episode in self.episodes]
+        return Demonstration(self.episodes[: [*wins, True].index(True) + 1]).steps
+
 
 @dataclass(frozen=True)
 class Demonstrations:
-    """A checked set of demonstrations of one env."""
+    """A checked set of demonstrations of one env, with `save`, `load` and `+`.
+
+    Args:
+        observation_space: The env's.
+        n_actions: How many actions it has.
+        items: Each a `Demonstration`, or an `Episode` that is a whole one.
+        env_id: The env's id, for the record.
+        source: Who or what made them.
+
+    Example:
+        >>> episode = agents.Episode([0, 1, 2], [2, 2], rewards=[0, 1], terminated=True)
+        >>> agents.Demonstrations(gym.spaces.Discrete(3), 5, [episode]).steps
+        2
+    """
 
     observation_space: gym.Space
     n_actions: int
     items: Sequence[Demonstration]
     env_id: str = ""
-    source: str = ""  # who or what made them
+    source: str = ""
 
     def __post_init__(self) -> None:
         checks.whole("n_actions", self.n_actions, 2, 2**16)
-        if not self.items:
+        if not len(self.items):
             raise ValueError("there are no demonstrations")
+        items = []
+        for number, item in enumerate(self.items):
+            try:
+                items.append(self._checked(item))
+            except (ValueError, TypeError, KeyError, IndexError) as error:
+                raise ValueError(f"demonstration {number}: {error}") from error
+        object.__setattr__(self, "items", items)
         require_room(self.steps, self.observation_space)
-        for number, demonstration in enumerate(self.items):
-            faults = [self._fault(episode) for episode in demonstration.episodes] or ["it is empty"]
-            if fault := next(filter(None, faults), None):
-                raise ValueError(f"demonstration {number}: {fault}")
+
+    def _checked(self, item: Any) -> Demonstration:
+        item = Demonstration([item]) if isinstance(item, Episode) else item
+        if not (
+            isinstance(item, Demonstration) and all(isinstance(e, Episode) for e in item.episodes)
+        ):
+            raise TypeError("expected an agents.Episode, or an agents.Demonstration of some")
+        episodes = list(map(self._as_arrays, item.episodes))
+        if fault := next(
+            filter(None, map(self._fault, episodes)), None if episodes else "it is empty"
+        ):
+            raise ValueError(fault)
+        return item._replace(episodes=episodes)
+
+    def _as_arrays(self, episode: Episode) -> Episode:
+        space, observations, actions = (
+            self.observation_space,
+            episode.observations,
+            np.asarray(episode.actions),
+        )
+        if isinstance(space, gym.spaces.Box):
+            observations = np.asarray(observations, space.dtype)
+        elif not _is_flattened(space, observations):
+            observations = np.array([as_array(space, one) for one in observations])
+        labels = actions if episode.labels is None else np.asarray(episode.labels)
+        rewards = (
+            np.zeros(len(actions))
+            if episode.rewards is None
+            else np.asarray(episode.rewards, float)
+        )
+        return Episode(observations, actions, labels, rewards, bool(episode.terminated))
 
     def _fault(self, episode: Episode) -> str | None:
         steps = len(episode.actions)
@@ -92,10 +172,36 @@ class Demonstrations:
     def __add__(self, other: "Demonstrations") -> "Demonstrations":
         self.require_like(other)
         source = "; ".join(dict.fromkeys([*self.source.split("; "), *other.source.split("; ")]))
+        space, theirs = self.observation_space, other.observation_space
+        if repr(space) != repr(theirs):  # equal, but for the order of a Dict's keys
+            other = other._changed(lambda row: as_array(space, gym.spaces.unflatten(theirs, row)))
         items = [*self.items, *other.items]
         return Demonstrations(self.observation_space, self.n_actions, items, self.env_id, source)
 
+    def mirrored(self, symmetry: Symmetry) -> "Demonstrations":
+        if sorted(symmetry.actions) != list(range(self.n_actions)):
+            raise ValueError(
+                f"a symmetry lists each of {self.n_actions} actions once, not {symmetry.actions}"
+            )
+        return self._changed(symmetry.observation, np.array(symmetry.actions))
+
+    def _changed(self, change: Any, counterparts: np.ndarray | None = None) -> "Demonstrations":
+        actions = np.arange(self.n_actions) if counterparts is None else counterparts
+
+        def changed(old: Episode) -> Episode:
+            observations = np.array(list(map(change, old.observations)))
+            return Episode(observations, actions[old.actions], actions[old.labels], *old[3:])
+
+        return replace(
+            self, items=[d._replace(episodes=list(map(changed, d.episodes))) for d in self]
+        )
+
     def save(self, path: storage.PathLike) -> None:
+        """Write them all.
+
+        Args:
+            path: The file to write.
+        """
         episodes = [episode for item in self.items for episode in item.episodes]
         frames, frame_of = distinct(row for episode in episodes for row in episode.observations)
         tree = {
@@ -112,17 +218,27 @@ class Demonstrations:
         }
         for name in ("actions", "labels", "rewards"):
             tree[name] = np.concatenate([getattr(episode, name) for episode in episodes])
-        storage.write(path, "demonstrations", tree)
+        storage.write(path, FORMAT, tree)
 
     @classmethod
     def load(cls, path: storage.PathLike) -> "Demonstrations":
-        with storage.reading(path, "demonstrations") as tree:
+        """Read what `save` wrote.
+
+        Args:
+            path: The file to read.
+        """
+        with storage.reading(path, FORMAT) as tree:
             space = space_from_tree(tree["observation_space"])
             require_room(len(tree["frame_of"]), space)
             episodes = iter(_episodes(tree))
             each = zip(tree["episodes_each"].tolist(), tree["instances"].tolist(), strict=True)
             items = [Demonstration(list(islice(episodes, count)), number) for count, number in each]
             return cls(space, tree["n_actions"], items, str(tree["env_id"]), str(tree["source"]))
+
+
+def _is_flattened(space: gym.Space, observations: Any) -> bool:
+    is_table = isinstance(observations, np.ndarray) and observations.dtype.kind == "f"
+    return is_table and observations.shape[1:] == array_shape(space)
 
 
 def _episodes(tree: Mapping[str, Any]) -> Iterator[Episode]:

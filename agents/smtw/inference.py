@@ -1,13 +1,18 @@
 """One step of a trained network, without torch."""
 
+import copy
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from agents.core import checks, storage
 from agents.core.compiled import vector_kernel
+from agents.core.copies import OwnsArrays
+from agents.core.observations import require_finite
 from agents.smtw.architecture import Architecture
+from agents.smtw.surroundings import surroundings
 
 
 class Layers(NamedTuple):
@@ -20,7 +25,7 @@ class Layers(NamedTuple):
     work: np.ndarray  # scratch
 
 
-class Inference:
+class Inference(OwnsArrays):
     def __init__(
         self, architecture: Architecture, weights: Mapping[str, np.ndarray], encoder: Any = None
     ) -> None:
@@ -46,8 +51,9 @@ class Inference:
         )
         self._prepare: Callable[[np.ndarray], np.ndarray] | None = None
         if shape.encoder == "conv":
-            first, second = matrix("encoder.first"), matrix("encoder.second")
-            self._prepare = lambda picture: _convolve(_convolve(picture, first), second)
+            self._prepare = partial(_convolve, matrix("encoder.first"), matrix("encoder.second"))
+        if shape.encoder == "surroundings":
+            self._prepare = partial(surroundings, things=shape.things, agent=shape.agent)
         if shape.encoder == "custom":
             self._prepare = _custom_encoder(encoder, weights, shape.features)
 
@@ -65,10 +71,12 @@ class Inference:
             raise ValueError("the history does not fit the network")
         inputs = np.ascontiguousarray(inputs, np.float32)
         if self._prepare is not None:
-            inputs = self._prepare(inputs)
+            inputs = self._prepare(require_finite(inputs))
         values, memory = np.empty(shape.n_actions, np.float32), memory.copy()
         if not _step(*self._layers, inputs.ravel(), previous_action, just_won, memory, values):
             raise ValueError("the observation holds NaN or infinity; fill it in with np.nan_to_num")
+        if shape.floor is not None:
+            values = shape.floor * (1 - np.exp(values - values.max()))
         return values, memory
 
 
@@ -76,7 +84,11 @@ def _stack(*parts: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(np.vstack(parts), np.float32)
 
 
-def _convolve(picture: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+def _convolve(first: np.ndarray, second: np.ndarray, picture: np.ndarray) -> np.ndarray:
+    return _convolution(_convolution(picture, first), second)
+
+
+def _convolution(picture: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     padded = np.zeros((picture.shape[0] + 2, picture.shape[1] + 2, picture.shape[2]), np.float32)
     padded[1:-1, 1:-1] = picture
     patches = np.lib.stride_tricks.sliding_window_view(padded, (3, 3), axis=(0, 1))
@@ -90,16 +102,19 @@ def _custom_encoder(
         raise ValueError("the network has a custom encoder; pass a module like it as encoder=")
     torch = checks.import_extra("torch", "deep")
     own = {n.removeprefix("encoder."): w for n, w in weights.items() if n.startswith("encoder.")}
+    encoder = copy.deepcopy(encoder).cpu().eval()
     try:
-        encoder.cpu().eval().load_state_dict({name: torch.tensor(w) for name, w in own.items()})
+        encoder.load_state_dict({name: torch.tensor(w) for name, w in own.items()})
     except RuntimeError as error:
         raise ValueError(f"the weights do not fit the given encoder: {error}") from error
+    return partial(_encode, encoder, features)
 
-    def encode(inputs: np.ndarray) -> np.ndarray:
-        with torch.no_grad():
-            return encoder(torch.tensor(inputs[None])).float().numpy().reshape(features)
 
-    return encode
+def _encode(encoder: Any, features: int, inputs: np.ndarray) -> Any:
+    import torch
+
+    with torch.no_grad():
+        return encoder(torch.tensor(inputs[None])).float().numpy().reshape(features)
 
 
 @vector_kernel

@@ -14,11 +14,21 @@ from gymnasium.vector.utils import batch_space, concatenate, create_empty_array,
 
 from agents.core import checks, storage
 from agents.core.observations import as_array, require_arrays
+from agents.core.rewards import Ledger
 from agents.smtw.demonstrations import Demonstration, Demonstrations, Episode, require_room
 
 
 def to_minari(demonstrations: Demonstrations, dataset_id: str) -> None:
-    """Create a local Minari dataset. Histories, instances and labels go in its infos."""
+    """Create a local Minari dataset. Histories, instances and labels go in its infos.
+
+    Args:
+        demonstrations: What to export.
+        dataset_id: Such as "keysdoors/search-v0".
+
+    Example:
+        >>> shown = agents.Demonstrations(gym.spaces.Discrete(2), 2, [agents.Episode([0, 1], [1])])
+        >>> agents.to_minari(shown, "example/export-v0")
+    """
     minari = checks.import_extra("minari", "minari")
     space, buffers = demonstrations.observation_space, []
     for number, demonstration in enumerate(demonstrations):
@@ -63,10 +73,18 @@ def _as_batch(space: gym.Space, arrays: np.ndarray) -> Any:
 def from_minari(
     dataset: storage.PathLike, *, episodes_each: int = 1, observation_key: str | None = None
 ) -> Demonstrations:
-    """Read a local Minari dataset, given by id or folder.
+    """Read a local Minari dataset. From a monitored env, it keeps the env rewards that were seen.
 
-    Unless `to_minari` wrote it, every `episodes_each` episodes make one history.
-    `observation_key` keeps one part of Dict observations, such as MiniGrid's "image".
+    Args:
+        dataset: Its id, or its folder.
+        episodes_each: How many episodes make one history, unless `to_minari` wrote it.
+        observation_key: Keeps one part of Dict observations, such as MiniGrid's "image".
+
+    Example:
+        >>> shown = agents.Demonstrations(gym.spaces.Discrete(2), 2, [agents.Episode([0, 1], [1])])
+        >>> agents.to_minari(shown, "example/import-v0")
+        >>> agents.from_minari("example/import-v0").steps
+        1
     """
     minari = checks.import_extra("minari", "minari")
     checks.whole("episodes_each", episodes_each, 1)
@@ -98,6 +116,7 @@ def _convert(
         space = space[key]
     require_arrays(space, "an import without an observation key")
     require_room(dataset.total_steps, space)
+    ledger = Ledger()
 
     def episodes() -> Iterator[tuple[tuple[int, int], Episode]]:
         for number, data in enumerate(dataset.iterate_episodes()):
@@ -110,11 +129,9 @@ def _convert(
             if {"demonstration", "instance", "label"} <= (infos := data.infos or {}).keys():
                 history = int(infos["demonstration"][0]), int(infos["instance"][0])
                 labels = infos["label"][:-1]
-            rewards = np.asarray(data.rewards, float)
-            yield (
-                history,
-                Episode(observations, taken, labels, rewards, bool(data.terminations[-1])),
-            )
+            rewards, ended = _env_rewards(data.rewards, infos, ledger), data.terminations[-1]
+            ended = ended and not infos.get("ended_by_monitor", [False])[-1]
+            yield history, Episode(observations, taken, labels, rewards, bool(ended))
 
     items = [
         Demonstration([episode for _, episode in group], instance)
@@ -123,4 +140,13 @@ def _convert(
     source = metadata.get("algorithm_name") or f"the Minari dataset {metadata.get('dataset_id')}"
     return Demonstrations(
         space, int(actions.n), items, str(metadata.get("demonstrated_env", "")), source
+    )
+
+
+def _env_rewards(rewards: np.ndarray, infos: dict[str, Any], ledger: Ledger) -> np.ndarray:
+    """An episode's infos may begin with that of its reset, so they are matched from the end."""
+    columns = {key: v[-len(rewards) :] for key, v in infos.items() if isinstance(v, np.ndarray)}
+    each = ({key: column[step] for key, column in columns.items()} for step in range(len(rewards)))
+    return np.array(
+        [ledger.read(reward, info).seen for reward, info in zip(rewards, each, strict=True)]
     )

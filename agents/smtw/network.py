@@ -1,42 +1,28 @@
 """The network in torch, for training: encoder, LSTM, a dense layer, and a value per action."""
 
-import math
-
 import torch
 from torch import Tensor, nn
 
-from agents.smtw.architecture import CHANNELS, FEATURES, Architecture
+from agents.networks.encoders import ENCODERS, DenseEncoder
+from agents.smtw.architecture import Architecture
+from agents.smtw.surroundings import size_of
+
+_LONGEST_CALL = 65_535  # steps that cuDNN's LSTM takes at once
 
 
-class DenseEncoder(nn.Module):
-    def __init__(self, shape: tuple[int, ...]) -> None:
-        super().__init__()
-        self.dense = nn.Linear(math.prod(shape), FEATURES)
-
-    def forward(self, inputs: Tensor) -> Tensor:
-        return self.dense(inputs.flatten(1)).relu()
-
-
-class ConvEncoder(nn.Module):
-    def __init__(self, shape: tuple[int, ...]) -> None:
-        super().__init__()
-        self.first = nn.Conv2d(shape[2], CHANNELS, 3, padding=1)
-        self.second = nn.Conv2d(CHANNELS, CHANNELS, 3, padding=1)
-        self.dense = nn.Linear(shape[0] * shape[1] * CHANNELS, FEATURES)
-
-    def forward(self, pictures: Tensor) -> Tensor:
-        maps = self.second(self.first(pictures.permute(0, 3, 1, 2)).relu()).relu()
-        return self.dense(maps.permute(0, 2, 3, 1).flatten(1)).relu()
+def _encoder(shape: Architecture) -> nn.Module:
+    if shape.encoder == "flat":
+        return nn.Flatten()
+    if shape.encoder == "surroundings":  # its inputs are summarised beforehand
+        return DenseEncoder((size_of(shape.things),), shape.features)
+    return ENCODERS[shape.encoder](shape.input_shape, shape.features)
 
 
 class Network(nn.Module):
     def __init__(self, architecture: Architecture, encoder: nn.Module | None = None) -> None:
         super().__init__()
         self.architecture = shape = architecture
-        if encoder is None:
-            kinds = {"flat": lambda _: nn.Flatten(), "dense": DenseEncoder, "conv": ConvEncoder}
-            encoder = kinds[shape.encoder](shape.input_shape)
-        self.encoder = encoder
+        self.encoder = _encoder(shape) if encoder is None else encoder
         self.lstm = nn.LSTM(shape.features + shape.context_size, shape.memory, batch_first=True)
         sizes = shape.weight_shapes()
         self.hidden = nn.Linear(sizes["hidden.weight"][1], shape.hidden)
@@ -47,7 +33,11 @@ class Network(nn.Module):
         features = nn.functional.embedding(frame_of, self.encoder(frames))
         if self.architecture.context:
             features = torch.cat([features, context], dim=-1)
-        memory = self.lstm(features)[0]
+        pieces, state = [], None
+        for piece in features.split(_LONGEST_CALL, dim=1):
+            outputs, state = self.lstm(piece, state)
+            pieces.append(outputs)
+        memory = torch.cat(pieces, dim=1)
         if self.architecture.output_per_action:
             return self.output(self.hidden(memory).relu())
         # The action is a one-hot input, so it adds one column of the weights.

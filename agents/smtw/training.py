@@ -2,19 +2,31 @@
 
 import copy
 import math
-from collections.abc import Callable
-from dataclasses import asdict
-from typing import Any
+import time
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from agents.core import checks
 from agents.core.observations import array_shape
-from agents.core.plugin import name_of_function
+from agents.core.plugin_files import name_of_function
+from agents.core.stored_spaces import space_as_tree
 from agents.smtw.architecture import ENCODERS, FEATURES, Architecture
 from agents.smtw.bonus import SmtWBonus
 from agents.smtw.demonstrations import Demonstrations
-from agents.smtw.recipes import find_recipe
+from agents.smtw.recipes import Recipe, find_recipe
+from agents.smtw.surroundings import find_things, surroundings
+from agents.smtw.transforms import AgentCentred, Symmetry
+
+if TYPE_CHECKING:
+    from agents.smtw.batches import Dataset
+
+FEW_STEPS = 20_000  # demonstrated; with fewer, the default recipe cross-validates
+PATIENCE_FACTOR = 2  # times the longest demonstrated search: how long a guide is trusted to win
 
 
 def train_bonus(
@@ -23,6 +35,7 @@ def train_bonus(
     *,
     encoder: Any = None,
     transform: Callable[[np.ndarray], np.ndarray] | None = None,
+    symmetries: Sequence[Symmetry] = (),
     validation: float = 0.1,
     test: Demonstrations | None = None,
     seed: int = 0,
@@ -30,94 +43,202 @@ def train_bonus(
     progress: Callable[[str, int, int], None] | None = None,
     **changes: Any,
 ) -> SmtWBonus:
-    """Train a Show me the Way bonus. Its `model["training"]` holds the accuracies.
+    """Train the bonus of "Show me the Way" (Hussenot et al., AAMAS 2021).
+
+    With fewer than 20,000 steps, the default recipe picks the encoder and the amount of training by
+    cross-validation. `model["training"]` holds the accuracies, and a warning says if they are no
+    better than chance.
 
     Args:
-        recipe: "default" or "paper". `changes` overrides its settings, such as `clone_epochs`.
+        demonstrations: What to learn from.
+        recipe: "default" or "paper".
         encoder: "flat", "dense", "conv", or a torch module from a batch of inputs to a batch of
             vectors. The default is flat for the paper's recipe, conv for untransformed pictures,
             and otherwise dense.
-        transform: Maps an observation, as an array, to the network's input.
-        validation: The share of instances held out.
+        transform: Maps an observation, as an array, to the network's input; see `AgentCentred`.
+        symmetries: Each adds the counterpart of every demonstration; see `grid_symmetries`.
+        validation: The share of instances held out. 0 also turns cross-validation off.
         test: Further demonstrations, used only to measure accuracy at the end.
+        seed: Fixes the training.
         device: "auto" takes a GPU where there is one.
-        progress: Called with the stage, the epochs done and their total.
+        progress: Called with the stage, the rounds done and their total.
+        changes: Settings of the recipe. Giving `clone_epochs` or `bonus_epochs` fixes the effort.
+
+    Example:
+        >>> env = gym.make("CartPole-v1", max_episode_steps=20)
+        >>> lean = lambda observation, info: int(observation[3] > 0)
+        >>> items = [agents.record_demonstration(env, lean, seed=seed) for seed in range(6)]
+        >>> bonus = agents.train_bonus(agents.Demonstrations(env.observation_space, 2, items))
+        >>> bonus.model["training"]["bonus_validation_accuracy"] > 0.8
+        True
     """
-    torch = checks.import_extra("torch", "deep")
-    from agents.smtw.batches import Dataset, hold_out
-    from agents.smtw.cascade import Cascade
-    from agents.smtw.network import Network
+    checks.import_extra("torch", "deep")
+    from agents.networks.devices import find_device, seeded
+    from agents.smtw.batches import Dataset, groups_of
 
     if not isinstance(demonstrations, Demonstrations):
         raise TypeError(
             f"expected Demonstrations, as Demonstrations.load returns, not {demonstrations!r}"
         )
-    steps = find_recipe(recipe, changes)
-    rng = np.random.default_rng(checks.whole("seed", seed))
-    split = hold_out(demonstrations, checks.number("validation", validation, 0, 0.9), rng)
-    together = demonstrations if test is None else demonstrations + test
-    parts = dict(zip(("training", "validation"), split, strict=True))
-    parts["test"] = list(range(len(demonstrations), len(together)))
-    data = Dataset(together, transform)
-    input_shape = tuple(data.frames.shape[1:])
-
-    if encoder is None:
-        is_picture = len(input_shape) == 3 and transform is None
-        encoder = "flat" if recipe == "paper" else "conv" if is_picture else "dense"
-    module = encoder if isinstance(encoder, torch.nn.Module) else None
-    if module is None:
-        checks.one_of("encoder", encoder, ENCODERS)
-        features = math.prod(input_shape) if encoder == "flat" else FEATURES
-    else:
-        encoder, features = "custom", copy.deepcopy(module).eval()(data.frames[:1]).shape[-1]
-    shape = Architecture(
-        input_shape,
-        demonstrations.n_actions,
-        encoder,
-        features,
-        steps.memory,
-        steps.hidden,
-        steps.context,
-        output_per_action=True,
+    settings, place = find_recipe(recipe, changes), find_device(device)
+    validation = checks.number("validation", validation, 0, 0.9)
+    is_few = recipe == "default" and demonstrations.steps < FEW_STEPS
+    is_few &= not {"clone_epochs", "bonus_epochs"} & changes.keys()
+    copies = [demonstrations, *map(demonstrations.mirrored, symmetries)]
+    data = Dataset(sum([*copies[1:], *([test] if test else [])], demonstrations), transform)
+    shape, module = _architecture(
+        data, demonstrations.n_actions, settings, encoder, recipe, transform
     )
 
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
-        cascade = Cascade(
-            data, parts, steps, _device(torch, device), rng, progress or (lambda *_: None)
-        )
-        network, figures = cascade.run(Network(shape, copy.deepcopy(module)), module)
+    job = _Job(
+        data,
+        np.tile(groups_of(demonstrations), len(copies)),
+        len(demonstrations),
+        settings,
+        place,
+        seed,
+        progress,
+    )
+    began = time.process_time()
+    with seeded(seed, place):
+        if is_few:
+            network, figures = job.on_few(shape, module, validation > 0, encoder is None)
+        else:
+            network, figures = job.by_cascade(shape, module, validation)
     weights = {name: value.cpu().numpy() for name, value in network.state_dict().items()}
     if not all(np.isfinite(weight).all() for weight in weights.values()):
         raise ValueError("training diverged; lower clone_rate or bonus_rate")
+
     record = {
         "recipe": recipe,
-        "settings": asdict(steps),
+        "settings": asdict(settings),
         "seed": seed,
         "source": demonstrations.source,
     }
+    record |= figures | {"cpu_seconds": round(time.process_time() - began, 1)}
     model = {
         "architecture": asdict(network.architecture),
         "weights": weights,
         "observation_shape": array_shape(demonstrations.observation_space),
+        "observation_space": space_as_tree(demonstrations.observation_space),
         "transform": None if transform is None else name_of_function(transform),
-        "training": record
-        | {"demonstrations": {name: len(part) for name, part in parts.items()}}
-        | figures,
+        "centring": asdict(transform) if type(transform) is AgentCentred else None,
+        "episodic": all(len(item.episodes) == 1 for item in demonstrations),
+        "patience": PATIENCE_FACTOR * max(item.steps_to_win for item in demonstrations),
+        "training": record | _beside_chance(demonstrations, figures),
     }
-    return SmtWBonus(model, transform=transform, encoder=copy.deepcopy(module))
+    return SmtWBonus(model, transform=transform, encoder=module)
 
 
-def _device(torch: Any, name: str) -> Any:
-    if name == "auto":
-        name = (
-            "cuda"
-            if torch.cuda.is_available()
-            else "mps"
-            if torch.backends.mps.is_available()
-            else "cpu"
+def _architecture(
+    data: "Dataset", n_actions: int, settings: Recipe, encoder: Any, recipe: str, transform: Any
+) -> tuple[Architecture, Any]:
+    """The clone's, and the user's own module if there is one."""
+    from agents.networks.encoders import features_of
+
+    input_shape, module = tuple(data.frames.shape[1:]), None
+    if encoder is None:
+        is_picture = len(input_shape) == 3 and transform is None
+        encoder = "flat" if recipe == "paper" else "conv" if is_picture else "dense"
+    if isinstance(encoder, str):
+        checks.one_of("encoder", encoder, ENCODERS)
+        features = math.prod(input_shape) if encoder == "flat" else FEATURES
+    else:
+        encoder, module, features = "custom", encoder, features_of(encoder, input_shape)
+    sizes = features, settings.memory, settings.hidden, settings.context
+    return Architecture(input_shape, n_actions, encoder, *sizes, output_per_action=True), module
+
+
+def _beside_chance(demonstrations: Demonstrations, figures: dict[str, Any]) -> dict[str, float]:
+    """Chance is the accuracy of always advising the commonest action."""
+    labels = np.concatenate(
+        [episode.labels for item in demonstrations for episode in item.episodes]
+    )
+    chance = float(np.bincount(labels).max() / len(labels))
+    accuracy = figures.get("bonus_validation_accuracy", 1.0)
+    if accuracy < min(chance + 2 * math.sqrt(chance * (1 - chance) / len(labels)), 1):
+        warnings.warn(
+            f"on demonstrations that it did not learn from, the bonus's best action is right on "
+            f"{accuracy:.0%} of steps, which is no better than chance ({chance:.0%}). Give it more "
+            "demonstrations, a transform or symmetries.",
+            stacklevel=3,
         )
-    try:
-        return torch.zeros(1, device=name).device
-    except (RuntimeError, AssertionError) as error:
-        raise ValueError(f"device {name!r} cannot be used: {error}") from error
+    return {"chance_accuracy": chance}
+
+
+class _Job:
+    """The data holds the originals, then their counterparts, then any histories for the test."""
+
+    def __init__(
+        self,
+        data: "Dataset",
+        groups: np.ndarray,
+        originals: int,
+        recipe: Recipe,
+        device: Any,
+        seed: int,
+        progress: Any,
+    ) -> None:
+        self._data, self._groups, self._recipe, self._device = data, groups, recipe, device
+        self._is_original = np.arange(len(groups)) < originals
+        self._test = list(range(len(groups), len(data.histories)))
+        self._rng = np.random.default_rng(checks.whole("seed", seed))
+        self._progress = progress or (lambda *_: None)
+
+    def by_cascade(
+        self, shape: Architecture, module: Any, validation: float
+    ) -> tuple[Any, dict[str, Any]]:
+        from agents.smtw.batches import hold_out
+        from agents.smtw.cascade import Cascade
+        from agents.smtw.network import Network
+
+        is_held = hold_out(self._groups, validation, self._rng)
+        parts = {
+            "training": np.flatnonzero(~is_held).tolist(),
+            "validation": np.flatnonzero(is_held & self._is_original).tolist(),
+            "test": self._test,
+        }
+        cascade = Cascade(self._data, parts, self._recipe, self._device, self._rng, self._progress)
+        network, figures = cascade.run(Network(shape, copy.deepcopy(module)), module)
+        return network, figures | {
+            "demonstrations": {name: len(part) for name, part in parts.items()}
+        }
+
+    def on_few(
+        self, shape: Architecture, module: Any, validates: bool, may_choose: bool
+    ) -> tuple[Any, dict[str, Any]]:
+        from agents.smtw.cascade import measure
+        from agents.smtw.few import Candidate, train_on_few
+        from agents.smtw.network import Network
+
+        shape = replace(shape, floor=self._recipe.floor or -self._recipe.unit)
+        candidates = [Candidate(self._data, lambda: Network(shape, copy.deepcopy(module)))]
+        if may_choose and (found := find_things(self._data.frames.numpy())):
+            things, agent = found
+            summary = replace(shape, encoder="surroundings", things=things, agent=agent)
+            data = self._data.transformed(partial(surroundings, things=things, agent=agent))
+            candidates.insert(0, Candidate(data, partial(Network, summary)))
+        best, network, found_out = train_on_few(
+            candidates,
+            self._groups,
+            self._is_original,
+            self._recipe,
+            self._device,
+            self._rng,
+            self._progress,
+            validates,
+        )
+        parts = {"training": np.flatnonzero(self._is_original).tolist(), "test": self._test}
+        accuracies = (
+            {"validation": found_out.pop("validation")} if "validation" in found_out else {}
+        )
+        for name, part in parts.items():
+            _, right, steps = measure(network, best.data, part, self._device)
+            accuracies |= {name: right / steps} if steps else {}
+        figures = {
+            f"{stage}_{name}_accuracy": value
+            for name, value in accuracies.items()
+            for stage in ("clone", "bonus")
+        }
+        sizes = {name: len(part) for name, part in parts.items()}
+        return network, figures | found_out | {"demonstrations": sizes}

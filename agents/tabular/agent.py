@@ -7,21 +7,29 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from agents.bonuses.base import Bonus, require_bonus
+from agents.bonuses.base import Bonus
 from agents.core import checks, storage
 from agents.core.compiled import call
-from agents.core.env_spec import EnvSpec, read_feedback
-from agents.core.plugin import Transition
-from agents.tabular.algorithm import Algorithm, named_arrays
+from agents.core.copies import OwnsArrays
+from agents.core.env_spec import EnvSpec
+from agents.core.layers import ask_for_states
+from agents.core.transitions import Transition
+from agents.tabular.algorithm import Algorithm
 from agents.tabular.core import Step
-from agents.tabular.guidance import Guide
+from agents.tabular.files import FORMAT, export_tables, import_tables
+from agents.tabular.guidance import Guidance
 from agents.tabular.pictures import StateFinder
 from agents.tabular.rollout import Rollout
 
-_CHUNK = 20_000  # steps between chances to grow arrays and to notice Ctrl-C
+_CHUNK = 20_000  # steps between chances to grow arrays
 
 
-class TabularAgent:
+def spec_for_tables(env: gym.Env) -> EnvSpec:
+    ask_for_states(env)
+    return EnvSpec.of(env).numbered().with_monitor_apart()
+
+
+class TabularAgent(OwnsArrays):
     """What `make_agent` returns."""
 
     def __init__(
@@ -32,9 +40,10 @@ class TabularAgent:
         seed: int,
         budget: int,
         bonus: Bonus | None,
+        bonus_scale: float,
         guide: Any,
     ) -> None:
-        self._spec = spec = EnvSpec.of(env)
+        self._spec = spec = spec_for_tables(env)
         spec.require_discrete_actions(algorithm.name)
         if not spec.n_states:
             raise TypeError(
@@ -45,13 +54,16 @@ class TabularAgent:
         self._options = {
             "seed": checks.whole("seed", seed),
             "budget": checks.whole("budget", budget, 1),
+            "bonus_scale": checks.number("bonus_scale", bonus_scale),
         }
         self._arrays = algorithm.start(spec.factors, int(seed), int(budget))
-        self._bonus = bonus
-        self._bonus_slot = 0 if bonus is None else require_bonus(bonus).attach(spec)[0].slot
-        self._guide = None if guide is None else Guide(guide, spec, algorithm.guide_successes)
-        self._episode = Rollout(env, spec, int(seed))
         self._finder = StateFinder(env, spec)
+        for plug_in in (bonus, guide):
+            spec = spec if plug_in is None else plug_in.adapt(spec)
+        self._bonus = bonus
+        self._bonus_slot = 0 if bonus is None else bonus.attach(spec)[0].slot
+        self._guide = None if guide is None else Guidance(guide, spec, algorithm.guide_successes)
+        self._rollout = Rollout(env, spec, int(seed))
         self._tie_breaker = np.random.default_rng([seed, 2])
         self.bonus_paid = 0.0  # since this object was made, for reports
         self._planned: tuple[int, np.ndarray] | None = None
@@ -83,10 +95,14 @@ class TabularAgent:
         return self._options | asdict(self._algorithm)
 
     def learn(self, steps: int) -> "TabularAgent":
-        """Take `steps` more steps, going on mid-episode. Many short calls equal one long call."""
+        """Take more steps, going on mid-episode. Many short calls equal one long call.
+
+        Args:
+            steps: How many.
+        """
         remaining = checks.whole("steps", steps)
-        self._episode.resume()
-        is_plain = self._bonus is None and self._episode.is_plain
+        self._rollout.resume()
+        is_plain = self._bonus is None and self._rollout.is_plain
         while remaining:
             chunk = min(remaining, _CHUNK)
             self._arrays = self._algorithm.make_room(self._arrays, chunk)
@@ -95,7 +111,7 @@ class TabularAgent:
                 remaining -= chunk
             else:
                 remaining -= self._run_stepwise(chunk, until_unguided=is_plain)
-        self._episode.pause()
+        self._rollout.pause()
         return self
 
     @property
@@ -103,42 +119,40 @@ class TabularAgent:
         return self._guide is not None and self._guide.is_active
 
     def _run_fused(self, steps: int) -> None:
-        rollout = self._episode.rollout()
+        rollout = self._rollout.for_fused_loop()
         self._algorithm.kernels.run(self._arrays, rollout, self.env.np_random, steps)
-        self._episode.place(*rollout.position.tolist())
+        self._rollout.place(*rollout.position.tolist())
 
     def _run_stepwise(self, steps: int, until_unguided: bool) -> int:
-        algorithm, arrays, episode, guide = (
-            self._algorithm,
-            self._arrays,
-            self._episode,
-            self._guide,
-        )
-        tracker, core, first_action = episode.tracker, arrays.core, self._spec.first_action
         for taken in range(1, steps + 1):
-            assert tracker.state is not None
-            self._finder.meet(tracker.observation, tracker.state)
-            if guide is not None and guide.is_active:
-                core.guidance[:] = algorithm.guide_weight * guide.advise(tracker.observation)
-            action = call(algorithm.kernels.act, arrays, tracker.state) + first_action
-            observation, reward, terminated, truncated, info = self.env.step(action)
-            step = tracker.step(action, observation, reward, terminated, truncated, info)
-            episode.elapsed += 1
-
-            bonus = read_feedback(reward, info).bonus if "bonus" in info else 0.0
-            if self._bonus is not None:
-                bonus += self._bonus([step.in_slot(self._bonus_slot)])[0]
-            self.bonus_paid += bonus
-            core.bonus[step.state, step.action] = bonus
-            call(algorithm.kernels.update, arrays, as_step(step, step.state, step.next_state))
-            if guide is not None and guide.is_active:
-                guide.follow(step)
-                core.guidance[:] = 0
-            if terminated or truncated:
-                episode.reset()
+            self._step(self._guide if self._is_guided else None)
             if until_unguided and not self._is_guided:
                 return taken
         return steps
+
+    def _step(self, guide: Guidance | None) -> None:
+        kernels, arrays, tracker = self._algorithm.kernels, self._arrays, self._rollout.tracker
+        core, state = arrays.core, tracker.state
+        assert state is not None
+        self._finder.meet(tracker.observation, state)
+        if guide is not None:
+            core.guidance[:] = self._algorithm.guide_weight * guide.advise(tracker.observation)
+        action = call(kernels.act, arrays, state) + self._spec.first_action
+        step = self._rollout.step(action)
+
+        bonus = tracker.feedback.bonus
+        if self._bonus is not None:
+            paid = self._bonus([step.in_slot(self._bonus_slot)]).item()
+            bonus += self._options["bonus_scale"] * paid
+        self.bonus_paid += bonus
+        core.bonus[state, step.action] = bonus
+        call(kernels.update, arrays, as_step(step, state, step.next_state))
+        if guide is not None:
+            pair = state * self._spec.n_actions + step.action
+            guide.follow(step, pair, is_new=bool(core.visits.flat[pair] == 1))
+            core.guidance[:] = 0
+        if step.terminated or step.truncated:
+            self._rollout.reset()
 
     def predict(
         self,
@@ -149,7 +163,11 @@ class TabularAgent:
     ) -> tuple[Any, None]:
         """The greedy action for an observation or a batch, as in Stable-Baselines3.
 
-        Ties go to the lowest action, or to a random one if not `deterministic`.
+        Args:
+            observation: One, or a batch.
+            state: Unused, as the policy has no memory.
+            episode_start: Likewise.
+            deterministic: Ties go to the lowest action, or else to a random one.
         """
         values = self._values()[self._finder.find(observation)]
         is_best = values == values.max(axis=-1, keepdims=True)
@@ -158,22 +176,30 @@ class TabularAgent:
         return is_best.argmax(axis=-1) + self._spec.first_action, None
 
     def save(self, path: storage.PathLike) -> None:
-        """Write the agent, with its bonus and guide, for `load_agent`."""
+        """Write the agent, with its bonus and guide, for `load_agent`.
+
+        Args:
+            path: The file to write.
+        """
+        bonus, guide = self._bonus, self._guide
         tree = {
             "name": self._algorithm.name,
             "settings": self.settings,
             "factors": self._spec.factors,
-            "arrays": dict(named_arrays(self._algorithm.compact(self._arrays))),
-            "episode": self._episode.as_tree(),
+            "tables": export_tables(self._algorithm, self._arrays),
+            "rollout": self._rollout.as_tree(),
+            "tie_breaker": self._tie_breaker.bit_generator.state,
             "pictures": np.array(list(self._finder.states.items()), np.int64).reshape(-1, 2),
-            "bonus": self._bonus and self._bonus.as_tree() | {"slot": self._bonus_slot},
-            "guide": self._guide and self._guide.as_tree(),
+            "bonus": None if bonus is None else bonus.as_tree() | {"slot": self._bonus_slot},
+            "guide": None if guide is None else guide.as_tree(),
         }
-        storage.write(path, "agent", tree)
+        storage.write(path, FORMAT, tree)
 
     def _restore(self, tree: Mapping[str, Any]) -> None:
-        self._arrays = self._algorithm.load(self._arrays, tree["arrays"])
-        self._episode.restore(tree["episode"], self.steps)
+        self._arrays = import_tables(self._algorithm, self._arrays, tree["tables"])
+        self._rollout.restore(tree["rollout"], self.steps)
+        if tree["tie_breaker"] is not None:
+            self._tie_breaker.bit_generator.state = tree["tie_breaker"]
         last = self._spec.n_states - 1
         self._finder.states = {
             k: checks.whole("a state", s, 0, last) for k, s in tree["pictures"].tolist()

@@ -1,14 +1,17 @@
-"""What an algorithm must provide, and how its arrays are saved and checked."""
+"""What an algorithm must provide."""
 
-from collections.abc import Callable, Iterator, Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from agents.core import checks, storage
-from agents.core.env_spec import Factors
+from agents.core import checks
+from agents.core.indices import Factors
 from agents.tabular.core import Core, new_core
+
+_HIGHEST_DISCOUNT = 0.99999
 
 
 class Kernels(NamedTuple):
@@ -18,19 +21,36 @@ class Kernels(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Algorithm:
+class Algorithm(ABC):
     """An algorithm's settings, and its kernels over a named tuple of arrays with a `core`."""
 
     name: ClassVar[str]
     kernels: ClassVar[Kernels]
     bytes_per_pair: ClassVar[int] = 64
+    # Each array is either stored, under a name that outlives the field's, or is scratch.
+    stored: ClassVar[Mapping[str, str]] = {
+        "steps": "core.steps",
+        "random state": "core.random",
+        "q": "core.q",
+        "visits": "core.visits",
+        "latest bonuses": "core.bonus",
+        "mean rewards": "core.reward_mean",
+        "rewards seen": "core.rewards_seen",
+    }
+    scratch: ClassVar[tuple[str, ...]] = ("core.guidance", "core.scores")
+    imported: ClassVar[dict[str, type]] = {}  # by name, for files that name a user's algorithm
 
     discount: float = 0.99
     guide_weight: float = 10.0
     guide_successes: int | None = 1  # won episodes after which a guide retires; None for never
 
+    def __init_subclass__(cls) -> None:
+        if "name" not in vars(cls):
+            cls.name = f"{cls.__module__}:{cls.__qualname__}"
+        Algorithm.imported[cls.name] = cls
+
     def __post_init__(self) -> None:
-        checks.number("discount", self.discount, 0, 0.99999)
+        checks.number("discount", self.discount, 0, _HIGHEST_DISCOUNT)
         checks.number("guide_weight", self.guide_weight, 0)
         if self.guide_successes is not None:
             checks.whole("guide_successes", self.guide_successes, 1)
@@ -51,8 +71,9 @@ class Algorithm:
         )
         return self.build(new_core(factors, self.discount, seed), budget)
 
+    @abstractmethod
     def build(self, core: Core, budget: int) -> Any:
-        raise NotImplementedError
+        """The named tuple that the kernels take."""
 
     def q_values(self, arrays: Any) -> np.ndarray:
         """The values of the learned policy. Asking for them must not change the run."""
@@ -62,41 +83,8 @@ class Algorithm:
         """Arrays that can take in `steps` more steps."""
         return arrays
 
-    def compact(self, arrays: Any) -> Any:
-        """Arrays without the room that `make_room` left, for saving."""
-        return arrays
-
-    def check(self, arrays: Any) -> None:
-        """Raise if loaded arrays could lead a kernel out of bounds."""
-
-    def load(self, fresh: Any, saved: Mapping[str, np.ndarray]) -> Any:
-        """`fresh` with its arrays replaced by those that `named_arrays` listed."""
-        loaded = _fill(fresh, saved, "")
-        self.check(loaded)
-        return loaded
-
-
-def named_arrays(arrays: Any, prefix: str = "") -> Iterator[tuple[str, np.ndarray]]:
-    for name, part in arrays._asdict().items():
-        if isinstance(part, np.ndarray):
-            yield prefix + name, part
-        elif hasattr(part, "_asdict"):
-            yield from named_arrays(part, f"{prefix}{name}.")
-
-
-def _fill(fresh: Any, saved: Mapping[str, np.ndarray], prefix: str) -> Any:
-    parts = fresh._asdict()
-    for name, part in parts.items():
-        if isinstance(part, np.ndarray):
-            array = saved[prefix + name]
-            if name in getattr(fresh, "growing", lambda: ())():
-                part = np.empty((len(array), *part.shape[1:]), part.dtype)
-            parts[name] = np.array(storage.same_shape(prefix + name, array, part))
-            if part.dtype.kind == "i":
-                require_range(prefix + name, array, 0, 2**62)
-        elif hasattr(part, "_asdict"):
-            parts[name] = _fill(part, saved, f"{prefix}{name}.")
-    return type(fresh)(**parts)
+    def after_loading(self, arrays: Any) -> None:
+        """Derive what is not stored, and raise if a kernel could be led out of bounds."""
 
 
 def require_range(name: str, array: np.ndarray, low: int, high: int) -> None:

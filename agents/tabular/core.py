@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from agents.core.compiled import helper, kernel
-from agents.core.env_spec import Factors
+from agents.core.indices import Factors, env_part, monitor_part
 
 
 class Step(NamedTuple):
@@ -37,6 +37,11 @@ class Core(NamedTuple):
     scores: np.ndarray  # (actions,), scratch
 
 
+def random_state(seed: int) -> np.ndarray:
+    """The spawn key keeps this stream apart from the env's, which has the same seed."""
+    return np.random.SeedSequence(seed, spawn_key=(1,)).generate_state(1, np.uint64)
+
+
 def new_core(factors: Factors, discount: float, seed: int) -> Core:
     env_states, monitor_states, env_actions, monitor_actions = factors
     pairs = env_states * monitor_states, env_actions * monitor_actions
@@ -45,8 +50,7 @@ def new_core(factors: Factors, discount: float, seed: int) -> Core:
         monitor_actions,
         float(discount),
         steps=np.zeros(1, np.int64),
-        # The spawn key keeps this stream apart from the env's, which has the same seed.
-        random=np.random.SeedSequence(seed, spawn_key=(1,)).generate_state(1, np.uint64),
+        random=random_state(seed),
         q=np.zeros(pairs),
         visits=np.zeros(pairs, np.int64),
         bonus=np.zeros(pairs),
@@ -113,12 +117,12 @@ def is_guided(core: Core) -> bool:
 
 @helper
 def env_pair(core: Core, state: int, action: int) -> tuple[int, int]:
-    return state // core.monitor_states, action // core.monitor_actions
+    return env_part(state, core.monitor_states), env_part(action, core.monitor_actions)
 
 
 @helper
 def monitor_pair(core: Core, state: int, action: int) -> tuple[int, int]:
-    return state % core.monitor_states, action % core.monitor_actions
+    return monitor_part(state, core.monitor_states), monitor_part(action, core.monitor_actions)
 
 
 @helper

@@ -5,10 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from agents.core.compiled import inlined
+from agents.core.compiled import inlined, stop_on_ctrl_c
+from agents.core.rewards import is_success
 from agents.core.tables import EnvTables, pick
 from agents.evaluation.recorder import Tally, record
 from agents.tabular.core import Step
+
+_STEPS_BETWEEN_SIGNALS = 256
 
 
 class RolloutState(NamedTuple):
@@ -30,7 +33,9 @@ def fused_loop(
     """Draws from `rng` exactly as the env's `step` and `reset` would."""
     tables = rollout.tables
     state, elapsed = rollout.position[0], rollout.position[1]
-    for _ in range(steps):
+    for taken in range(steps):
+        if taken % _STEPS_BETWEEN_SIGNALS == 0:
+            stop_on_ctrl_c()
         action = act(agent, state)
         pair = state * tables.n_actions + action
         row, last = tables.offsets[pair], tables.offsets[pair + 1] - 1
@@ -49,7 +54,10 @@ def fused_loop(
             agent,
             Step(state, action, seen, observed, cost, next_state, terminated, truncated, first),
         )
-        record(rollout.tally, state, action, env_reward, cost, observed, terminated, truncated)
+        won = is_success(terminated, tables.env_reward[row], tables.ended_by_monitor[row])
+        record(
+            rollout.tally, state, action, env_reward + cost, observed, won, terminated or truncated
+        )
 
         state = next_state
         if terminated or truncated:
@@ -57,4 +65,4 @@ def fused_loop(
             if start > 0:
                 start = pick(tables.start_probability, 0, start, rng.random())
             state, elapsed = tables.start_states[start], 0
-    rollout.position[0], rollout.position[1] = state, elapsed
+        rollout.position[0], rollout.position[1] = state, elapsed

@@ -7,7 +7,8 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.vector.utils import batch_space, iterate
 
-from agents.core.env_spec import EnvSpec, attribute
+from agents.core.env_spec import EnvSpec
+from agents.core.layers import attribute
 from agents.core.observations import key_of
 
 
@@ -19,7 +20,7 @@ class StateFinder:
         self._met: set[int] = set()
 
     def meet(self, observation: Any, state: int) -> None:
-        if not self._is_discrete and state not in self._met:
+        if not self._is_discrete and self._spec.states_from != "digits" and state not in self._met:
             self._met.add(state)
             self.states[key_of(observation)] = state
 
@@ -35,6 +36,8 @@ class StateFinder:
         return np.array([self._find_one(one) for one in iterate(batch_space(space), observations)])
 
     def _find_one(self, observation: Any) -> int:
+        if self._spec.states_from == "digits":
+            return self._spec.state(observation, {}) or 0
         key = key_of(observation)
         if key not in self.states and (observation_of := attribute(self._env, "observation_of")):
             self.states |= {key_of(observation_of(s)): s for s in range(self._spec.n_states)}
@@ -49,4 +52,6 @@ class StateFinder:
 def _is_batch(space: gym.Space, observations: Any) -> bool:
     if isinstance(space, spaces.Dict):
         return any(_is_batch(part, observations[name]) for name, part in space.items())
+    if isinstance(space, spaces.Tuple):
+        return any(map(_is_batch, space, observations))
     return space.shape is not None and np.ndim(observations) > len(space.shape)

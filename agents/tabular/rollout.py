@@ -8,23 +8,28 @@ import numpy as np
 from gymnasium.wrappers import TimeLimit
 
 from agents.core import checks
+from agents.core.copies import OwnsArrays
 from agents.core.env_spec import EnvSpec
-from agents.core.plugin import Tracker
-from agents.core.tables import MADE_BY_GYM, EnvTables, find_tables, layers, time_limit
+from agents.core.layers import is_made_by_gym, layers, time_limit
+from agents.core.tables import EnvTables, find_tables
+from agents.core.tracker import Tracker
+from agents.core.transitions import Transition
 from agents.evaluation.recorder import Recorder, new_tally
 from agents.tabular.loop import RolloutState
 
 
-class Rollout:
+class Rollout(OwnsArrays):
     def __init__(self, env: gym.Env, spec: EnvSpec, seed: int) -> None:
         self.env, self._spec = env, spec
-        self.tracker = Tracker(spec, 0)
+        self.tracker = Tracker(spec, 0, must_split=True)
         self._next_seed: int | None = seed
         self._limits: list[Any] = [layer for layer in layers(env) if isinstance(layer, TimeLimit)]
         self._base: Any = env.unwrapped
         self._left_at: tuple[Any, ...] | None = None
         self._to_restore: Mapping[str, Any] | None = None
         self._tables: tuple[Any, EnvTables | None] = None, None
+        space = env.observation_space
+        self._first_state = int(space.start) if isinstance(space, gym.spaces.Discrete) else None
         self.elapsed = 0
 
     @property
@@ -32,7 +37,7 @@ class Rollout:
         """Whether the env is its tables and nothing more, so that the fused loop can stand in."""
         *wrappers, base = layers(self.env)
         return (
-            all(type(wrapper) in (*MADE_BY_GYM, Recorder) for wrapper in wrappers)
+            all(is_made_by_gym(wrapper) or type(wrapper) is Recorder for wrapper in wrappers)
             # A subclass does not inherit the promise, since it may have changed `step`.
             and vars(type(base)).get("steps_by_tables", False)
             and not any(
@@ -60,7 +65,7 @@ class Rollout:
         return (
             state if isinstance(state, int | np.integer) else None,
             elapsed,
-            id(self._base.np_random),
+            self._base.np_random,
         )
 
     def reset(self) -> None:
@@ -68,20 +73,31 @@ class Rollout:
         self._next_seed = None
         self.elapsed = 0
 
+    def step(self, action: int) -> Transition:
+        result = self.env.step(action)
+        step = self.tracker.step(action, *result)
+        self.elapsed += 1
+        is_shown = self._spec.states_from in ("info", "either") and self._first_state is not None
+        if is_shown and result[0] - self._first_state != step.next_state:
+            raise ValueError(
+                "a wrapper renumbered this monitored env's observations, so the env's state cannot "
+                "be told from the monitor's. Put that wrapper inside the monitor."
+            )
+        return step
+
     def place(self, state: int, elapsed: int) -> None:
         """Move a plain env, and all that follows it, to a point in an episode."""
         self._base.place(state)
         for limit in self._limits:
             limit._elapsed_steps = elapsed
-        is_discrete = isinstance(self._spec.observation_space, gym.spaces.Discrete)
-        self.tracker.reset(
-            state if is_discrete else self._base.observation_of(state), {"state": state}
-        )
+        observation_of = getattr(self._base, "observation_of", int)
+        info_at = getattr(self._base, "info_at", lambda state: {"state": state})
+        self.tracker.reset(observation_of(state), info_at(state))
         self.tracker.first, self.elapsed = elapsed == 0, elapsed
         if isinstance(self.env, Recorder):
             self.env.state = state
 
-    def rollout(self) -> RolloutState:
+    def for_fused_loop(self) -> RolloutState:
         if self._tables[0] is not self._base.tables:
             self._tables = self._base.tables, find_tables(self._base)
         tables = self._tables[1]

@@ -1,34 +1,49 @@
 """From an experiment's words for an env to the env."""
 
+import copy
 import itertools
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
+from gymnasium.envs.registration import load_env_creator
 
 import keysdoors_gym  # noqa: F401 (registers its ids)
 import monitored_mdp
 from agents.core import checks
-from benchmarks.config.sources import Sources
+from benchmarks.build.plug_ins import live
+from benchmarks.config.sources import ATTACHED, Attachments, Sources
 from monitored_mdp.maps import read_map
 from monitored_mdp.monitors import MONITORS
 
+_OUR_PACKAGES = ("keysdoors_gym", "monitored_mdp")
 
-def expand_env(table: Mapping[str, Any], sources: Sources) -> Iterator[dict[str, Any]]:
+
+def expand_env(
+    table: Mapping[str, Any], sources: Sources, attachments: Attachments
+) -> Iterator[dict[str, Any]]:
     """An entry per id that `{a,b}` spells. A map is read in, so that workers need no file."""
     env = dict(table)
     if ("id" in env) == ("map" in env):
         raise ValueError("an env needs either an id or a map")
+    if "monitor" in env:
+        env["monitor"] = sources.maker(env["monitor"], attachments)
+    if not isinstance(env.get("id", ""), str):  # from Python: an env, or what makes one
+        yield env | {"id": sources.plain(env["id"], attachments)[ATTACHED]}
+        return
     if "id" in env and env["id"] not in gym.registry and _looks_like_a_file(env["id"], sources):
         env["map"] = env.pop("id")
     if "map" in env:
         is_file = "\n" not in env["map"] and _looks_like_a_file(env["map"], sources)
-        path = sources.path(env["map"])
-        rows = read_map(path if is_file else env["map"])
-        label = "-".join([path.stem if is_file else "Map", env.get("monitor", "Full")])
-        yield env | {"map": "\n".join(rows) + "\n", "label": label}
+        rows = read_map(sources.path(env["map"]) if is_file else env["map"])
+        stem = sources.path(env["map"]).stem if is_file else "Map"
+        yield env | {
+            "map": "\n".join(rows) + "\n",
+            "label": f"{stem}-{_short(env.get('monitor', 'Full'))}",
+        }
         return
     pieces = re.split(r"\{(.*?)\}", env["id"])
     choices = [
@@ -36,45 +51,82 @@ def expand_env(table: Mapping[str, Any], sources: Sources) -> Iterator[dict[str,
         for i, piece in enumerate(pieces)
     ]
     for parts in itertools.product(*choices):
-        module, _, name = "".join(parts).rpartition(":")
-        if module and module not in ("keysdoors_gym", "monitored_mdp"):
-            sources.module(module)
-        checks.one_of("env", name, gym.registry)
-        yield env | {"id": "".join(parts)}
+        _attach(env_id := "".join(parts), sources, attachments)
+        yield env | {"id": env_id}
+
+
+def _attach(env_id: str, sources: Sources, attachments: Attachments) -> None:
+    """A worker may not have run the code that registered the id, so the registration travels."""
+    module_name, _, name = env_id.rpartition(":")
+    module = sources.module(module_name) if module_name not in ("", *_OUR_PACKAGES) else None
+    if name not in gym.registry and callable(getattr(module, name, None)):
+        attachments[env_id] = getattr(module, name)
+        return
+    checks.one_of("env", name, gym.registry)
+    spec = gym.registry[name]
+    if not name.startswith(("MonMDP/", "KeysDoors-")):
+        is_named = isinstance(spec.entry_point, str)
+        entry_point: Any = load_env_creator(str(spec.entry_point)) if is_named else spec.entry_point
+        attachments[env_id] = replace(spec, entry_point=entry_point)
 
 
 def _looks_like_a_file(name: str, sources: Sources) -> bool:
-    return bool(re.search(r"\w\.[A-Za-z]{2,4}$", name)) or (
-        len(name) < 200 and sources.path(name).is_file()
-    )
+    return bool(re.search(r"\w\.[A-Za-z]{2,4}$", name)) or sources.holds(name)
+
+
+def _short(name: str) -> str:
+    return re.sub(r"^(.*:)?(.*<locals>\.)?(MonMDP/)?|-v0$| [0-9a-f]{16}$", "", name)
 
 
 def env_label(env: Mapping[str, Any]) -> str:
-    name = re.sub(r"^(.*:)?(MonMDP/)?|-v0$", "", env["id"])
-    return f"{name}-{env['monitor']}" if "monitor" in env else name
+    return "-".join(_short(env[key]) for key in ("id", "monitor") if key in env)
 
 
-def make_env(env: Mapping[str, Any], seed: int, **more: Any) -> gym.Env:
-    args, monitor_args = env.get("args", {}) | more, env.get("monitor_args", {})
-    if "monitor" in env:
-        checks.one_of("monitor", env["monitor"], MONITORS)
+def make_env(
+    env: Mapping[str, Any], seed: int, attachments: Attachments | None = None, **more: Any
+) -> gym.Env:
+    attachments = attachments or {}
+    args, monitor_args = (live(env.get(key, {}), attachments) for key in ("args", "monitor_args"))
+    args |= more
+    monitor = env.get("monitor", "Full")
+    if monitor not in attachments:
+        checks.one_of("monitor", monitor, MONITORS)
     if "map" in env:
-        return monitored_mdp.from_map(env["map"], env.get("monitor", "Full"), **args | monitor_args)
+        return monitored_mdp.from_map(
+            env["map"], attachments.get(monitor, monitor), **args | monitor_args
+        )
     if "first_instance" in env:
-        each = checks.whole("seeds_per_instance", env.get("seeds_per_instance", 1), 1)
-        args["instance"] = env["first_instance"] + seed // each
-    try:
-        made = gym.make(env["id"], **args)
-    except gym.error.Error as error:
-        raise ValueError(str(error)) from error
+        args["instance"] = env["first_instance"] + seed // env.get("seeds_per_instance", 1)
+    made = _make(attachments.get(env["id"], env["id"]), args)
     if env.get("minigrid"):
         from benchmarks.build.minigrid_view import MiniGridView
 
         made = MiniGridView(made)
-    return MONITORS[env["monitor"]](made, **monitor_args) if "monitor" in env else made
+    return (
+        (attachments.get(monitor) or MONITORS[monitor])(made, **monitor_args)
+        if "monitor" in env
+        else made
+    )
+
+
+def _make(source: Any, args: dict[str, Any]) -> gym.Env:
+    if isinstance(source, gym.Env):
+        if args:
+            raise ValueError("an env that is already made takes no arguments")
+        return copy.deepcopy(source)
+    try:
+        if callable(source):
+            limit = args.pop("max_episode_steps", None)
+            made = source(**args)
+            return made if limit is None else gym.wrappers.TimeLimit(made, limit)
+        return gym.make(source, **args)
+    except gym.error.Error as error:
+        raise ValueError(str(error)) from error
 
 
 def env_from_words(name: str, monitor: str | None = None, **args: Any) -> gym.Env:
     """An env from an id or a map file, as typed on the command line."""
-    entry = {"id": name} | ({"monitor": monitor} if monitor else {})
-    return make_env(next(expand_env(entry, Sources(Path(), None))), 0, **args)
+    entry, attachments = {"id": name} | ({"monitor": monitor} if monitor else {}), Attachments()
+    return make_env(
+        next(expand_env(entry, Sources(Path(), None), attachments)), 0, attachments, **args
+    )

@@ -1,7 +1,7 @@
 """The commands that make demonstrations and learn from them."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -34,6 +34,9 @@ def record(
     first_instance: Annotated[int, Option(min=0)] = 0,
     repeats: Annotated[int, Option(help="Demonstrations per instance.", min=1)] = 10,
     noise: Annotated[float, Option(help="The share of random actions in every second one.")] = 0.0,
+    detours: Annotated[
+        bool, Option("--detours", help="Stray as a learner does, and label the way back.")
+    ] = False,
     seed: Seed = 0,
     force: Force = False,
 ) -> None:
@@ -42,7 +45,7 @@ def record(
 
     _require_free(out, force)
     numbers = range(first_instance, first_instance + instances)
-    record_behaviour(env, behaviour, numbers, repeats, noise, seed).save(out)
+    record_behaviour(env, behaviour, numbers, repeats, noise, seed, detours).save(out)
     show(out)
 
 
@@ -141,7 +144,7 @@ def train_bonus(
         loaded.env_id.startswith("KeysDoors") and len(loaded.observation_space.shape or ()) == 3
     )
     is_centred = view == "egocentric" or (view == "auto" and has_view and recipe == "default")
-    epochs = {"clone_epochs": clone_epochs, "bonus_epochs": bonus_epochs}
+    epochs: dict[str, Any] = {"clone_epochs": clone_epochs, "bonus_epochs": bonus_epochs}
 
     with Progress(console=Console(stderr=True)) as bar:
         tasks = {

@@ -29,9 +29,10 @@ def demo(
 
 def list_names() -> None:
     """List the envs, agents and experiments."""
+    from agents.registry import AGENTS
     from agents.smtw.bonus import pretrained_names
-    from agents.tabular.registry import ALGORITHMS
-    from benchmarks.config import schema
+    from benchmarks.config import files
+    from benchmarks.config.sources import ROLES
     from keysdoors_gym.behaviours import BEHAVIOURS
     from monitored_mdp.monitors import MONITORS
     from monitored_mdp.worlds import WORLDS
@@ -39,12 +40,15 @@ def list_names() -> None:
     print("Envs\n  KeysDoors-3-v0 to KeysDoors-10-v0")
     print("  MonMDP/<World>-<Monitor>-v0, such as MonMDP/Empty-Button-v0")
     print(f"    worlds:   {', '.join(WORLDS)}\n    monitors: {', '.join(MONITORS)}\n\nAgents")
-    for name, algorithm in ALGORITHMS.items():
-        print(f"  {name:13}{str(algorithm.__doc__).splitlines()[0]}")
-    print(f"  {'ppo, dqn':13}From Stable-Baselines3, with the [deep] extra.")
-    print(f"\nExperiments, in {schema.BUILT_IN}")
-    for name in schema.built_in_names():
-        print(f"  {name:23}{schema.read(schema.locate(name))['title']}")
+    deep = [name for name, home in AGENTS.entries.items() if not home.startswith("agents.")]
+    for name in (name for name in AGENTS if name not in deep):
+        print(f"  {name:13}{str(AGENTS.find(name).__doc__).splitlines()[0]}")
+    print(f"  With the [deep] extra: {', '.join(deep)}\n\nPlug-ins")
+    for registry in dict.fromkeys(ROLES.values()):
+        print(f"  {registry.kind + ':':14}{', '.join(registry)}")
+    print(f"\nExperiments, in {files.BUILT_IN}")
+    for name in files.built_in_names():
+        print(f"  {name:23}{files.read(files.locate(name)).title}")
     print(f"\nKeysDoors behaviours\n  {', '.join(BEHAVIOURS)}")
     print(f"\nPretrained bonuses\n  {', '.join(pretrained_names())}")
 
@@ -59,6 +63,8 @@ def run(
     seeds: Annotated[int | None, Option(help="Runs per env and agent.")] = None,
     jobs: Jobs = None,
     scheduler: Annotated[str | None, Option(help="The address of a Dask scheduler.")] = None,
+    max_episode_steps: Annotated[int | None, Option(help="The time limit of each --env.")] = None,
+    time_limit: Annotated[float | None, Option(help="Seconds after which a run fails.")] = None,
     allow_import: Annotated[
         list[str] | None, Option(help="A module that the TOML file may name.")
     ] = None,
@@ -66,10 +72,18 @@ def run(
     """Run an experiment, or --agent on --env. With an experiment, those two add to it."""
     if experiment is None and not (env and agent):
         raise ValueError("name an experiment, or give both --env and --agent")
-    if monitor and not env:
-        raise ValueError("--monitor applies to --env, and there is none")
-    envs = [{"id": name, "monitor": monitor} if monitor else name for name in env or []]
-    choices = {"envs": envs, "agents": agent or [], "steps": steps, "seeds": seeds}
+    if (monitor or max_episode_steps) and not env:
+        raise ValueError("--monitor and --max-episode-steps apply to --env, and there is none")
+    each: dict[str, Any] = {"monitor": monitor} if monitor else {}
+    each |= {"args": {"max_episode_steps": max_episode_steps}} if max_episode_steps else {}
+    envs = [{"id": name} | each for name in env or []]
+    choices = {
+        "envs": envs,
+        "agents": agent or [],
+        "steps": steps,
+        "seeds": seeds,
+        "time_limit": time_limit,
+    }
     is_whole = _sweep(
         experiment, out, jobs=jobs, scheduler=scheduler, allow_imports=allow_import or [], **choices
     )

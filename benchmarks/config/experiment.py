@@ -1,7 +1,6 @@
 """An experiment, spelt out as cells: one env and one agent, to run for many seeds."""
 
 import itertools
-import json
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,15 +9,19 @@ from pathlib import Path
 from typing import Any
 
 from agents.core import checks
-from benchmarks.build.contenders import check_agent, name_of, resolve_agent
+from agents.core.registry import name_of
+from benchmarks.build.contenders import check_agent, resolve_agent
 from benchmarks.build.environments import env_label, expand_env, make_env
-from benchmarks.config import schema
-from benchmarks.config.schema import at, checked
-from benchmarks.config.sources import Sources
+from benchmarks.config import files, migrations
+from benchmarks.config.code import code_digest
+from benchmarks.config.sources import Attachments, Sources
+from benchmarks.config.specs import AgentEntry, EnvEntry, Rule, Study, at
 from benchmarks.report import references
+from benchmarks.run.scoring import TOLERANCES, require_a_way_to_win
 
 MAX_RUNS = 1_000_000
 MAX_CHECKPOINTS = 100_000
+_TRUSTED = Sources(Path(), None)  # for what the user's own code or command names
 
 
 @dataclass(frozen=True)
@@ -26,9 +29,10 @@ class Cell:
     labels: dict[str, str]  # of the study, the env and the agent; they say where results go
     task: dict[str, Any]  # the env, the budget and the scoring, the same for all agents
     agent: dict[str, Any]
+    code: dict[str, str | None]  # digests of the user's code behind the task and the agent
     notes: dict[str, Any]  # for the report alone
     seeds: range
-    attachments: dict[str, Any]  # weights and classes, which travel with a run
+    attachments: Attachments
 
 
 def load_cells(
@@ -39,31 +43,30 @@ def load_cells(
     agents: Sequence[Any] = (),
     envs: Sequence[Any] = (),
     allow_imports: Sequence[str] = (),
+    as_first_release: bool = False,
 ) -> list[Cell]:
-    """Read and check an experiment. `agents` and `envs` join those that it lists."""
-    if isinstance(experiment, str | Path):
-        path = schema.locate(experiment)
-        sources = Sources(path.parent, None if path.parent == schema.BUILT_IN else allow_imports)
-        place, default_title = str(experiment), path.stem
-    else:
-        sources, place, default_title = Sources(Path(), None), "the experiment", "Results"
-    with at(place):
-        table = (
-            schema.read(path)
-            if isinstance(experiment, str | Path)
-            else checked(experiment or {}, schema.FILE)
-        )
-        table.setdefault("title", default_title)
-        cells: list[Cell] = []
-        for order, study in enumerate(schema.studies_of(table)):
-            study |= {k: v for k, v in (("seeds", seeds), ("steps", steps)) if v is not None}
-            notes = {
-                "experiment": table["title"],
-                "about": table.get("description", "") if "studies" in table else "",
-            }
+    """Read and check an experiment. `agents` and `envs` join those that it lists.
+
+    `as_first_release` keeps the defaults under which the results already in a folder were made.
+    """
+    path = files.locate(experiment) if isinstance(experiment, str | Path) else None
+    sources = _TRUSTED
+    if path is not None:
+        sources = Sources(path.parent, None if path.parent == files.BUILT_IN else allow_imports)
+    cells: list[Cell] = []
+    with at("the experiment" if path is None else str(experiment)):
+        whole = files.parse(experiment or {}) if path is None else files.read(path)  # type: ignore[arg-type]
+        version = whole.version or (1 if as_first_release else migrations.VERSION)
+        defaults = {"tolerance": "published"} if as_first_release else {}
+        overrides = {k: v for k, v in (("seeds", seeds), ("steps", steps)) if v is not None}
+        added = Study.parse({"envs": list(envs), "agents": list(agents)})
+        notes = {"experiment": whole.title, "about": whole.description if whole.studies else ""}
+        for order, keys in enumerate(files.studies_of(whole)):
+            study = Study.parse(defaults | keys | overrides)
+            speller = _Speller(study, sources, version, steps is not None)
             room = MAX_RUNS - sum(len(cell.seeds) for cell in cells)
-            cells += _Study(study, sources, order, notes, steps is not None).cells(
-                envs, agents, room
+            cells += speller.cells(
+                added if study.measure == "learning" else Study(), order, notes, room
             )
         if not cells:
             raise ValueError("there are no studies")
@@ -72,141 +75,153 @@ def load_cells(
 
 
 @dataclass
-class _Study:
-    table: dict[str, Any]
+class _Speller:
+    study: Study
     sources: Sources
-    order: int
-    notes: dict[str, Any]
+    version: int
     steps_are_fixed: bool
 
-    def cells(
-        self, more_envs: Sequence[Any], more_agents: Sequence[Any], room: int
-    ) -> Iterator[Cell]:
-        table, trusted = self.table, Sources(Path(), None)
-        measure = table.setdefault("measure", "learning")
-        checks.one_of("measure", measure, ["learning", "bonuses"])
-        if "reference" in table:
-            checks.one_of("reference", table["reference"], references.NAMES)
-        if measure != "learning":
-            more_envs = more_agents = ()
-        first = checks.whole("first_seed", table.get("first_seed", 0), 0, 2**31)
-        seeds = range(first, first + checks.whole("seeds", table.get("seeds", 10), 1))
-
-        envs = [e for entry in table.get("envs", []) for e in self._envs(entry, self.sources)]
-        envs += [e for entry in more_envs for e in self._envs(entry, trusted)]
-        listed = [a for entry in table.get("agents", []) for a in _agents(entry)]
-        added = [a for entry in more_agents for a in _agents(entry)]
-        added = [a for a in added if a["label"] not in (other["label"] for other in listed)]
-        if not (envs and listed + added):
+    def cells(self, added: Study, order: int, notes: dict[str, Any], room: int) -> Iterator[Cell]:
+        study = self.study
+        checks.one_of("measure", study.measure, ["learning", "bonuses"])
+        if study.reference:
+            checks.one_of("reference", study.reference, references.NAMES)
+        seeds = range(study.first_seed, study.first_seed + study.seeds)
+        envs = [one for entry in study.envs for one in self._envs(entry, self.sources)]
+        envs += [one for entry in added.envs for one in self._envs(entry, _TRUSTED)]
+        listed = [one for entry in study.agents for one in _agents(entry)]
+        joined = [one for entry in added.agents for one in _agents(entry)]
+        agents = listed + [a for a in joined if a["label"] not in (b["label"] for b in listed)]
+        if not (envs and agents):
             raise ValueError("a study needs at least one env and one agent")
-        _refuse_too_many(len(envs) * len(listed + added) * len(seeds), room)
-        rules = self._rules([env["label"] for env in envs], listed)
+        _refuse_too_many(len(envs) * len(agents) * len(seeds), room)
+        self._check_rules([env["label"] for env, _ in envs], listed)
 
-        notes = self.notes | {key: table.get(key, "") for key in ("description", "reference")}
-        for env_order, env in enumerate(envs):
+        notes = notes | {"description": study.description, "reference": study.reference}
+        for env_order, (env, of_task) in enumerate(envs):
             label = env.pop("label")
-            own_rules = [rule for rule in rules if _matches(label, rule.get("envs"))]
+            rules = [rule for rule in study.rules if _matches(label, rule.envs)]
             with at(f"env {label!r}"):
-                task, attachments = self._task(env, own_rules)
-                made = make_env(env, first)
-            for agent_order, agent in enumerate(listed + added):
+                task, made = self._task(env, rules, of_task), make_env(env, seeds[0], of_task)
+                if study.measure == "learning":
+                    require_a_way_to_win(made)
+            for agent_order, agent in enumerate(agents):
                 is_listed = agent_order < len(listed)
                 with at(f"agent {agent['label']!r} on {label!r}"):
-                    entry = _under(own_rules if is_listed else [], agent)
-                    spec, needs = resolve_agent(
-                        entry, measure, self.sources if is_listed else trusted
+                    words = self._upgraded(_under(rules if is_listed else [], agent))
+                    spec, own = resolve_agent(
+                        words, study.measure, self.sources if is_listed else _TRUSTED
                     )
-                    check_agent(spec, task, made, attachments | needs)
-                labels = {"study": table["title"], "env": label, "agent": agent["label"]}
-                order = {"order": [self.order, env_order, agent_order], "family": agent["family"]}
-                yield Cell(labels, task, spec, notes | order, seeds, attachments | needs)
+                    check_agent(spec, task, made, of_task | own)
+                labels = {"study": study.title, "env": label, "agent": agent["label"]}
+                place = {
+                    "order": [order, env_order, agent_order],
+                    "family": agent["family"],
+                    "seeds": [seeds.start, seeds.stop],
+                }
+                code = {"task": _digest(of_task), "agent": _digest(own)}
+                yield Cell(labels, task, spec, code, notes | place, seeds, of_task | own)
             made.close()
 
-    def _envs(self, entry: Any, sources: Sources) -> Iterator[dict[str, Any]]:
-        with at(f"env {entry!r}"):
-            table = checked(
-                {"id": str(entry)} if isinstance(entry, str | Path) else entry, schema.ENV
-            )
-            grid, label = table.pop("grid", {}), table.pop("label", None)
-            for env in expand_env(table, sources):
-                for point, suffix in _points(grid):
-                    args = self.table.get("env_args", {}) | env.get("args", {}) | point
-                    name = label or env.get("label") or env_label(env)
-                    yield env | {"args": args, "label": name + suffix}
+    def _upgraded(self, words: dict[str, Any]) -> dict[str, Any]:
+        return migrations.FORMAT.upgraded(words, self.version)
 
-    def _rules(self, env_labels: list[str], agents: list[dict[str, Any]]) -> list[dict[str, Any]]:
-        rules = []
-        for number, entry in enumerate(self.table.get("rules", []), start=1):
+    def _envs(
+        self, entry: EnvEntry, sources: Sources
+    ) -> Iterator[tuple[dict[str, Any], Attachments]]:
+        with at(f"env {entry.label or entry.id or entry.map!r}"):
+            table = {
+                key: value for key, value in entry.given.items() if key not in ("grid", "label")
+            }
+            attachments: Attachments = {}
+            for env in expand_env(table, sources, attachments):
+                for point, suffix in _points(entry.grid):
+                    settings = {"args": self.study.env_args | entry.args | point}
+                    settings |= (
+                        {"monitor_args": entry.monitor_args} if "monitor_args" in env else {}
+                    )
+                    name = entry.label or env.get("label") or env_label(env)
+                    plain = sources.plain(settings, attachments)
+                    yield env | plain | {"label": name + suffix}, dict(attachments)
+
+    def _check_rules(self, env_labels: list[str], agents: list[dict[str, Any]]) -> None:
+        names = [name_of(agent[key]) for agent in agents for key in ("label", "name")]
+        for number, rule in enumerate(self.study.rules, start=1):
             with at(f"rule {number}"):
-                rules.append(rule := checked(entry, schema.RULE))
-                if "agents" in rule and {"steps", "steps_factor"} & rule.keys():
+                if rule.agents is not None and {"steps", "steps_factor"} & rule.given.keys():
                     raise ValueError("all agents get the same steps, so a rule on steps names none")
                 # An inherited rule may match nothing here, but the file's own is then a slip.
-                if entry not in schema.built_in_rules():
-                    names = [agent[key] for agent in agents for key in ("label", "name")]
-                    for kind, valid in (("env", env_labels), ("agent", map(name_of, names))):
-                        _require_matches(kind, rule.get(f"{kind}s", []), list(dict.fromkeys(valid)))
-        return rules
+                if rule not in files.built_in_rules():
+                    _require_matches("env", rule.envs or [], env_labels)
+                    _require_matches("agent", rule.agents or [], list(dict.fromkeys(names)))
 
     def _task(
-        self, env: dict[str, Any], rules: list[dict[str, Any]]
-    ) -> tuple[dict[str, Any], dict[str, Any]]:
-        table = self.table
-        task = {"env": env, "measure": table["measure"]}
-        if table["measure"] == "bonuses":
-            attachments: dict[str, Any] = {}
-            bonuses = [
-                self.sources.plug_in(entry, attachments) for entry in table.get("bonuses", [])
-            ]
-            return task | {"bonuses": bonuses}, attachments
+        self, env: dict[str, Any], rules: list[Rule], attachments: Attachments
+    ) -> dict[str, Any]:
+        study = self.study
+        task: dict[str, Any] = {"env": env, "measure": study.measure}
+        if study.measure == "bonuses":
+            entries = self._upgraded({"bonuses": study.bonuses})["bonuses"]
+            return task | {
+                "bonuses": [self.sources.plug_in("bonus", e, attachments) for e in entries]
+            }
 
-        steps, factor = table.get("steps", 10_000), 1
+        steps, factor = study.steps, 1
         for rule in [] if self.steps_are_fixed else rules:
-            steps, factor = rule.get("steps", steps), factor * rule.get("steps_factor", 1)
+            steps, factor = rule.steps or steps, factor * rule.steps_factor
         steps = checks.whole("steps", steps * factor, 1)
-        evenly = math.ceil(steps / checks.whole("checkpoints", table.get("checkpoints", 100), 1))
-        every = checks.whole("checkpoint_every", table.get("checkpoint_every", evenly), 1)
+        every = study.checkpoint_every or math.ceil(steps / study.checkpoints)
         checks.whole("the number of checkpoints", math.ceil(steps / every), 1, MAX_CHECKPOINTS)
-        checks.one_of("value of solved", table.get("solved", "return"), ["return", "success"])
-        return task | {
-            "steps": steps,
-            "checkpoint_every": every,
-            "discount": checks.number("discount", table.get("discount", 0.99), 0, 1),
-            "solved": table.get("solved", "return"),
-            "rollouts": checks.whole("rollouts", table.get("rollouts", 10), 1),
-        }, {}
+        checks.one_of("value of solved", study.solved, ["return", "success"])
+        checks.one_of("tolerance", study.tolerance, TOLERANCES)
+        task |= {"steps": steps, "checkpoint_every": every, "discount": float(study.discount)}
+        task |= {"solved": study.solved, "rollouts": study.rollouts}
+        return task | ({"tolerance": study.tolerance} if study.solved == "return" else {})
 
 
-def _agents(entry: Any) -> Iterator[dict[str, Any]]:
-    with at(f"agent {entry!r}"):
-        table = dict(entry) if isinstance(entry, Mapping) else {"name": entry}
-        checked(table | ({"name": name_of(table["name"])} if "name" in table else {}), schema.AGENT)
-        if "name" not in table:
-            raise ValueError("an agent needs a name")
-        family = table.get("label", name_of(table["name"]))
-        for point, suffix in _points(table.get("grid", {})):
-            args = table.get("args", {}) | point
-            yield {"name": table["name"], "args": args, "label": family + suffix, "family": family}
+def _digest(attachments: Attachments) -> str | None:
+    return code_digest(getattr(thing, "entry_point", thing) for thing in attachments.values())
 
 
-def _points(grid: Mapping[str, Any]) -> Iterator[tuple[dict[str, Any], str]]:
+def _agents(entry: AgentEntry) -> Iterator[dict[str, Any]]:
+    family = entry.label or name_of(entry.name)
+    with at(f"agent {family!r}"):
+        if not (
+            isinstance(entry.name, str) or callable(entry.name) or hasattr(entry.name, "learn")
+        ):
+            raise ValueError(f"name must be text, not {entry.name!r}")
+        for point, suffix in _points(entry.grid):
+            args = dict(entry.args)
+            for key, value in point.items():
+                args = _with(args, key, value)
+            yield {"name": entry.name, "args": args, "label": family + suffix, "family": family}
+
+
+def _with(table: Any, key: str, value: Any) -> dict[str, Any]:
+    """A key such as "bonus.value" reaches into a table, or into a plug-in given by name."""
+    table = {"name": table} if isinstance(table, str) else dict(table)
+    first, _, rest = key.partition(".")
+    return table | {first: _with(table.get(first, {}), rest, value) if rest else value}
+
+
+def _points(grid: Mapping[str, list[Any]]) -> Iterator[tuple[dict[str, Any], str]]:
     """Each combination of a grid's values, and the words that tell it from the others."""
     for name, values in grid.items():
-        if not (isinstance(values, list) and values):
+        if not values:
             raise ValueError(f"grid.{name} must be a list of values, not {values!r}")
     _refuse_too_many(math.prod(map(len, grid.values())), MAX_RUNS)
-    for values in itertools.product(*grid.values()):
-        point = dict(zip(grid, values, strict=True))
+    for chosen in itertools.product(*grid.values()):
+        point = dict(zip(grid, chosen, strict=True))
         words = ", ".join(f"{name}={value}" for name, value in point.items())
         yield point, f" ({words})" if words else ""
 
 
-def _under(rules: list[dict[str, Any]], agent: dict[str, Any]) -> dict[str, Any]:
+def _under(rules: list[Rule], agent: dict[str, Any]) -> dict[str, Any]:
     """Later rules override earlier ones, and the agent's own arguments override them all."""
     args: dict[str, Any] = {}
     for rule in rules:
-        if any(_matches(name_of(agent[key]), rule.get("agents")) for key in ("label", "name")):
-            args |= rule.get("args", {})
+        if any(_matches(name_of(agent[key]), rule.agents) for key in ("label", "name")):
+            args |= rule.args
     return {"name": agent["name"], "args": args | agent["args"]}
 
 
@@ -228,7 +243,6 @@ def _refuse_too_many(runs: int, room: int) -> None:
 def _refuse_twins(cells: list[Cell]) -> None:
     seen = set()
     for cell in cells:
-        json.dumps([cell.task, cell.agent])  # settings are stored, so they must be plain values
         if (key := tuple(cell.labels.values())) in seen:
             raise ValueError(f"{' / '.join(key)} appears twice; give each its own label or title")
         seen.add(key)

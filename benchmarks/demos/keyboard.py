@@ -10,7 +10,9 @@ from rich.console import Console
 
 import agents
 from agents.core import checks, storage
-from agents.core.env_spec import EnvSpec, attribute
+from agents.core.env_spec import EnvSpec
+from agents.core.indices import join
+from agents.core.layers import attribute
 from benchmarks.build.environments import env_from_words
 
 _KEY_OF_ACTION = {
@@ -107,11 +109,8 @@ class Player:
             if (key := self._screen.key()) == _QUIT:
                 return None
             if key in self._keys:
-                return (
-                    self._keys[key] * monitor_actions
-                    + self._monitor_action
-                    + self._spec.first_action
-                )
+                joint = join(self._keys[key], self._monitor_action, monitor_actions)
+                return int(joint + self._spec.first_action)
             if key == "m":
                 self._monitor_action = (self._monitor_action + 1) % monitor_actions
 

@@ -22,10 +22,13 @@ _MAX_ENVS, _MAX_AGENTS, _MAX_FRAMES = 4, 6, 40
 def _is_ours(cell: CellResults, prefixes: tuple[str, ...]) -> bool:
     """A result file must not make us build any env but our own."""
     env = cell.task["env"]
-    is_ours = "map" in env or (
-        env["id"].startswith(prefixes) and env["id"] in gym.registry and "monitor" not in env
+    is_ours = ("map" in env and ":" not in env.get("monitor", "")) or (
+        "id" in env
+        and env["id"].startswith(prefixes)
+        and env["id"] in gym.registry
+        and "monitor" not in env
     )
-    return bool(cell.maps) and is_ours
+    return bool(cell.maps) and is_ours and "attached" not in str(env)
 
 
 def map_figures(study: Study) -> Iterator[tuple[str, str, Figure]]:

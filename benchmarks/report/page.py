@@ -22,10 +22,26 @@ from benchmarks.report.style import RC
 from benchmarks.report.tables import tables_of
 
 _DPI = 130
+_RULES = {
+    "relative": "its return is within 5% of the optimal one",
+    "published": "its return is within 5% of the optimal one, or within 0.05, as in the papers",
+    "success": "it wins from every start",
+}
 
 
 def write_report(folder: str | Path, out: str | Path | None = None) -> Path:
-    """Write report.html and figures/ into `out`, by default the folder of results."""
+    """Write report.html, and each figure as PDF and PNG in figures/.
+
+    Args:
+        folder: One that `run_experiment` filled.
+        out: Where to write; by default that folder.
+
+    Example:
+        >>> experiment = {"envs": ["MonMDP/Loop-Ask-v0"], "agents": ["optimism"], "seeds": 1}
+        >>> _ = benchmarks.run_experiment(experiment, "results", steps=100, jobs=1, progress=False)
+        >>> benchmarks.write_report("results").name
+        'report.html'
+    """
     out = Path(folder if out is None else out)
     problems: list[str] = []
     studies = read_studies(Path(folder), problems)
@@ -87,6 +103,7 @@ def _section(number: int, study: Study, figures_folder: Path) -> dict[str, Any]:
     return {
         "title": study.title,
         "description": study.first.notes["description"],
+        "rule": _RULES.get(study.first.task.get("tolerance", study.first.task.get("solved"))),
         "reference": references.NAMES.get(study.first.notes["reference"]),
         "rollouts": {env: cell.task["rollouts"] for env, cell in by_rollouts.items()},
         "tables": tables_of(study),

@@ -30,6 +30,13 @@ def mean(samples: Sequence[np.ndarray]) -> Estimate:
     return _estimate(samples, lambda *each, axis: np.mean([s.mean(axis) for s in each], axis=0))
 
 
+def share(samples: Sequence[np.ndarray]) -> Estimate:
+    """The share of all runs, with Wilson's interval, which allows for what was never seen."""
+    runs = np.concatenate(samples)
+    test = stats.binomtest(int(runs.sum()), len(runs))
+    return Estimate(float(runs.mean()), *map(float, test.proportion_ci(method="wilson")))
+
+
 def typical_steps(samples: Sequence[np.ndarray], budgets: Sequence[int]) -> tuple[Estimate, bool]:
     """The geometric mean over envs of each env's median, and whether that is only a lower bound.
 

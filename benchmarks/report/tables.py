@@ -14,6 +14,7 @@ from benchmarks.report.statistics import Estimate
 from benchmarks.report.studies import CellResults, Study
 
 _NONE = "n/a"
+_NEARLY_ALL = 0.98  # above which a share needs a decimal
 
 
 class Table(NamedTuple):
@@ -82,9 +83,11 @@ def _leaderboard(study: Study) -> Table:
         row = {"Agent": agent, "Runs": str(sum(len(cell.summaries) for cell in cells))}
         rank = 0.0, 0.0, -final.value
         if judged:
-            solved = statistics.mean([cell.column("solved") for cell in judged])
-            row["Solved"] = _with_interval(solved, ".1%" if 0.99 < solved.value < 1 else ".0%")
+            solved = statistics.share([cell.column("solved") for cell in judged])
+            row["Solved"] = _with_interval(solved, ".1%" if solved.low > _NEARLY_ALL else ".0%")
             row["Steps to solve"], steps = _steps(judged, "steps_to_solve", interval=True)
+            late = sum((c.column("steps_to_solve") == c.task["steps"]).sum() for c in judged)
+            row["Only at the end"] = str(late)
             rank = -round(solved.value, 2), steps, -final.value
         if counts_wins:
             row["Steps to optimal"] = _steps(cells, "steps_to_optimal")[0]

@@ -12,8 +12,9 @@ from agents.evaluation.recorder import Recorder, beta_of
 from agents.tabular.agent import TabularAgent
 from benchmarks.build.contenders import make_contender
 from benchmarks.build.environments import make_env
-from benchmarks.run.scoring import holds_from, make_scorer, solving_return
+from benchmarks.run.scoring import ROUNDING, holds_from, make_scorer
 
+_SURE = 1 - 1e-6
 _MAX_MAPPED_PAIRS = 50_000
 _CURVES = ("return", "success", "training_return", "rewards_seen", "pairs_visited", "beta", "bonus")
 
@@ -26,17 +27,17 @@ def measure_learning(
     task: Mapping[str, Any],
     agent_spec: Mapping[str, Any],
     seed: int,
-    attachments: Mapping[str, Any],
+    attachments: dict[str, Any],
 ) -> dict[str, Any]:
-    env = Recorder(make_env(task["env"], seed), task["discount"])
+    env = Recorder(make_env(task["env"], seed, attachments), task["discount"])
     # An agent that forgets to seed something must still repeat, in whichever worker it runs.
     random.seed(seed)
     np.random.seed(seed % 2**32)  # noqa: NPY002
     env.action_space.seed(seed)
     env.reset(seed=seed)
 
-    scorer = make_scorer(env, task, seed)
     agent = make_contender(agent_spec, task, env, seed, attachments)
+    scorer = make_scorer(env, agent, task, seed, attachments)
     steps = np.append(
         np.arange(task["checkpoint_every"], task["steps"], task["checkpoint_every"]), task["steps"]
     )
@@ -61,20 +62,19 @@ def measure_learning(
     env.close()
 
     curves = dict(zip(_CURVES, np.array(rows).T, strict=True))
-    best, target = scorer.optimal_return, task["env"].get("target_return")
-    if target is None and best is not None:
-        target = solving_return(best)
-    solves = curves["success"] >= 1 - 1e-6 if task["solved"] == "success" else None
+    best, target = scorer.optimal_return, task["env"].get("target_return", scorer.target)
+    solves = curves["success"] >= _SURE if task["solved"] == "success" else None
     if solves is None and target is not None:
         solves = curves["return"] >= target
     summary = {
         "scoring": scorer.method,
         "steps": task["steps"],
         "solved": None if solves is None else bool(solves[-1]),
+        "stayed_solved": None if solves is None else bool(solves[-2:].sum() == 2),
         "steps_to_solve": None if solves is None else holds_from(steps, solves),
         "steps_to_optimal": None
         if best is None
-        else holds_from(steps, curves["return"] >= best - 1e-9),
+        else holds_from(steps, curves["return"] >= best - ROUNDING * abs(best)),
         "first_success": int(totals["first_success"]) or None,
         "final_return": float(curves["return"][-1]),
         "optimal_return": best,
@@ -100,7 +100,7 @@ def _train(
     agent: Any, env: Recorder, checkpoints: list[int], checkpoint: Callable[[], None]
 ) -> None:
     totals = env.tally.totals[0]
-    if isinstance(agent, TabularAgent):  # the fused loop never calls env.step
+    if isinstance(agent, TabularAgent) and agent.env is env:  # the fused loop never calls env.step
         for steps in checkpoints:
             agent.learn(steps - agent.steps)
             checkpoint()

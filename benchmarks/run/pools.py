@@ -1,136 +1,94 @@
 """Where runs are performed: joblib's processes on this machine, or a Dask cluster."""
 
 import itertools
-import os
-import pickle
 import queue
-import signal
-import sys
-import sysconfig
-import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future
-from contextlib import closing
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
 from typing import Any
 
 import joblib
-from joblib.externals.loky import ProcessPoolExecutor
-from joblib.externals.loky.process_executor import BrokenProcessPool
 
 from agents.core import checks
 from benchmarks.config.experiment import Cell
-from benchmarks.run.worker import perform
+from benchmarks.run.isolation import Answer, Workplace, pack, perform_apart
 
 Run = tuple[Cell, int]
-Answer = tuple[Run, dict[str, Any] | str]
-_ONE_THREAD = dict.fromkeys(
-    ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"], "1"
-)
+Waiting = Callable[[Run, float], None]  # told of the oldest run under way, and its seconds so far
+_SECONDS_BETWEEN_REPORTS = 1.0
+_SECONDS_TO_CONNECT = 15
+_QUEUED_PER_THREAD = 2
+_MAX_JOBS = 4096
 
 
 def _as_completed(
-    submit: Callable[[Run], Any], runs: Iterator[Run], window: Callable[[], int]
-) -> Iterator[tuple[Run, Any]]:
+    submit: Callable[[Run], Any], runs: Iterator[Run], window: Callable[[], int], waiting: Waiting
+) -> Iterator[tuple[Run, Answer]]:
     """Keep only a window of runs in flight, so that memory does not grow with the sweep."""
-    finished: queue.SimpleQueue[tuple[Run, Any]] = queue.SimpleQueue()
-    in_flight: dict[int, Any] = {}
+    finished: queue.SimpleQueue[int] = queue.SimpleQueue()
+    in_flight: dict[int, tuple[Run, Any, float]] = {}
     while True:
         for run in itertools.islice(runs, max(window() - len(in_flight), 0)):
-            in_flight[id(run)] = future = submit(run)
-            future.add_done_callback(lambda done, run=run: finished.put((run, done)))
+            in_flight[id(run)] = run, (future := submit(run)), time.monotonic()
+            future.add_done_callback(lambda _, run=run: finished.put(id(run)))
         if not in_flight:
             return
-        run, future = finished.get()
-        del in_flight[id(run)]
-        yield run, future
+        oldest, _, began = next(iter(in_flight.values()))
+        waiting(oldest, time.monotonic() - began)
+        with suppress(queue.Empty):
+            run, future, _ = in_flight.pop(finished.get(timeout=_SECONDS_BETWEEN_REPORTS))
+            yield run, _answer(future)
 
 
-def on_this_machine(runs: Iterable[Run], jobs: int | None) -> Iterator[Answer]:
-    """A run that kills its process takes the pool down, so those then in flight are tried alone."""
-    jobs = joblib.cpu_count() if jobs in (None, -1) else checks.whole("jobs", jobs, 1, 4096)
-    remaining = iter(runs)
-    while suspects := (yield from _until_a_crash(remaining, jobs)):
-        for suspect in suspects:
-            if (yield from _until_a_crash(iter([suspect]), 1)):
-                yield suspect, "its process died, as from a crash or a lack of memory"
+def on_this_machine(
+    runs: Iterable[Run], jobs: int | None, time_limit: float | None, waiting: Waiting
+) -> Iterator[tuple[Run, Answer]]:
+    jobs = joblib.cpu_count() if jobs in (None, -1) else checks.whole("jobs", jobs, 1, _MAX_JOBS)
+    workplaces, idle = [Workplace() for _ in range(jobs)], queue.LifoQueue[Workplace]()
+    for workplace in workplaces:
+        idle.put(workplace)
 
-
-def _until_a_crash(runs: Iterator[Run], jobs: int) -> Any:
-    pool = ProcessPoolExecutor(
-        jobs, env=_ONE_THREAD, initializer=_leave_with, initargs=(os.getpid(),)
-    )
-    suspects: list[Run] = []
-
-    def submit(run: Run) -> Any:
+    def perform(run: Run) -> Answer:
+        workplace = idle.get()
         try:
-            return pool.submit(perform, *run)
-        except BrokenProcessPool as error:
-            failed: Future[Any] = Future()
-            failed.set_exception(error)
-            return failed
+            return workplace.perform(pack(*run, with_modules=False), time_limit)
+        finally:
+            idle.put(workplace)
 
+    threads = ThreadPoolExecutor(jobs)
     try:
-        for run, future in _as_completed(submit, runs, lambda: 0 if suspects else 3 * jobs):
-            if isinstance(future.exception(), BrokenProcessPool):
-                suspects.append(run)
-            else:
-                yield run, _answer(future)
+        window = _QUEUED_PER_THREAD * jobs
+        yield from _as_completed(
+            lambda run: threads.submit(perform, run), iter(runs), lambda: window, waiting
+        )
     finally:
-        pool.shutdown(kill_workers=True)
-    return suspects
+        threads.shutdown(wait=False, cancel_futures=True)
+        for workplace in workplaces:
+            workplace.close()
 
 
-def on_dask(runs: Iterable[Run], address: str) -> Iterator[Answer]:
+def on_dask(
+    runs: Iterable[Run], address: str, time_limit: float | None, waiting: Waiting
+) -> Iterator[tuple[Run, Answer]]:
     distributed = checks.import_extra("distributed", "cluster")
     try:
-        client = distributed.Client(address, timeout=15, set_as_default=False)
+        client = distributed.Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
     except OSError as error:
         raise ConnectionError(f"no Dask scheduler answers at {address}") from error
 
     def submit(run: Run) -> Any:
-        return client.submit(_perform_packed, _pack(run), pure=False)
+        return client.submit(perform_apart, pack(*run, with_modules=True), time_limit, pure=False)
+
+    def window() -> int:
+        return _QUEUED_PER_THREAD * (1 + sum(client.nthreads().values()))
 
     with closing(client):
-        for run, future in _as_completed(
-            submit, iter(runs), lambda: 4 + 3 * sum(client.nthreads().values())
-        ):
-            yield run, _answer(future)
+        yield from _as_completed(submit, iter(runs), window, waiting)
 
 
-def _answer(future: Any) -> dict[str, Any] | str:
+def _answer(future: Any) -> Answer:
     try:
-        answer: dict[str, Any] | str = future.result()
+        return future.result()
     except Exception as error:
         return f"{type(error).__name__}: {error}"
-    return answer
-
-
-def _pack(run: Run) -> bytes:
-    """Bytes that only a worker opens. A user's module goes in them, unless it is installed."""
-    import cloudpickle
-
-    agent = run[0].attachments.get("class")
-    module = agent and sys.modules.get(agent.__module__.partition(".")[0])
-    is_installed = str(getattr(module, "__file__", "")).startswith(sysconfig.get_path("purelib"))
-    if module and not is_installed:
-        cloudpickle.register_pickle_by_value(module)
-    return bytes(cloudpickle.dumps(run))
-
-
-def _perform_packed(packed: bytes) -> dict[str, Any] | str:
-    return perform(*pickle.loads(packed))
-
-
-def _leave_with(parent: int) -> None:
-    """Ctrl-C is the parent's to handle, and a worker must not outlive a parent that was killed."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-
-    def watch() -> None:
-        while os.getppid() == first_parent:
-            time.sleep(0.5)
-        os._exit(1)
-
-    # On Windows, a launcher stands between the two.
-    first_parent = os.getppid() if sys.platform == "win32" else parent
-    threading.Thread(target=watch, daemon=True).start()

@@ -6,12 +6,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from rich import progress as bars
-from rich.console import Console
-
-from agents.core import storage
+from agents.core import checks, storage
 from benchmarks.config.experiment import Cell, load_cells
 from benchmarks.run import pools
+from benchmarks.run.progress import SweepProgress, name_of_run
 from benchmarks.store import results
 
 
@@ -35,55 +33,60 @@ def run_experiment(
     envs: Sequence[Any] = (),
     jobs: int | None = None,
     scheduler: str | None = None,
+    time_limit: float | None = None,
     allow_imports: Sequence[str] = (),
     progress: bool = True,
 ) -> Sweep:
-    """Run an experiment into the folder `out`, keeping the runs that are already there.
+    """Run an experiment into a folder, keeping the runs that are already there.
 
     Args:
-        experiment: A built-in name, a TOML file, a dict of the same keys, or None.
-        seeds, steps: Override the experiment's own.
-        agents, envs: Join those of the experiment. An agent may be a class.
+        experiment: A built-in name, a TOML file, a dict of the same keys, or None. In a dict, a
+            class or an object may stand wherever a name does.
+        out: The folder. It is locked until the sweep ends.
+        seeds: Overrides the experiment's own.
+        steps: Likewise.
+        agents: Join those of the experiment.
+        envs: Likewise.
         jobs: Processes on this machine; by default one per core.
         scheduler: The address of a Dask scheduler to run on instead.
+        time_limit: Seconds after which a run is stopped, and counts as failed.
         allow_imports: Modules that a TOML file may name.
+        progress: Whether to show a progress bar.
+
+    Example:
+        >>> experiment = {"envs": ["MonMDP/Loop-Ask-v0"], "agents": ["optimism"], "seeds": 2}
+        >>> benchmarks.run_experiment(experiment, "results", steps=100, progress=False).performed
+        2
     """
     folder, sweep = Path(out), Sweep()
+    time_limit = None if time_limit is None else checks.number("time_limit", time_limit, 0)
     cells = load_cells(
-        experiment, seeds=seeds, steps=steps, agents=agents, envs=envs, allow_imports=allow_imports
+        experiment,
+        seeds=seeds,
+        steps=steps,
+        agents=agents,
+        envs=envs,
+        allow_imports=allow_imports,
+        as_first_release=results.is_of_first_release(folder),
     )
-    for cell in cells:
-        results.refuse_conflicts(folder, cell)
-    (folder / "runs").mkdir(parents=True, exist_ok=True)
-
-    console = Console(stderr=True)
-    columns = bars.BarColumn(), bars.MofNCompleteColumn(), bars.TimeElapsedColumn()
-    bar = bars.Progress(
-        "Runs",
-        *columns,
-        "remaining",
-        bars.TimeRemainingColumn(),
-        console=console,
-        disable=not progress,
-        speed_estimate_period=600,
-    )
-    paths = (
-        results.result_path(folder, cell.labels, seed) for cell in cells for seed in cell.seeds
-    )
-    absent = sum(not path.exists() for path in paths)
-    task = bar.add_task("", total=absent)
-    runs = _missing(folder, cells, sweep)
-    answers = pools.on_dask(runs, scheduler) if scheduler else pools.on_this_machine(runs, jobs)
-    with bar, closing(answers):  # type: ignore[type-var]
-        for (cell, seed), answer in answers:
-            try:
-                if isinstance(answer, str):
-                    raise RuntimeError(answer)
-                storage.write(results.result_path(folder, cell.labels, seed), "result", answer)
-                sweep.performed += 1
-            except (RuntimeError, OSError) as error:
-                sweep.failures.append(f"{' / '.join(cell.labels.values())}, seed {seed}: {error}")
-            bar.update(task, advance=1, total=absent + len(sweep.damaged))
+    with results.locked(folder):
+        for cell in cells:
+            results.refuse_conflicts(folder, cell)
+        paths = (results.result_path(folder, c.labels, seed) for c in cells for seed in c.seeds)
+        absent, runs = sum(not path.exists() for path in paths), _missing(folder, cells, sweep)
+        shown = SweepProgress(absent, progress)
+        if scheduler:
+            answers = pools.on_dask(runs, scheduler, time_limit, shown.waiting)
+        else:
+            answers = pools.on_this_machine(runs, jobs, time_limit, shown.waiting)
+        with shown, closing(answers):  # type: ignore[type-var]
+            for run, answer in answers:
+                failure = results.write(
+                    results.result_path(folder, run[0].labels, run[1]), name_of_run(run), answer
+                )
+                sweep.performed += failure is None
+                sweep.failures += [failure] if failure else []
+                shown.advance(total=absent + len(sweep.damaged))
     return sweep
 
 

@@ -7,10 +7,11 @@ import gymnasium as gym
 import numpy as np
 
 import agents
+from agents.bonuses.base import as_bonus
 from agents.core.env_spec import EnvSpec
-from agents.core.plugin import Tracker
+from agents.core.tracker import Tracker
 from benchmarks.build.environments import make_env
-from benchmarks.config.sources import make_plug_in
+from benchmarks.build.plug_ins import make_plug_in
 from keysdoors_gym import make_behaviour
 
 
@@ -18,7 +19,7 @@ class _Log(gym.Wrapper):
     def __init__(self, env: gym.Env) -> None:
         super().__init__(env)
         self.transitions: list[agents.Transition] = []
-        self._tracker = Tracker(EnvSpec.of(env), 0)
+        self._tracker = Tracker(EnvSpec.of(env).with_pictures(), 0)
 
     def reset(self, **arguments: Any) -> Any:
         self._tracker.reset(*(result := self.env.reset(**arguments)))
@@ -31,9 +32,9 @@ class _Log(gym.Wrapper):
 
 
 def measure_bonuses(
-    task: Mapping[str, Any], agent: Mapping[str, Any], seed: int, attachments: Mapping[str, Any]
+    task: Mapping[str, Any], agent: Mapping[str, Any], seed: int, attachments: dict[str, Any]
 ) -> dict[str, Any]:
-    env = _Log(make_env(task["env"], seed))
+    env = _Log(make_env(task["env"], seed, attachments))
     behaviour = make_behaviour(agent["name"], env, seed)
     agents.record_demonstration(env, behaviour, behaviour.episodes, seed=seed)
     steps = env.transitions
@@ -41,15 +42,16 @@ def measure_bonuses(
     summary: dict[str, Any] = {"steps": len(steps), "first_success": next(wins, None)}
     along = {}
     for spec in task["bonuses"]:
-        bonus, label = make_plug_in(spec, attachments, seed), spec.get("label", spec["name"])
-        bonus.attach(EnvSpec.of(env))
+        bonus = as_bonus(make_plug_in("bonus", spec, attachments, seed))
+        label = spec.get("label", spec.get("name", type(bonus).__name__))
+        bonus.attach(EnvSpec.of(env).with_pictures())
         values, agreements = [], 0
         for step in steps:
-            if isinstance(bonus, agents.SmtWBonus):
+            if isinstance(bonus, agents.Guide):
                 agreements += int(bonus.action_values(0, step.observation).argmax() == step.action)
-            values += bonus([step])
+            values += bonus([step]).tolist()
         along[label] = np.array(values, np.float32)
         summary[f"mean bonus: {label}"] = float(np.mean(values))
-        if isinstance(bonus, agents.SmtWBonus):
+        if isinstance(bonus, agents.Guide):
             summary[f"best action taken: {label}"] = agreements / len(steps)
     return {"summary": summary, "bonuses": along}

@@ -22,7 +22,13 @@ def perform(cell: Cell, seed: int) -> dict[str, Any] | str:
         measured = measure(cell.task, cell.agent, seed, cell.attachments)
     except (Exception, SystemExit):
         return traceback.format_exc()
-    settings = {"labels": cell.labels, "task": cell.task, "agent": cell.agent, "seed": seed}
+    settings = {
+        "labels": cell.labels,
+        "task": cell.task,
+        "agent": cell.agent,
+        "seed": seed,
+        "code": cell.code,
+    }
     record = {"notes": cell.notes, "versions": _versions(), "seconds": time.process_time() - began}
     return settings | record | measured
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import gymnasium as gym
+import psutil
 from joblib.externals.loky import ProcessPoolExecutor
 
 import agents
@@ -87,20 +88,20 @@ def _sweep(seeds: int, jobs: int = 2) -> str:
 
 
 def _measured(task: Callable[..., str], *size: int) -> tuple[str, float, float]:
-    import resource
-
     began = time.perf_counter()
     outcome = task(*size)
     seconds = time.perf_counter() - began
-    status = Path("/proc/self/status")  # on Linux, ru_maxrss would include the parent's peak
-    if status.exists():
-        return outcome, seconds, int(status.read_text().split("VmHWM:")[1].split()[0]) / 2**10
-    return (
-        outcome,
-        seconds,
-        resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-        / 2 ** (20 if sys.platform == "darwin" else 10),
-    )
+    return outcome, seconds, _peak_bytes() / 2**20
+
+
+def _peak_bytes() -> int:
+    if sys.platform == "win32":
+        return int(psutil.Process().memory_info().peak_wset)
+    if sys.platform == "linux":  # its ru_maxrss would include the parent's peak
+        return 2**10 * int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
 
 def _afresh(task: Callable[..., str], *size: int) -> tuple[str, float, float]:

@@ -26,7 +26,18 @@ def _rows(folder: Path, per_checkpoint: bool, problems: list[str]) -> Iterator[d
 
 
 def load_results(folder: str | Path, per_checkpoint: bool = False) -> list[dict[str, Any]]:
-    """A row per run, or per checkpoint, ready for `pandas.DataFrame`. Damaged files warn."""
+    """Tidy rows, ready for `pandas.DataFrame`. Each damaged, failed or missing run warns.
+
+    Args:
+        folder: One that `run_experiment` filled.
+        per_checkpoint: A row per checkpoint, rather than per run.
+
+    Example:
+        >>> experiment = {"envs": ["MonMDP/Loop-Ask-v0"], "agents": ["optimism"], "seeds": 2}
+        >>> _ = benchmarks.run_experiment(experiment, "results", steps=100, jobs=1, progress=False)
+        >>> [row["seed"] for row in benchmarks.load_results("results")]
+        [0, 1]
+    """
     problems: list[str] = []
     rows = list(_rows(Path(folder), per_checkpoint, problems))
     for problem in problems:

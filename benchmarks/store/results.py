@@ -4,19 +4,72 @@ import hashlib
 import json
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import filelock
+
 from agents.core import storage
+from benchmarks.config.migrations import agent_from_version_1
 
 if TYPE_CHECKING:
     from benchmarks.config.experiment import Cell
 
 _PARTS = ("labels", "task", "agent", "seed", "notes", "versions", "seconds", "summary")
+_FAILED = ".failed"
 
 
 class ConflictError(ValueError):
     """A folder holds results that were made with other settings."""
+
+
+def _from_version_1(tree: dict[str, Any]) -> dict[str, Any]:
+    """It knew one tolerance, and did not record the user's code."""
+    if tree["task"].get("solved") == "return":
+        tree["task"]["tolerance"] = "published"
+    return tree | {"agent": agent_from_version_1(tree["agent"]), "code": {}}
+
+
+FORMAT = storage.Format("result", _from_version_1)
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """The operating system holds the lock, and lets go of it however the sweep ends."""
+    (folder / "runs").mkdir(parents=True, exist_ok=True)
+    lock = filelock.FileLock(folder / "runs" / ".lock")
+    try:
+        lock.acquire(blocking=False)
+    except filelock.Timeout:
+        raise ConflictError(
+            f"another sweep is writing {folder}; wait for it to end, or use another folder"
+        ) from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def is_of_first_release(folder: Path) -> bool:
+    firsts = (
+        min(cell.glob("seed-*.safetensors"), default=None) for cell in folder.glob("runs/*/*/*")
+    )
+    return any(path is not None and storage.version_of(path) == 1 for path in firsts)
+
+
+def write(path: Path, name: str, answer: Mapping[str, Any] | str) -> str | None:
+    """Store a result, or why there is none, so that a report can say so. Returns any failure."""
+    if not isinstance(answer, str):
+        try:
+            storage.write(path, FORMAT, answer)
+            path.with_suffix(_FAILED).unlink(missing_ok=True)
+            return None
+        except OSError as error:
+            answer = str(error)
+    with suppress(OSError):
+        storage.write_atomically(path.with_suffix(_FAILED), f"{name}\n{answer}".encode())
+    return f"{name}: {answer}"
 
 
 def _slug(label: str) -> str:
@@ -31,7 +84,7 @@ def result_path(folder: Path, labels: Mapping[str, str], seed: int) -> Path:
 
 
 def read_result(path: Path) -> dict[str, Any]:
-    with storage.reading(path, "result") as tree:
+    with storage.reading(path, FORMAT) as tree:
         if missing := [part for part in _PARTS if part not in tree]:
             raise KeyError(missing[0])
         if path.parts[-4:] != result_path(Path(), tree["labels"], tree["seed"]).parts[-4:]:
@@ -43,13 +96,20 @@ def require_same(
     path: Path, result: Mapping[str, Any], cell: "Cell", parts: tuple[str, ...]
 ) -> None:
     for part in parts:
-        for difference in _differences(
-            result[part], json.loads(json.dumps(getattr(cell, part))), part
-        ):
+        for difference in _differences(_as_json(result[part]), _as_json(getattr(cell, part)), part):
             raise ConflictError(
                 f"{path} was made with other settings: {difference}. "
                 "Use another folder, or another label or title."
             )
+        if result["code"].get(part, cell.code[part]) != cell.code[part]:
+            raise ConflictError(
+                f"{path} was made before your code for this {part} was changed. Use another "
+                "folder, or another label or title, or delete the old runs."
+            )
+
+
+def _as_json(settings: Any) -> Any:
+    return json.loads(json.dumps(settings))
 
 
 def _differences(saved: Any, wanted: Any, name: str) -> Iterator[str]:
@@ -82,6 +142,7 @@ def read_cells(folder: Path, problems: list[str]) -> Iterator[list[dict[str, Any
     directories = sorted(path for path in Path(folder).glob("runs/*/*/*") if path.is_dir())
     if not directories:
         raise FileNotFoundError(f"{folder} holds no results; `explore-gym run --out` makes them")
+    tasks: dict[Path, Any] = {}  # of each env, since a table sets its agents side by side
     for directory in directories:
         runs: list[dict[str, Any]] = []
         for path in sorted(
@@ -92,9 +153,31 @@ def read_cells(folder: Path, problems: list[str]) -> Iterator[list[dict[str, Any
             except (storage.FileFormatError, OSError) as error:
                 problems.append(str(error))
                 continue
-            if runs and any(run[part] != runs[0][part] for part in ("task", "agent")):
-                problems.append(f"{path}: it was made with other settings than the runs beside it")
+            task = tasks.setdefault(directory.parent, _as_json(run["task"]))
+            if _as_json(run["task"]) != task or (runs and _were_made_apart(runs[0], run)):
+                problems.append(
+                    f"{path}: it was made with other settings or code than those beside it"
+                )
             else:
                 runs.append(run)
+        problems += _absences(directory, runs)
         if runs:
             yield runs
+
+
+def _were_made_apart(one: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
+    is_other_code = one["code"] and other["code"] and one["code"] != other["code"]
+    return bool(is_other_code) or _as_json(one["agent"]) != _as_json(other["agent"])
+
+
+def _absences(directory: Path, runs: list[dict[str, Any]]) -> Iterator[str]:
+    for path in sorted(directory.glob(f"seed-*{_FAILED}")):
+        lines = path.read_text(encoding="utf-8", errors="replace").strip().splitlines() or [
+            str(path)
+        ]
+        yield f"{lines[0]} failed: {lines[-1]}"
+    planned = {seed for run in runs for seed in range(*run["notes"].get("seeds", [0]))}
+    tried = {path.stem for path in directory.iterdir()}
+    if missing := sum(f"seed-{seed}" not in tried for seed in planned):
+        name = " / ".join(runs[0]["labels"].values())
+        yield f"{name}: {missing} of {len(planned)} runs are not done"

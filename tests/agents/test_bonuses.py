@@ -123,7 +123,7 @@ def test_bonuses_on_each_kind_of_observation(make, make_env):
             BONUSES["smtw"],
             r"keysdoors-5.safetensors was trained for .*\(5, 5, 3\)",
         ),
-        ("CartPole-v1", lambda: CountBonus, "must be a Bonus instance"),
+        ("CartPole-v1", lambda: 3, "must be a Bonus"),
     ],
 )
 def test_a_bonus_that_cannot_work_says_so_when_constructed(env_id, make, message):
@@ -176,7 +176,12 @@ def test_a_function_must_be_given_again(tmp_path):
     CountBonus(state_fn=round).save(tmp_path / "bonus")
     with pytest.raises(agents.FileFormatError, match="pass state_fn= again"):
         CountBonus.load(tmp_path / "bonus")
-    assert CountBonus.load(tmp_path / "bonus", state_fn=round).settings == {"state_fn": round}
+    assert CountBonus.load(tmp_path / "bonus", state_fn=round).settings == {
+        "per": "state-action",
+        "episodic": False,
+        "state_fn": round,
+        "decay": None,
+    }
 
 
 @every_bonus

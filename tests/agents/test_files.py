@@ -4,14 +4,16 @@ import pickle
 import gymnasium as gym
 import numpy as np
 import pytest
+import safetensors.numpy
 from hypothesis import given
 from hypothesis import strategies as st
 from stable_baselines3 import DQN
 
 import agents
 import benchmarks
-from agents.core import storage
+from agents.core import plugin_files, storage
 from agents.sb3 import load_checkpoint, with_explorer
+from agents.tabular.files import FORMAT
 from benchmarks.store.results import read_result
 from tests.helpers import AGENTS, DATA, pair, play
 
@@ -90,7 +92,7 @@ def test_other_files_are_refused_and_never_run(tmp_path, read):
 
 def test_a_file_from_a_later_release_asks_for_an_upgrade(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setitem(storage.VERSIONS, "plug-in", 2)
+        patch.setattr(plugin_files.FORMAT, "version", plugin_files.FORMAT.version + 1)
         agents.CountBonus().save(tmp_path / "bonus")
     with pytest.raises(agents.FileFormatError, match="upgrade explore-gym"):
         agents.CountBonus.load(tmp_path / "bonus")
@@ -108,28 +110,28 @@ def test_an_agent_for_another_env_is_refused():
     ("name", "array", "value"),
     [
         ("directed", "goal", 90),
-        ("directed", "core.q", np.nan),
-        ("r-max", "outcomes.head", 10**6),
-        ("r-max", "outcomes.entries", 50),
-        ("planner", "model.pools.entries", 1),
-        ("planner", "search.counters", -1),
+        ("directed", "q", np.nan),
+        ("r-max", "outcomes", 10**6),
+        ("r-max", "outcomes", (0, 50, 1)),
+        ("planner", "pooled outcomes", 1),
+        ("planner", "search counters", -1),
     ],
 )
 def test_indices_in_a_file_never_reach_a_kernel_unchecked(tmp_path, name, array, value):
-    with storage.reading(SAMPLES / f"{name}.safetensors", "agent") as tree:
-        tree["arrays"][array] = np.full_like(tree["arrays"][array], value)
-    storage.write(tmp_path / "agent", "agent", tree)
-    with pytest.raises(agents.FileFormatError, match=r"out of range|not finite|tangled"):
+    with storage.reading(SAMPLES / f"{name}.safetensors", FORMAT) as tree:
+        tree["tables"][array] = np.full_like(tree["tables"][array], value)
+    storage.write(tmp_path / "agent", FORMAT, tree)
+    with pytest.raises(agents.FileFormatError, match=r"out of range|not finite|twice"):
         agents.load_agent(tmp_path / "agent", pair("Loop-Ask"))
 
 
 def test_a_failed_write_keeps_the_old_file(tmp_path, monkeypatch):
-    def full_disk(path, data):
+    def full_disk(arrays, path, metadata):
         path.write_text("half")
-        raise OSError(28, "No space left on device")
+        raise safetensors.SafetensorError("No space left on device")
 
     (path := tmp_path / "file").write_text("old")
-    monkeypatch.setattr(type(path), "write_bytes", full_disk)
+    monkeypatch.setattr(safetensors.numpy, "save_file", full_disk)
     with pytest.raises(OSError, match=r"cannot write .*file: No space left"):
         agents.CountBonus().save(path)
     assert [(one.name, one.read_text()) for one in tmp_path.iterdir()] == [("file", "old")]

@@ -1,40 +1,43 @@
 import gymnasium as gym
-import numpy as np
 import pytest
 
 import agents
 import monitored_mdp
 from agents.evaluation.recorder import Recorder
-from benchmarks.run.scoring import solving_return
 from benchmarks.speed.scale import maze
 from monitored_mdp import Outcome
 from monitored_mdp.monitors import MONITORS
-from tests.helpers import pair
+from tests.helpers import is_solved, pair
 
 
 def solves(env, steps, seed=500, worst_reward=None, **settings):
     agent = agents.make_agent("planner", env, seed, worst_reward=worst_reward, **settings).learn(
         steps
     )
-    best = agents.optimal_return(env, worst_reward=worst_reward)
-    return agents.policy_return(env, agent.q_values, worst_reward=worst_reward) >= solving_return(
-        best
-    )
+    return is_solved(env, agent, worst_reward)
 
 
 @pytest.mark.parametrize("monitor", MONITORS)
 @pytest.mark.parametrize("world", ["Empty", "Hazard", "RiverSwim"])
 def test_benchmark_pairs_take_hundreds_of_steps(world, monitor):
-    assert np.median([solves(pair(f"{world}-{monitor}"), 900, seed) for seed in range(500, 509)])
+    # Where chance matters, a run may take longer; none may take long.
+    env, seeds = pair(f"{world}-{monitor}"), range(500, 509)
+    assert sum(solves(env, 900, seed) for seed in seeds) >= (9 if world == "Empty" else 7)
+    assert all(solves(env, 10_000, seed) for seed in seeds)
 
 
 def test_sharing_is_what_makes_it_fast():
-    assert not solves(pair("Empty-LevelUp"), 900, sharing=False)
+    env, seeds = pair("Empty-LevelUp"), range(500, 520)
+    solved = [sum(solves(env, 900, s, sharing=shares) for s in seeds) for shares in (True, False)]
+    assert solved == [20, 0]
 
 
-def test_the_button_is_the_only_exception():
-    agent = agents.make_agent("planner", pair("Empty-Button")).learn(3000)
-    assert np.argwhere(agent._arrays.model.is_exception).tolist() == [[0, 1], [5, 1]]
+def test_the_button_is_found_to_be_an_exception():
+    env = pair("Empty-Button")
+    for seed in range(500, 505):
+        agent = agents.make_agent("planner", env, seed).learn(3000)
+        assert agent.q_values[1].argmax() == 0  # it pushes the button off, before anything else
+        assert is_solved(env, agent) and not solves(env, 3000, seed, exceptions=False)
 
 
 def test_it_turns_to_exploiting():
@@ -92,13 +95,14 @@ def test_it_settles_on_the_cautious_policy(observability):
     assert agent.q_values[4].argmax() == 4 * 2  # takes the small coin, without asking
 
 
-def test_a_large_maze_with_memory_in_proportion_to_what_was_seen():
+def test_a_large_maze_with_memory_in_proportion_to_what_was_seen(tmp_path):
     env = monitored_mdp.from_map(maze(50), "Button", max_episode_steps=2500)
     agent = agents.make_agent("planner", env, discount=0.999).learn(25_000)
     assert agents.policy_return(env, agent.q_values, 0.999) == pytest.approx(
         agents.optimal_return(env, 0.999)
     )
-    assert agent._arrays.model.joint.used[0] == np.count_nonzero(agent.visits)
+    agent.save(tmp_path / "agent")
+    assert (tmp_path / "agent").stat().st_size < 200 * agent.visits.size  # bytes, not pairs squared
 
 
 def test_novelty_beyond_the_time_limit_is_given_up():

@@ -206,9 +206,10 @@ def test_the_guide_is_an_explorer():
     assert sum(step[4] for step in env.tape) > 10
 
 
-def test_on_policy_algorithms_are_sent_to_the_wrapper():
-    with pytest.raises(TypeError, match="ExploreWrapper"):
-        with_explorer(PPO, DirectedExplorer())
+def test_only_an_algorithms_class_takes_an_explorer():
+    for given in (Monitor, PPO("MlpPolicy", "CartPole-v1"), with_explorer(PPO, "directed")):
+        with pytest.raises(TypeError, match="such as PPO or DQN"):
+            with_explorer(given, DirectedExplorer())
 
 
 def test_a_model_saved_by_sb3_opens_without_the_plug_in(tmp_path):

@@ -11,7 +11,7 @@ import monitored_mdp
 from agents import Demonstrations, SmtWBonus
 from agents.evaluation.recorder import Recorder
 from agents.smtw.architecture import Architecture
-from agents.smtw.batches import Dataset, History, hold_out
+from agents.smtw.batches import Dataset, History, groups_of, hold_out
 from agents.smtw.cascade import bellman_targets
 from agents.smtw.inference import Inference
 from agents.smtw.network import Network
@@ -99,7 +99,8 @@ def test_faulty_demonstrations_are_refused(shown, change, message):
 
 
 def test_whole_instances_are_held_out(shown):
-    parts = hold_out(shown, 0.3, np.random.default_rng(0))
+    is_held = hold_out(groups_of(shown), 0.3, np.random.default_rng(0))
+    parts = np.flatnonzero(~is_held), np.flatnonzero(is_held)
     training, validation = ({shown.items[i].instance for i in part} for part in parts)
     assert (len(training), len(validation), training & validation) == (7, 3, set())
 
@@ -189,7 +190,7 @@ def test_the_shipped_bonus_prefers_the_demonstrator_on_unseen_instances():
     attachments = {}
     task = {
         "env": {"id": "KeysDoors-5-v0", "first_instance": 500},
-        "bonuses": [Sources(Path(), None).plug_in("smtw", attachments)],
+        "bonuses": [Sources(Path(), None).plug_in("bonus", "smtw", attachments)],
     }
     for seed in range(3):
         summaries = {

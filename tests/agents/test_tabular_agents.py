@@ -6,16 +6,11 @@ from stable_baselines3.common.evaluation import evaluate_policy
 import agents
 import monitored_mdp
 from agents.evaluation.recorder import Recorder
-from benchmarks.run.scoring import solving_return
-from tests.helpers import AGENTS, pair
+from tests.helpers import AGENTS, is_solved, pair
 
 
 def noisy():
     return pair("Hazard-Button", reward_noise_std=0.01, observability=0.8, max_episode_steps=17)
-
-
-def is_solved(env, agent):
-    return agents.policy_return(env, agent.q_values) >= solving_return(agents.optimal_return(env))
 
 
 class Spoilt(gym.Wrapper):

@@ -2,8 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.config import schema
+from benchmarks.config import files
 from benchmarks.config.experiment import load_cells
+from benchmarks.config.specs import ExperimentError
 
 CLEAN = """title = "Café"
 envs = ["MonMDP/{Loop,Coins}-Ask-v0"]
@@ -18,7 +19,7 @@ def load(folder, data, **options):
     return load_cells(folder / "sweep.toml", **options)
 
 
-@pytest.mark.parametrize("name", schema.built_in_names())
+@pytest.mark.parametrize("name", files.built_in_names())
 def test_each_built_in_experiment_loads(name):
     assert load_cells(name)
 
@@ -70,7 +71,7 @@ def test_a_file_saved_by_windows_tools(tmp_path, encoding):
         ("Coins-*", "Coin-Ask", "Did you mean 'Coins-Ask'"),
         ("= 200", '= "200"', "steps must be an integer"),
         ("= 200", "= 200\nseeds = 1_000_000", "at most 1,000,000 runs"),
-        ("= 200", "= 200\nversion = 2", "version 1, not 2"),
+        ("= 200", "= 200\nversion = 3", "version 2, not 3"),
         ("= 200", "= = 200", "line 4"),
         ('"optimism"', '"optimism", "optimism"', "appears twice"),
         ('"optimism"', '"subprocess:Popen"', "--allow-import subprocess"),
@@ -79,7 +80,7 @@ def test_a_file_saved_by_windows_tools(tmp_path, encoding):
     ],
 )
 def test_a_slip_is_refused_with_the_nearest_name(tmp_path, old, new, message):
-    with pytest.raises(schema.ExperimentError, match=f"sweep.toml: .*{message}"):
+    with pytest.raises(ExperimentError, match=f"sweep.toml: .*{message}"):
         load(tmp_path, CLEAN.replace(old, new))
 
 
@@ -93,7 +94,7 @@ def test_a_damaged_file_loads_or_names_itself(tmp_path_factory, start, length, i
         assert load(
             tmp_path_factory.mktemp("toml"), CLEAN[:start] + insert + CLEAN[start + length :]
         )
-    except schema.ExperimentError as error:
+    except ExperimentError as error:
         assert "sweep.toml" in str(error)
 
 

@@ -4,11 +4,11 @@ import signal
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import numpy as np
 import psutil
 import pytest
+import safetensors.numpy
 
 import benchmarks
 from benchmarks.run.scoring import holds_from
@@ -206,15 +206,15 @@ def test_a_folder_is_extended_mended_and_never_mixed(tmp_path):
 
 
 def test_a_full_disk_costs_only_that_run(tmp_path, monkeypatch):
-    write, calls = Path.write_bytes, []
+    write, calls = safetensors.numpy.save_file, []
 
-    def fills_once(path, data):
+    def fills_once(arrays, path, metadata):
         calls.append(path)
         if len(calls) == 2:
             raise OSError(28, "No space left on device")
-        return write(path, data)
+        return write(arrays, path, metadata)
 
-    monkeypatch.setattr(Path, "write_bytes", fills_once)
+    monkeypatch.setattr(safetensors.numpy, "save_file", fills_once)
     sweep = run(tmp_path)
     assert sweep.performed == len(files(tmp_path)) == 2
     assert "No space left on device" in sweep.failures[0]

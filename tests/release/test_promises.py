@@ -15,6 +15,8 @@ from tests.release import surface
 RELEASE = Path(__file__).parent / "9f3883c"
 PROMISED = json.loads((RELEASE / "surface.json").read_text())
 VARIADIC = ("VAR_POSITIONAL", "VAR_KEYWORD")
+# None now stands for what these did, except where that was wrong. CHANGELOG.md says how.
+CORRECTED_DEFAULTS = [("agents.ExploreWrapper", "seed"), ("agents.SmtWBonus", "episodic")]
 
 
 def test_every_name_takes_the_arguments_that_it_took():
@@ -26,6 +28,7 @@ def test_every_name_takes_the_arguments_that_it_took():
         for argument, kind, default in promised:
             if kind not in VARIADIC:
                 assert now[argument][0] in (kind, "POSITIONAL_OR_KEYWORD"), (name, argument)
+                default = "None" if (name, argument) in CORRECTED_DEFAULTS else default
                 assert default is None or now[argument][1] == default, (name, argument)
         for argument in now.keys() - {argument for argument, _, _ in promised} - {"self"}:
             assert now[argument][0] in VARIADIC or now[argument][1] is not None, (name, argument)

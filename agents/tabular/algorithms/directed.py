@@ -101,6 +101,13 @@ class Directed(QLearning):
 
     name = "directed"
     kernels = Kernels(act, update, run)
+    stored = {
+        **QLearning.stored,
+        "s-functions": "s.values",
+        "states with goals": "supplies_goals",
+        "goal": "goal",
+    }
+    scratch = (*QLearning.scratch, "s.best", "s.updated")
 
     q_init: float = -10.0
     beta_threshold: float = 0.01
@@ -122,5 +129,6 @@ class Directed(QLearning):
             core, learning_rate, epsilon, float(self.beta_threshold), s, supplies_goals, goal
         )
 
-    def check(self, arrays: Director) -> None:
+    def after_loading(self, arrays: Director) -> None:
+        arrays.s.values.max(axis=1, out=arrays.s.best)
         require_range("the goal", arrays.goal, 0, arrays.core.q.size)

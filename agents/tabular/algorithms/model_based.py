@@ -11,12 +11,10 @@ class CountsTransitions(Algorithm):
     """For arrays with a field `outcomes`, the `Outcomes` of each joint pair."""
 
     bytes_per_pair = 96
+    stored = {**Algorithm.stored, "outcomes": "outcomes"}
 
     def make_room(self, arrays: Any, steps: int) -> Any:
         return arrays._replace(outcomes=arrays.outcomes.with_room(steps))
 
-    def compact(self, arrays: Any) -> Any:
-        return arrays._replace(outcomes=arrays.outcomes.resized())
-
-    def check(self, arrays: Any) -> None:
+    def after_loading(self, arrays: Any) -> None:
         arrays.outcomes.check(len(arrays.core.q))

@@ -7,7 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from agents.core import checks
-from agents.core.compiled import allocating_helper, allocating_kernel, helper, kernel
+from agents.core.compiled import (
+    allocating_helper,
+    allocating_kernel,
+    helper,
+    kernel,
+    stop_on_ctrl_c,
+)
 from agents.tabular.algorithm import Kernels
 from agents.tabular.algorithms.model_based import CountsTransitions
 from agents.tabular.core import (
@@ -64,6 +70,7 @@ def _sweep(core: Core, model: Model, ends: np.ndarray, q: np.ndarray) -> None:
     """Synchronous sweeps from the previous values. Unvisited pairs keep theirs."""
     values = np.zeros(len(q))
     for _ in range(_SWEEPS):
+        stop_on_ctrl_c()
         for state in range(len(q)):
             values[state] = largest(q[state])
         for state in range(len(q)):
@@ -111,7 +118,7 @@ def _plan_to_observe(agent: MbieLearner, model: Model) -> None:
 def act(agent: MbieLearner, state: int) -> int:
     core, schedule = agent.core, agent.schedule
     if not schedule[IS_PLANNED]:
-        model = frequencies(core, agent.outcomes, 1)
+        model = frequencies(core, agent.outcomes)
         _plan_to_optimise(agent, model)
         due = math.log(max(schedule[EPISODES], 1)) / math.log(agent.observation_base)
         schedule[IS_OBSERVING] = due > schedule[OBSERVING_EPISODES]
@@ -147,6 +154,14 @@ class MonMbieEb(CountsTransitions):
 
     name = "mon-mbie-eb"
     kernels = Kernels(act, update, run)
+    stored = {
+        **CountsTransitions.stored,
+        "terminating pairs": "has_terminated",
+        "mean monitor rewards": "monitor_mean",
+        "monitor visits": "monitor_visits",
+        "observing q": "observing_q",
+        "episode schedule": "schedule",
+    }
 
     q_init: float = 1.0
     worst_reward: float = 0.0

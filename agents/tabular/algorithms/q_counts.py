@@ -54,6 +54,7 @@ class QCounts(QLearning):
 
     name = "q-counts"
     kernels = Kernels(act, update, run)
+    stored = {**QLearning.stored, "long-term counts": "future_counts"}
 
     def build(self, core: Core, budget: int) -> CountLearner:
         return CountLearner._make([*super().build(core, budget), np.zeros_like(core.q)])

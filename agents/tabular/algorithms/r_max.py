@@ -6,13 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from agents.core import checks
-from agents.core.compiled import allocating_kernel, kernel
+from agents.core.compiled import allocating_helper, allocating_kernel, kernel
 from agents.tabular.algorithm import Kernels
 from agents.tabular.algorithms.model_based import CountsTransitions
 from agents.tabular.core import Core, Step, env_pair, greedy, observe
 from agents.tabular.loop import RolloutState, fused_loop
-from agents.tabular.models.outcomes import Outcomes, add, outcome_of
-from agents.tabular.models.value_iteration import frequencies, solve
+from agents.tabular.models.outcomes import ENDED, OUTCOME, Outcomes, add, outcome_of
+from agents.tabular.models.value_iteration import frequencies_among, solve
+
+_REPLANS_PER_DOUBLING = 10  # roughly, of time, when there is no news
 
 
 class RMaxLearner(NamedTuple):
@@ -22,25 +24,48 @@ class RMaxLearner(NamedTuple):
     outcomes: Outcomes
     monitor_rewards: np.ndarray  # (states, actions), summed
     plan_expires: np.ndarray  # one number: a step
+    has_acted: np.ndarray  # (states,)
 
 
 @allocating_kernel
 def plan(agent: RMaxLearner, is_optimistic: bool, q: np.ndarray) -> None:
     """The learned policy is planned the other way round: it keeps to the pairs it has tried."""
     core, least_visits = agent.core, agent.known_after if is_optimistic else 1
-    model = frequencies(core, agent.outcomes, least_visits)
-    rewards = model.rewards.reshape(q.shape)
-    lowest = 0.0
-    for (state, action), visits in np.ndenumerate(core.visits):
-        if visits:
-            reward = core.reward_mean[env_pair(core, state, action)] + core.bonus[state, action]
-            rewards[state, action] = reward + agent.monitor_rewards[state, action] / visits
-            lowest = min(lowest, float(rewards[state, action]))
+    states, place_of = _states_met(agent)  # every other state is worth what an unknown pair is
+    n_actions = q.shape[1]
+    model = frequencies_among(states, place_of, n_actions, agent.outcomes, least_visits)
+    rewards, lowest = model.rewards.reshape((len(states), n_actions)), 0.0
+    for place, state in enumerate(states):
+        for action, visits in enumerate(core.visits[state]):
+            if visits:
+                reward = core.reward_mean[env_pair(core, state, action)] + core.bonus[state, action]
+                rewards[place, action] = reward + agent.monitor_rewards[state, action] / visits
+                lowest = min(lowest, float(rewards[place, action]))
     unknown = agent.q_init if is_optimistic else (lowest - 1) / (1 - core.discount)
-    for pair, visits in np.ndenumerate(core.visits):
-        if visits < least_visits:
-            rewards[pair] = unknown
-    solve(model, core.discount, q)
+    for place, state in enumerate(states):
+        for action, visits in enumerate(core.visits[state]):
+            if visits < least_visits:
+                rewards[place, action] = unknown
+    if not is_optimistic or core.steps[0] == 0:
+        q[:] = unknown
+    planned = np.empty(rewards.shape)
+    solve(model, core.discount, planned)
+    for place, state in enumerate(states):
+        for action in range(n_actions):
+            q[state, action] = planned[place, action]
+
+
+@allocating_helper
+def _states_met(agent: RMaxLearner) -> tuple[np.ndarray, np.ndarray]:
+    """The states acted in or reached, in order, and the place of each among them."""
+    place_of = agent.has_acted.astype(np.int64)
+    for entry in range(1, agent.outcomes.used[0] + 1):
+        if agent.outcomes.entries[entry, OUTCOME] != ENDED:
+            place_of[agent.outcomes.entries[entry, OUTCOME] - 1] = 1
+    states = np.flatnonzero(place_of)
+    for place, state in enumerate(states):
+        place_of[state] = place
+    return states, place_of
 
 
 @allocating_kernel
@@ -48,7 +73,7 @@ def act(agent: RMaxLearner, state: int) -> int:
     core = agent.core
     if core.steps[0] >= agent.plan_expires[0]:
         plan(agent, True, core.q)
-        agent.plan_expires[0] = core.steps[0] + core.steps[0] // 10 + 1
+        agent.plan_expires[0] = core.steps[0] + core.steps[0] // _REPLANS_PER_DOUBLING + 1
     return greedy(core, core.q[state])
 
 
@@ -56,6 +81,7 @@ def act(agent: RMaxLearner, state: int) -> int:
 def update(agent: RMaxLearner, step: Step) -> None:
     core, pair = agent.core, (step.state, step.action)
     observe(core, step)
+    agent.has_acted[step.state] = True
     agent.monitor_rewards[pair] += step.monitor_reward
     outcome = outcome_of(step.next_state, step.terminated)
     is_news = add(agent.outcomes, step.state * core.q.shape[1] + step.action, outcome, 1)
@@ -80,6 +106,12 @@ class RMax(CountsTransitions):
 
     name = "r-max"
     kernels = Kernels(act, update, run)
+    stored = {
+        **CountsTransitions.stored,
+        "summed monitor rewards": "monitor_rewards",
+        "next plan": "plan_expires",
+    }
+    scratch = (*CountsTransitions.scratch, "has_acted")
 
     known_after: int = 1
     q_init: float = 100.0
@@ -92,7 +124,12 @@ class RMax(CountsTransitions):
     def build(self, core: Core, budget: int) -> RMaxLearner:
         outcomes, expires = Outcomes.empty(core.q.size), np.zeros(1, np.int64)
         known_after, q_init = int(self.known_after), float(self.q_init)
-        return RMaxLearner(core, known_after, q_init, outcomes, np.zeros_like(core.q), expires)
+        costs, has_acted = np.zeros_like(core.q), np.zeros(len(core.q), bool)
+        return RMaxLearner(core, known_after, q_init, outcomes, costs, expires, has_acted)
+
+    def after_loading(self, arrays: RMaxLearner) -> None:
+        super().after_loading(arrays)
+        arrays.core.visits.any(axis=1, out=arrays.has_acted)
 
     def q_values(self, arrays: RMaxLearner) -> np.ndarray:
         q = np.zeros_like(arrays.core.q)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from agents.core.compiled import helper
+from agents.core.old_tables import rows_of_lists
 from agents.tabular.algorithm import require_range
 
 ENDED = 0  # the outcome of a terminating step; any other outcome is a next state + 1
@@ -17,41 +18,47 @@ class Outcomes(NamedTuple):
     entries: np.ndarray  # (room, 3); entry 0 stands for "none", and a link leads to an older one
     used: np.ndarray  # one number
 
-    @staticmethod
-    def growing() -> tuple[str, ...]:
-        return ("entries",)
-
     @classmethod
     def empty(cls, keys: int) -> "Outcomes":
         head, total = np.zeros(keys, np.int64), np.zeros(keys, np.int64)
         return cls(head, total, np.zeros((1, 3), np.int64), np.zeros(1, np.int64))
 
-    def with_room(self, more: int) -> "Outcomes":
-        needed = int(self.used[0]) + more + 1
-        return self if needed <= len(self.entries) else self.resized(2 * needed)
+    @classmethod
+    def from_rows(cls, keys: int, rows: np.ndarray) -> "Outcomes":
+        """From what `as_rows` returned."""
+        if rows.shape[1:] != (3,) or rows.dtype != np.int64:
+            raise ValueError("the model's outcomes are not rows of three integers")
+        require_range("a key of the model", rows[:, 0], 0, keys)
+        require_range("a count of the model", rows[:, 2], 1, 2**62)
+        if len(np.unique(rows[:, :2], axis=0)) < len(rows):
+            raise ValueError("the model lists an outcome twice")
+        outcomes = cls.empty(keys).with_room(len(rows))
+        by_key = np.argsort(rows[:, 0], kind="stable")
+        follows = rows[by_key[1:], 0] == rows[by_key[:-1], 0]
+        outcomes.entries[1 : len(rows) + 1, :LINK] = rows[:, 1:]
+        outcomes.entries[by_key[1:][follows] + 1, LINK] = by_key[:-1][follows] + 1
+        np.maximum.at(outcomes.head, rows[:, 0], np.arange(len(rows)) + 1)
+        np.add.at(outcomes.total, rows[:, 0], rows[:, 2])
+        outcomes.used[0] = len(rows)
+        return outcomes
 
-    def resized(self, room: int | None = None) -> "Outcomes":
+    def as_rows(self) -> np.ndarray:
+        """(key, outcome, count), oldest first."""
+        return rows_of_lists(self.head, self.entries)
+
+    def with_room(self, more: int) -> "Outcomes":
         kept = int(self.used[0]) + 1
-        entries = np.zeros((room or kept, 3), np.int64)
+        if kept + more <= len(self.entries):
+            return self
+        entries = np.zeros((2 * (kept + more), 3), np.int64)
         entries[:kept] = self.entries[:kept]
         return self._replace(entries=entries)
 
     def check(self, n_states: int | np.ndarray) -> None:
         """`n_states` bounds the next states, for all keys or for each."""
-        require_range("the model's size", self.used, 0, len(self.entries))
-        require_range("a list of outcomes", self.head, 0, int(self.used[0]) + 1)
-        links = self.entries[1 : self.used[0] + 1, LINK]
-        reached = np.concatenate([self.head[self.head > 0], links[links > 0]])
-        if (links > np.arange(len(links))).any() or len(np.unique(reached)) < len(reached):
-            raise ValueError("the model's lists of outcomes are tangled")
-        limits = np.broadcast_to(n_states, self.head.shape)
-        for key in np.flatnonzero(self.head).tolist():
-            entry, seen = self.head[key], set()
-            while entry:
-                outcome, _, entry = self.entries[entry].tolist()
-                if outcome in seen or outcome > limits[key]:
-                    raise ValueError("the model lists an outcome twice, or one out of range")
-                seen.add(outcome)
+        keys, outcomes, _ = self.as_rows().T
+        if ((outcomes < 0) | (outcomes > np.broadcast_to(n_states, self.head.shape)[keys])).any():
+            raise ValueError("the model lists an outcome that is out of range")
 
 
 @helper

@@ -153,6 +153,39 @@ class Planner(Algorithm):
     name = "planner"
     kernels = Kernels(act, update, run)
     bytes_per_pair = 160
+    stored = {
+        **Algorithm.stored,
+        "outcomes": "model.joint",
+        "pooled outcomes": "model.pools",
+        "exceptions": "model.is_exception",
+        "env pairs with exceptions": "model.is_special",
+        "env visits": "model.env_visits",
+        "mean final rewards": "model.ending_mean",
+        "final rewards seen": "model.ending_sightings",
+        "summed squared rewards": "model.reward_squares",
+        "sightings wanted": "model.sightings_wanted",
+        "noisy shares": "model.noisy_share",
+        "summed monitor rewards": "model.costs",
+        "typical monitor rewards": "model.typical_cost",
+        "pairs per monitor pair": "model.voters",
+        "visibility": "model.visibility",
+        "monitor visits": "model.monitor_visits",
+        "ending monitor pairs": "model.ends_episode",
+        "starts": "search.starts",
+        "search values": "search.values",
+        "search numbers": "search.searched_in",
+        "exhausted searches": "search.exhausted_in",
+        "search counters": "search.counters",
+        "deadlines": "clock",
+    }
+    scratch = (
+        *Algorithm.scratch,
+        "model.targets",
+        "model.chances",
+        "model.parts",
+        "model.part_counts",
+        "search.queue",
+    )
 
     worst_reward: float | None = None
     hope: float = 0.3
@@ -194,13 +227,7 @@ class Planner(Algorithm):
             return arrays
         return arrays._replace(model=arrays.model._replace(joint=joint, pools=pools))
 
-    def compact(self, arrays: Planning) -> Planning:
-        model = arrays.model
-        return arrays._replace(
-            model=model._replace(joint=model.joint.resized(), pools=model.pools.resized())
-        )
-
-    def check(self, arrays: Planning) -> None:
+    def after_loading(self, arrays: Planning) -> None:
         core, model = arrays.core, arrays.model
         model.joint.check(len(core.q))
         env_states = np.full(core.reward_mean.size, len(core.reward_mean))

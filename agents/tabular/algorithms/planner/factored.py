@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from agents.core.compiled import helper
+from agents.core.indices import env_part, join, monitor_part
 from agents.tabular.core import Core, Step, add_to_mean, env_pair, monitor_pair
 from agents.tabular.models.outcomes import (
     COUNT,
@@ -91,9 +92,8 @@ def pool_of(core: Core, state: int, action: int, part: int) -> int:
 def _part_of(core: Core, outcome: int, part: int) -> int:
     if outcome == ENDED:
         return ENDED
-    return 1 + (
-        (outcome - 1) // core.monitor_states if part == ENV else (outcome - 1) % core.monitor_states
-    )
+    state, size = outcome - 1, core.monitor_states
+    return 1 + (env_part(state, size) if part == ENV else monitor_part(state, size))
 
 
 @helper
@@ -119,7 +119,7 @@ def read_part(
 
 @helper
 def learn(core: Core, model: FactoredModel, step: Step) -> bool:
-    """Take in a step that `observe` has counted. Returns whether it belied a prediction."""
+    """Take in a step that `observe` has counted. Returns whether its outcome was a surprise."""
     state, action = step.state, step.action
     pair, of_monitor = state * len(core.scores) + action, monitor_pair(core, state, action)
     model.env_visits[env_pair(core, state, action)] += 1
@@ -173,7 +173,7 @@ def predict(core: Core, model: FactoredModel, state: int, action: int) -> int:
                 return -1
             for j in range(monitor_size):
                 env_state, monitor_state = model.parts[ENV, i] - 1, model.parts[MONITOR, j] - 1
-                model.targets[size] = env_state * core.monitor_states + monitor_state
+                model.targets[size] = join(env_state, monitor_state, core.monitor_states)
                 counts = model.part_counts[ENV, i] * model.part_counts[MONITOR, j]
                 model.chances[size] = counts / (env_total * monitor_total)
                 size += 1

@@ -1,6 +1,7 @@
 """What is still worth a visit, in two tiers: discoveries, then checks of what is known."""
 
 from agents.core.compiled import helper, large_helper
+from agents.core.indices import env_part, join
 from agents.tabular.algorithms.planner.factored import ENV, FactoredModel, pool_of
 from agents.tabular.core import Core, env_pair, monitor_pair
 from agents.tabular.models.outcomes import find, variety
@@ -70,9 +71,9 @@ def _chances_to_see(core: Core, model: FactoredModel, state: int, action: int) -
     for monitor_state in range(
         core.monitor_states if model.env_visits[env_state, env_action] else 0
     ):
-        visits = core.visits[env_state * core.monitor_states + monitor_state]
+        visits = core.visits[join(env_state, monitor_state, core.monitor_states)]
         for monitor_action in range(core.monitor_actions):
-            tries = visits[env_action * core.monitor_actions + monitor_action]
+            tries = visits[join(env_action, monitor_action, core.monitor_actions)]
             expected += tries * model.visibility[monitor_state, monitor_action]
     return expected
 
@@ -83,7 +84,7 @@ def _may_hide_outcomes(core: Core, model: FactoredModel, state: int, action: int
     own, first = pool_of(core, state, action, ENV), pool_of(core, state, 0, ENV)
     if variety(model.pools, own) > 1:
         return True
-    if find(model.pools, own, 1 + state // core.monitor_states):
+    if find(model.pools, own, 1 + env_part(state, core.monitor_states)):
         for pool in range(first, first + core.reward_mean.shape[1]):
             if variety(model.pools, pool) > 1:
                 return True

@@ -11,7 +11,7 @@ from agents.tabular.models.outcomes import COUNT, ENDED, add, clear, find, varie
 
 _CONCENTRATION = 0.1  # of the Dirichlet prior: most transitions are nearly deterministic
 _EVIDENCE = math.log(20)  # the Bayes factor at which a pair leaves its pool
-_LOUDEST = 30  # the most visits that one pair weighs in the test, lest a busy button drown its pool
+_LOUDEST = 30  # the most visits that one pair counts for in the test, so none outweighs its pool
 
 
 @large_helper

@@ -1,0 +1,66 @@
+"""Looking through an env's wrappers, and into a vector env."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import gymnasium as gym
+from gymnasium import wrappers
+from gymnasium.vector import AutoresetMode, VectorEnv
+
+_MADE_BY_GYM = (wrappers.TimeLimit, wrappers.OrderEnforcing, wrappers.PassiveEnvChecker)
+
+
+def layers(env: Any) -> Iterator[Any]:
+    """The wrappers of an env or a vector env from the outside in, then the env itself."""
+    while isinstance(env, gym.Wrapper | gym.vector.VectorWrapper):
+        yield env
+        env = env.env
+    yield env
+
+
+def is_made_by_gym(layer: gym.Env) -> bool:
+    """Whether it steps and resets as one of the wrappers that `gym.make` adds."""
+    kind = type(layer)
+    return any((kind.step, kind.reset) == (made.step, made.reset) for made in _MADE_BY_GYM)
+
+
+def ask_for_states(env: gym.Env) -> None:
+    """Have a monitored env put its state in `info`, where no observation wrapper can change it."""
+    if isinstance(env, gym.Env) and (report_states := attribute(env, "report_states")):
+        report_states()
+
+
+def attribute(env: gym.Env, name: str) -> Any:
+    return env.get_wrapper_attr(name) if env.has_wrapper_attr(name) else None
+
+
+def vector_attribute(env: VectorEnv, name: str) -> Any:
+    """An attribute of the first env, or None."""
+    base: Any = env.unwrapped
+    if not hasattr(base, "call"):
+        return getattr(base, name, None)
+    # Asking a worker for an attribute that it lacks would kill it.
+    is_there = base.call("has_wrapper_attr", name)[0]
+    return base.call("get_wrapper_attr", name)[0] if is_there else None
+
+
+def autoreset_mode(env: VectorEnv) -> AutoresetMode:
+    """Gymnasium's own vector envs may share one `metadata`, so an attribute is believed first."""
+    declared = env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP)
+    return AutoresetMode(getattr(env.unwrapped, "autoreset_mode", declared))
+
+
+def time_limit(env: gym.Env) -> int | None:
+    limits = (layer for layer in layers(env) if isinstance(layer, wrappers.TimeLimit))
+    return min((limit._max_episode_steps for limit in limits), default=None)
+
+
+def info_of(infos: Mapping[str, Any], env: int) -> dict[str, Any]:
+    """One env's part of a vector env's infos. An entry with no mask belongs to every env."""
+    return {
+        key: info_of(values, env) if isinstance(values, dict) else values[env]
+        for key, values in infos.items()
+        if not (key.startswith("_") and key[1:] in infos)
+        and (f"_{key}" not in infos or infos[f"_{key}"][env])
+        and (isinstance(values, dict) or hasattr(values, "__len__"))
+    }

@@ -1,0 +1,117 @@
+"""Turning the steps of a Gymnasium vector env into transitions, without a loop over its envs."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from gymnasium.vector import AutoresetMode
+
+from agents.core.batches import own_batch, put, stack, take
+from agents.core.env_spec import EnvSpec
+from agents.core.layers import info_of
+from agents.core.rewards import ROUNDING, Ledger, ended_by_monitor, is_success, stated_parts
+from agents.core.transitions import Transitions
+
+
+class VectorTracker:
+    def __init__(self, spec: EnvSpec, slots: np.ndarray, mode: AutoresetMode) -> None:
+        self._spec, self._slots, self._mode = spec, slots, mode
+        self._ledger = Ledger()
+        self._observations: Any = None
+        self._states: Any = None
+        self._first = np.ones(len(slots), bool)
+        self._ended = np.zeros(len(slots), bool)
+
+    def reset(self, observations: Any, infos: Mapping[str, Any], chosen: np.ndarray) -> None:
+        if self._observations is None or chosen.all():
+            self._observations, self._states = self._read(observations, infos, chosen)
+        else:
+            fresh = self._read(observations, infos, chosen)
+            for own, new in zip((self._observations, self._states), fresh, strict=True):
+                put(own, chosen, take(new, chosen))
+        self._first, self._ended = self._first | chosen, self._ended & ~chosen
+
+    def step(
+        self,
+        actions: Any,
+        observations: Any,
+        rewards: np.ndarray,
+        terminated: np.ndarray,
+        truncated: np.ndarray,
+        infos: Mapping[str, Any],
+    ) -> tuple[Transitions, np.ndarray, np.ndarray]:
+        """The steps really taken; which envs took them; and each reward's three parts."""
+        spec, ended, everyone = self._spec, terminated | truncated, np.ones_like(self._first)
+        stepped = ~self._ended if self._mode is AutoresetMode.NEXT_STEP else everyone
+        now = self._read(observations, infos, everyone)
+        reached = take(now, everyone)  # a copy, since a later reset writes over `now`
+        parts, observed, by_monitor = self._feedback(rewards, infos, stepped & ~self._finals(ended))
+        for env in np.flatnonzero(self._finals(ended)).tolist():
+            info, final = info_of(infos["final_info"], env), infos["final_obs"][env]
+            state = spec.state(final, info)
+            put(
+                reached,
+                env,
+                (spec.picture(state or 0, info) if spec.shows_pictures else final, state),
+            )
+            last = self._ledger.read(rewards[env], info)
+            parts[:, env], observed[env] = (last.env_reward, *last[2:]), last.observed
+            by_monitor[env] = ended_by_monitor(info)
+
+        seen = parts[0] * observed
+        batch = Transitions.from_arrays(
+            slots=self._slots,
+            observations=self._observations,
+            states=self._states,
+            actions=own_batch(spec.action_space, actions) - spec.first_action
+            if spec.n_actions
+            else own_batch(spec.action_space, actions),
+            rewards=seen,
+            observed=observed,
+            monitor_rewards=parts[1],
+            next_observations=reached[0],
+            next_states=reached[1],
+            terminated=np.array(terminated),
+            truncated=np.array(truncated),
+            first=self._first,
+            successes=is_success(terminated, seen, by_monitor),
+        )
+        self._observations, self._states = now
+        self._first, self._ended = ~stepped | self._finals(ended), ended
+        return batch.where(stepped), stepped, parts
+
+    def _finals(self, ended: np.ndarray) -> np.ndarray:
+        """The envs whose last step is in `final_obs` and `final_info`."""
+        return ended & (self._mode is AutoresetMode.SAME_STEP)
+
+    def _feedback(
+        self, rewards: np.ndarray, infos: Mapping[str, Any], wanted: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        parts, count = np.zeros((3, len(rewards))), len(rewards)
+        parts[0], parts[1], parts[2] = stated_parts(infos) or (rewards, 0.0, 0.0)
+        observed = np.ones(count, bool) & infos.get("reward_observed", True)
+        # Rewards that are as stated need no bookkeeping, and are nearly always all of them.
+        is_as_stated = np.abs(rewards - parts.sum(axis=0)) <= ROUNDING * np.abs(rewards)
+        for env in np.flatnonzero(wanted & ~is_as_stated).tolist():
+            read = self._ledger.read(rewards[env], info_of(infos, env))
+            parts[:, env], observed[env] = (read.env_reward, *read[2:]), read.observed
+        return parts, observed, np.zeros(count, bool) | ended_by_monitor(infos)
+
+    def _read(self, observations: Any, infos: Mapping[str, Any], wanted: np.ndarray) -> Any:
+        """The observations and checked states. Those of envs not `wanted` mean nothing."""
+        spec = self._spec
+        if spec.states_from is None:
+            return own_batch(spec.observation_space, observations), None
+        is_shown = spec.states_from != "info"
+        given = np.asarray(observations if is_shown else infos.get("state", -np.ones(len(wanted))))
+        states = given - spec.first_state if is_shown else given.copy()
+        is_bad = wanted & (
+            (states < 0) | (states >= spec.n_states) | (given.dtype.kind not in "iu")
+        )
+        for env in np.flatnonzero(is_bad)[:1]:
+            spec.state(given[env], {"state": given[env]})  # raises
+        if not spec.shows_pictures:
+            return own_batch(spec.observation_space, observations), states
+        like = int(wanted.argmax())
+        shown = (env if wanted[env] else like for env in range(len(wanted)))
+        return stack([spec.picture(states[env], info_of(infos, env)) for env in shown]), states

@@ -1,0 +1,130 @@
+"""Torch modules from a batch of observations, as `as_arrays` gives them, to a batch of vectors."""
+
+import copy
+import math
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+import torch
+from gymnasium import spaces
+from torch import Tensor, nn
+
+from agents.core import checks
+from agents.core.observations import array_shape, require_arrays
+from agents.networks import GRID_CHANNELS
+
+LEAST_PICTURE_SIDE = 36  # what the convolutions of Mnih et al. (2015) need
+_PICTURE_LAYERS = ((32, 8, 4), (64, 4, 2), (64, 3, 1))  # their channels, kernels and strides
+_BRIGHTEST = 255
+
+
+class DenseEncoder(nn.Module):
+    """One layer over the flattened input."""
+
+    def __init__(self, shape: tuple[int, ...], features: int) -> None:
+        super().__init__()
+        self.dense = nn.Linear(math.prod(shape), features)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return self.dense(inputs.flatten(1)).relu()
+
+
+class GridEncoder(nn.Module):
+    """Two 3 × 3 convolutions that keep every cell of a small (row, column, channel) grid."""
+
+    def __init__(self, shape: tuple[int, ...], features: int) -> None:
+        super().__init__()
+        self.first = nn.Conv2d(shape[2], GRID_CHANNELS, 3, padding=1)
+        self.second = nn.Conv2d(GRID_CHANNELS, GRID_CHANNELS, 3, padding=1)
+        self.dense = nn.Linear(shape[0] * shape[1] * GRID_CHANNELS, features)
+
+    def forward(self, grids: Tensor) -> Tensor:
+        maps = self.second(self.first(grids.permute(0, 3, 1, 2)).relu()).relu()
+        return self.dense(maps.permute(0, 2, 3, 1).flatten(1)).relu()
+
+
+class PictureEncoder(nn.Module):
+    """The convolutions of DQN (Mnih et al., 2015), for (row, column, channel) pictures."""
+
+    def __init__(self, shape: tuple[int, ...], features: int) -> None:
+        super().__init__()
+        (rows, columns, channels), layers = shape, []
+        for width, kernel, stride in _PICTURE_LAYERS:
+            layers += [nn.Conv2d(channels, width, kernel, stride), nn.ReLU()]
+            rows, columns = (rows - kernel) // stride + 1, (columns - kernel) // stride + 1
+            channels = width
+        self.convolutions = nn.Sequential(*layers)
+        self.dense = nn.Linear(rows * columns * channels, features)
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        return self.dense(self.convolutions(pictures.permute(0, 3, 1, 2)).flatten(1)).relu()
+
+
+class DictEncoder(nn.Module):
+    """An encoder for each part of a flattened Dict or Tuple, and a layer that joins them."""
+
+    def __init__(self, parts: list[gym.Space], features: int) -> None:
+        super().__init__()
+        self._shapes = [array_shape(part) for part in parts]
+        self.parts = nn.ModuleList(encoder_for(part, None, features) for part in parts)
+        self.dense = nn.Linear(features * len(parts), features)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        pieces = inputs.split([math.prod(shape) for shape in self._shapes], dim=1)
+        each = zip(self.parts, pieces, self._shapes, strict=True)
+        encoded = [encoder(piece.reshape(-1, *shape)) for encoder, piece, shape in each]
+        return self.dense(torch.cat(encoded, dim=1)).relu()
+
+
+class _AsPicture(nn.Module):
+    """Bytes as shares of full brightness, with the channels last."""
+
+    def __init__(self, unit: float, channels_first: bool) -> None:
+        super().__init__()
+        self._unit, self._channels_first = unit, channels_first
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        return (pictures.permute(0, 2, 3, 1) if self._channels_first else pictures) / self._unit
+
+
+ENCODERS = {"dense": DenseEncoder, "conv": GridEncoder, "picture": PictureEncoder}
+
+
+def encoder_for(space: gym.Space, encoder: Any, features: int) -> nn.Module:
+    """See `agents.make_encoder`."""
+    require_arrays(space, "an encoder")
+    shape = array_shape(space)
+    if isinstance(encoder, nn.Module):
+        features_of(encoder, shape)
+        return copy.deepcopy(encoder)
+    if encoder is None and isinstance(space, spaces.Dict | spaces.Tuple):
+        return DictEncoder(
+            list(space.values() if isinstance(space, spaces.Dict) else space), features
+        )
+    if encoder == "dense" or (encoder is None and len(shape) != 3):
+        return DenseEncoder(shape, features)
+    checks.one_of("encoder", encoder or "conv", ENCODERS)
+    if len(shape) != 3:
+        raise ValueError(f"the {encoder} encoder needs pictures with channels, not {space}")
+    channels_first = shape[0] < LEAST_PICTURE_SIDE <= min(shape[1:])
+    shape = (*shape[1:], shape[0]) if channels_first else shape
+    is_large = min(shape[:2]) >= LEAST_PICTURE_SIDE
+    if encoder == "picture" and not is_large:
+        raise ValueError(f"the picture encoder needs sides of {LEAST_PICTURE_SIDE}, not {space}")
+    unit = _BRIGHTEST if is_large and space.dtype == np.uint8 else 1
+    kind = ENCODERS[encoder or ("picture" if is_large else "conv")]
+    return nn.Sequential(_AsPicture(unit, channels_first), kind(shape, features))
+
+
+def features_of(encoder: nn.Module, shape: tuple[int, ...]) -> int:
+    """The size of an encoder's vectors. The encoder is left as it was, on whichever device."""
+    fault = f"the encoder must map a batch of shape (n, {', '.join(map(str, shape))}) to vectors"
+    try:
+        with torch.no_grad():
+            encoded = copy.deepcopy(encoder).cpu().eval()(torch.zeros(2, *shape))
+    except RuntimeError as error:
+        raise ValueError(f"{fault}, but it failed: {error}") from error
+    if not isinstance(encoded, Tensor) or encoded.ndim != 2 or len(encoded) != 2:
+        raise ValueError(f"{fault}, but for n = 2 it gave {getattr(encoded, 'shape', encoded)}")
+    return int(encoded.shape[1])
