@@ -38,16 +38,18 @@ class Exploration:
     def plug_ins(self) -> list[Any]:
         return [self.explorer] if self.reward_model is None else [self.explorer, self.reward_model]
 
-    def choose(self) -> list[Any]:
-        """For each env, an action as the env takes it, or None."""
-        chosen, spec = list(self.explorer.act(self.trackers)), self.spec
-        if len(chosen) != len(self.trackers):
+    def choose(self, asked: Any = None) -> list[Any]:
+        """For each env, an action as the env takes it; or None, as for any that is not `asked`."""
+        envs = range(len(self.trackers)) if asked is None else np.flatnonzero(asked).tolist()
+        answers = list(self.explorer.act([self.trackers[env] for env in envs])) if envs else []
+        if len(answers) != len(envs):
             raise ValueError(
                 f"{type(self.explorer).__name__}.act must return an action or None for each of "
-                f"{len(self.trackers)} envs, not {chosen}"
+                f"{len(envs)} envs, not {answers}"
             )
-        if spec.n_actions:
-            return [None if index is None else index + spec.first_action for index in chosen]
+        chosen, first = [None] * len(self.trackers), self.spec.first_action
+        for env, answer in zip(envs, answers, strict=True):
+            chosen[env] = answer + first if answer is not None and first else answer
         return chosen
 
     def observe(self, steps: list[Transition], rewards: Any, frozen: bool = False) -> Observed:

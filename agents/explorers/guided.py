@@ -17,6 +17,7 @@ from agents.guides.trust import Trust
 
 _LED_SHARE = 0.5  # of the episodes once it has proved itself; the agent needs whole ones of its own
 _LOST = 4  # times the guide's own steps to win, after which it offers to take an episode over
+_NOISY_SHARE = 0.5  # of those that it leads; the others show whether its advice wins
 _MEMORY = 0.2  # the weight of the latest win in a running mean
 _HALF_LIFE = 300  # wins with nothing new, over which the agent leans on the guide half as much
 _MAX_PAIRS = 1_000_000  # remembered; any further one counts as new each time
@@ -40,6 +41,7 @@ class _Episode:
     guide_slot: int
     is_led: bool = True
     knows_the_way: bool = False  # it began from the history at the first win
+    is_noisy: bool = False
     length: int = 0
 
 
@@ -54,7 +56,7 @@ class GuideExplorer(Explorer):
 
     Args:
         guide: A `Guide`, or its name.
-        epsilon: The chance of a random action in the episodes that it leads after the first win.
+        epsilon: The chance of a random action in half the episodes that it leads after the first win.
         successes: It retires after so many wins of its own. None for never.
 
     Example:
@@ -91,12 +93,17 @@ class GuideExplorer(Explorer):
         """The task may have changed, so search afresh."""
         for episode in self._episodes.values():
             self._guide.restart(episode.guide_slot)
-            episode.is_led, episode.knows_the_way = True, False
+            episode.is_led, episode.knows_the_way, episode.is_noisy = True, False, False
         self._values.clear()
         self._forget()
 
     def _forget(self) -> None:
-        self._record, self._trust = _Record(), Trust(self._guide)
+        # A guide may be sound on its own way and lost off it, so each is trusted apart.
+        self._record, self._trust, self._trust_astray = (
+            _Record(),
+            Trust(self._guide),
+            Trust(self._guide),
+        )
         self._pairs: set[int] = set()
 
     @property
@@ -121,7 +128,7 @@ class GuideExplorer(Explorer):
         return self._record.win_reward
 
     def act(self, situations: Sequence[Tracker]) -> list[int | None]:
-        if self._need == 0 or not self._trust.leads:
+        if self._need == 0:
             return [None] * len(situations)
         return [self._choose(now) for now in situations]
 
@@ -129,12 +136,17 @@ class GuideExplorer(Explorer):
         if now.first:
             self._values.pop(now.slot, None)
         values, episode = self._rate(now), self._episodes[now.slot]
-        if not episode.is_led and episode.length < _LOST * self._record.length / self._need:
+        is_lost = episode.length >= _LOST * self._record.length / self._need
+        if not ((episode.is_led or is_lost) and self._trust_in(episode).leads):
             return None
         self._chosen.add(now.slot)
-        is_random = episode.knows_the_way and self._rng.random() < self._epsilon
+        is_random = episode.is_noisy and self._rng.random() < self._epsilon
         options = np.flatnonzero(np.isfinite(values) if is_random else values == values.max())
         return int(options[self._rng.integers(len(options))])
+
+    def _trust_in(self, episode: _Episode | None) -> Trust:
+        is_astray = episode is not None and (episode.is_noisy or not episode.is_led)
+        return self._trust_astray if is_astray else self._trust
 
     def advise(self, situation: Tracker) -> np.ndarray | None:
         if not self._record.wins or self._is_retired:
@@ -163,6 +175,7 @@ class GuideExplorer(Explorer):
         episode.length, episode.knows_the_way = 0, self._record.wins > 0
         if episode.knows_the_way:
             self._copy_history(self._winning_slot, episode.guide_slot)
+            episode.is_noisy = self._rng.random() < _NOISY_SHARE
             episode.is_led = self._rng.random() < self._need * (
                 1 - self._record.reliability * (1 - _LED_SHARE)
             )
@@ -184,10 +197,13 @@ class GuideExplorer(Explorer):
         if len(self._pairs) < _MAX_PAIRS:
             self._pairs.add(pair)
 
-        lapses = self._trust.lapses
+        lapses = self._trust.lapses + self._trust_astray.lapses
         # A random action may lead back to a pair, through no fault of the guide's.
-        self._trust.observe(step.slot, pair, is_new or was_led != is_advised, was_led, step.success)
-        record.reliability /= 1 + (self._trust.lapses > lapses)
+        is_news = is_new or was_led != is_advised
+        for trust in (self._trust, self._trust_astray):
+            is_its = was_led and trust is self._trust_in(episode)
+            trust.observe(step.slot, pair, is_news, is_its, step.success)
+        record.reliability /= 1 + (self._trust.lapses + self._trust_astray.lapses > lapses)
         if episode is None:
             return False
         # The search goes on from where the guide left off, whatever the agent did meanwhile.
@@ -197,7 +213,7 @@ class GuideExplorer(Explorer):
         record.stale_wins = 0 if is_new and is_advised else record.stale_wins + step.success
         if step.success and was_led:
             self._count_win(episode, step.reward)
-        return was_led and episode.knows_the_way and self._rng.random() * record.length < 1
+        return was_led and episode.is_noisy and self._rng.random() * record.length < 1
 
     def _count_win(self, episode: _Episode, reward: float) -> None:
         record = self._record
@@ -217,7 +233,7 @@ class GuideExplorer(Explorer):
             "record": asdict(self._record),
             "episodes": {slot: asdict(episode) for slot, episode in self._episodes.items()},
             "pairs": np.array(sorted(self._pairs), np.int64),
-            "trust": self._trust.state_dict(),
+            "trust": [self._trust.state_dict(), self._trust_astray.state_dict()],
             "random": self._rng.bit_generator.state,
         }
 
@@ -228,7 +244,8 @@ class GuideExplorer(Explorer):
             self._record = _Record(*map(int, state["counts"]))
             return
         self._record, self._pairs = _Record(**state["record"]), set(state["pairs"].tolist())
-        self._trust.load_state_dict(state["trust"])
+        for trust, saved in zip((self._trust, self._trust_astray), state["trust"], strict=True):
+            trust.load_state_dict(saved)
         self._episodes = {slot: _Episode(**saved) for slot, saved in state["episodes"].items()}
         used = max((episode.guide_slot for episode in self._episodes.values()), default=0)
         while self._guide._slots <= used:

@@ -84,6 +84,11 @@ class RewardModel(PlugIn):
             rewards[wanted] = estimates
         return rewards
 
+    def needed_to_fill(self, batch: Transitions) -> dict[str, Any]:
+        """The arrays that `filled_in` reads, to be kept until the model knows more."""
+        kept = {name: getattr(batch, name) for name in ("states", "actions", "rewards", "observed")}
+        return kept | {"observations": batch.observations if self.reads_observations else None}
+
     def _pairs(self, batch: Transitions, chosen: Any) -> "Pairs":
         spec, states, observations = self.layout, take(batch.states, chosen), None
         if self.reads_observations:

@@ -25,7 +25,6 @@ _COUNTERS = (
     "_n_calls",
     "exploration_rate",
     "explorer_steps",
-    "_allowance",
 )
 
 

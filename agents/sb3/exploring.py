@@ -93,8 +93,12 @@ class Exploring(BaseAlgorithm):
             self.env = env
 
     def train(self, *arguments: Any, **named: Any) -> None:
-        super().train(*arguments, **named)  # type: ignore[misc]
+        if self._has_data():
+            super().train(*arguments, **named)  # type: ignore[misc]
         self.imitation.train()
+
+    def _has_data(self) -> bool:
+        return True
 
     def save(self, *arguments: Any, **named: Any) -> None:
         if self._tapped is None:

@@ -1,72 +1,78 @@
-"""An explorer between the rollouts of an on-policy algorithm."""
+"""An explorer that plays the start of an on-policy algorithm's episodes."""
 
+import math
 from typing import Any
 
 import numpy as np
-from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 
 from agents.sb3.exploring import Exploring
+from agents.sb3.rollouts import leave_out_rows
 
-STEPS_PER_AGENT_STEP = 1.0  # the most that the explorer takes, once it is past its search
-_SHORTEST_TURN = 64  # steps in each env, so that A2C's short rollouts do not chop up its way
+LONGEST_TURN = 500  # steps in one env, as in ExploreWrapper
+HEAD_START = 0.2  # the share of all timesteps by which the explorer may be ahead of the agent
+LONGEST_WAIT = 1_000  # the agent's steps in one episode, after which the explorer gets another turn
 
 
 class OnPolicyExploring(Exploring, OnPolicyAlgorithm):
-    """A rollout holds only the policy's own actions, from wherever the explorer left the envs."""
+    """The explorer's steps are left out of every update, which so stays on-policy."""
 
-    _allowance = 0.0
+    def _attach(self) -> None:
+        super()._attach()
+        assert self._tapped is not None
+        self._tapped.choose_actions = self._choose_actions  # type: ignore[method-assign]
+        self._turns = np.zeros(
+            self.n_envs, np.int64
+        )  # the explorer's steps in a row; or minus the agent's
 
     def collect_rollouts(
-        self, env: Any, callback: BaseCallback, *arguments: Any, **named: Any
+        self, env: Any, callback: Any, buffer: Any, *rest: Any, **named: Any
     ) -> bool:
         assert self._tapped is not None
-        goes_on = self._explore(callback) and super().collect_rollouts(
-            self._tapped, callback, *arguments, **named
-        )
+        self._led: list[np.ndarray] = []
+        with leave_out_rows(buffer, self._led):
+            goes_on = super().collect_rollouts(self._tapped, callback, buffer, *rest, **named)
         if not goes_on:  # SB3 would go on from before the step on which it was stopped
             self._last_obs = self._tapped.observations  # type: ignore[assignment]
             self._last_episode_starts = self._tapped.result[2]
         return goes_on
 
-    def _explore(self, callback: BaseCallback) -> bool:
-        """Give the explorer its turn. Returns whether training is to go on."""
+    def _choose_actions(self, actions: np.ndarray) -> np.ndarray:
+        """The policy's, with the explorer's in each env where it is its turn."""
         assert self._tapped is not None
-        env, explorer = self._tapped, self.explorer
-        self._allowance = min(
-            self._allowance + STEPS_PER_AGENT_STEP * self.n_steps, max(self.n_steps, _SHORTEST_TURN)
+        exploration, turns, explorer = self._tapped.exploration, self._turns, self.explorer
+        is_ahead = 2 * self.explorer_steps > self.num_timesteps + HEAD_START * self._total_timesteps
+        may_begin = np.array([now.first or explorer.gives_advice for now in exploration.trackers])
+        may_begin = (may_begin | (turns <= -LONGEST_WAIT)) & (not is_ahead)
+        asked = (
+            np.where(turns > 0, turns < LONGEST_TURN, may_begin & ~self._has_arrived)
+            | explorer.is_searching
         )
-        turn = int(self._allowance) if self._allowance >= _SHORTEST_TURN else 0
-        # The last steps are the agent's, so that it learns from what the explorer found.
-        last_step = self._total_timesteps - self.n_envs * min(
-            self.n_steps, self._total_timesteps // (2 * self.n_envs)
-        )
-        while (turn > 0 or explorer.is_searching) and self.num_timesteps < last_step:
-            chosen = env.exploration.choose()
-            if all(action is None for action in chosen):
-                break
-            turn, self._allowance = turn - 1, max(self._allowance - 1, 0.0)
-            actions = self._with_own_actions(chosen)
-            new_obs, rewards, dones, infos = env.step(actions)
-            self.num_timesteps += env.num_envs
-            self.explorer_steps += sum(action is not None for action in chosen)
-            self._last_obs = new_obs  # type: ignore[assignment]
-            self._last_episode_starts = np.ones_like(dones)  # a recurrent policy has missed a step
-            self._update_info_buffer(infos, dones)
-            callback.update_locals(locals())
-            if not callback.on_step():
-                return False
-        return True
+        chosen = exploration.choose(asked)
+        is_led = np.array([action is not None for action in chosen])
+        self._turns = np.where(is_led, np.maximum(turns, 0) + 1, np.minimum(turns, 0) - 1)
+        self._led.append(is_led)
+        self.explorer_steps += int(is_led.sum())
+        if is_led.any():
+            actions[is_led] = [action for action in chosen if action is not None]
+        return actions
 
-    def _with_own_actions(self, chosen: list[Any]) -> np.ndarray:
-        """The policy acts for each env that the explorer leaves alone."""
-        if all(action is not None for action in chosen):
-            return np.array(chosen, self.action_space.dtype)
-        assert self._tapped is not None and self._last_obs is not None
-        masks = {}
-        if hasattr(self.rollout_buffer, "action_masks") and self._tapped.has_attr("action_masks"):
-            masks = {"action_masks": np.stack(self._tapped.env_method("action_masks"))}
-        own = self.predict(self._last_obs, **masks)[0]  # type: ignore[arg-type]
-        return np.array(
-            [o if c is None else c for o, c in zip(own, chosen, strict=True)], own.dtype
+    def _on_env_step(self, before: Any, result: Any) -> None:
+        super()._on_env_step(before, result)
+        assert self._tapped is not None
+        has_arrived = self._led[-1] & self._tapped.tap.latest.arrived
+        self._turns[has_arrived] = 0
+        # Once it has handed over, the rest of the episode is the agent's.
+        self._has_arrived = has_arrived | (
+            self._has_arrived & ~result[2] & (self._turns > -LONGEST_WAIT)
         )
+
+    _has_arrived: Any = np.False_
+
+    def _has_data(self) -> bool:
+        own = np.size(self._led) - np.count_nonzero(self._led)
+        batches = math.ceil(np.size(self._led) / (getattr(self, "batch_size", None) or math.inf))
+        return bool(own > max(batches, 1))  # then some minibatch has two steps
+
+    def _excluded_save_params(self) -> list[str]:
+        return [*super()._excluded_save_params(), "_led", "_turns", "_has_arrived"]

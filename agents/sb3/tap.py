@@ -87,7 +87,11 @@ class TappedEnv(VecEnvWrapper):
 
     def step_async(self, actions: np.ndarray) -> None:
         with self._spliced() as venv:
-            venv.step_async(actions)
+            venv.step_async(self.choose_actions(actions))
+
+    def choose_actions(self, actions: np.ndarray) -> np.ndarray:
+        """Set by an algorithm that has not yet asked the explorer."""
+        return actions
 
     def step_wait(self) -> VecEnvStepReturn:
         with self._spliced() as venv:

@@ -111,13 +111,13 @@ class Cascade:
 
 @torch.no_grad()
 def measure(
-    network: Network, data: Dataset, members: Any, device: torch.device
+    network: Network, data: Dataset, members: Any, device: torch.device, of_step: Loss | None = None
 ) -> tuple[float, float, float]:
-    """Summed over some histories: the cloning loss, the right best actions, and the steps."""
+    """Summed over some histories: the loss, the right best actions, and the steps."""
     loss = right = steps = 0.0
     for _, frames, batch in data.batches(list(members), _HISTORIES_AT_ONCE, device):
         values = network(frames, batch.frame_of, batch.context)
-        loss += float((cloning_loss(values, batch) * batch.is_step).sum())
+        loss += float(((of_step or cloning_loss)(values, batch) * batch.is_step).sum())
         right += float(((values.argmax(-1) == batch.labels) * batch.is_step).sum())
         steps += float(batch.is_step.sum())
     return loss, right, steps

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from agents.smtw.batches import Dataset
+from agents.smtw.batches import Dataset, History
 from agents.smtw.cascade import Progress, cloning_loss, measure
 from agents.smtw.network import Network
 from agents.smtw.recipes import Recipe
@@ -21,6 +21,9 @@ MOST_LOOKS = 40
 LOOKS_WITHOUT_GAIN = 5  # after which a candidate is given up
 UNVALIDATED_LOOKS = 8
 WEIGHT_DECAY = 0.1
+CLEARLY_BETTER = 0.9  # the share of an earlier candidate's loss that a later one must get below
+SLIPS = 0.1  # the share of demonstrated actions that the loss takes to be random
+DROPOUT = 0.2  # of the inputs
 FORGETTING = (
     0.5  # the chance that a step's previous action is hidden, so that it is not just copied
 )
@@ -57,7 +60,7 @@ def train_on_few(
         own = _cross_validate(
             candidate.data, runs, [everyone[f & is_original] for f in folds], device
         )
-        best, score = (candidate, own) if own.loss < score.loss else (best, score)
+        best, score = (candidate, own) if own.loss < score.loss * CLEARLY_BETTER else (best, score)
     progress("clone", len(candidates), len(candidates))
 
     run = _updates(best, everyone, recipe, device, rng)
@@ -73,13 +76,20 @@ def train_on_few(
     )
 
 
+def _loss_with_slips(logits: torch.Tensor, batch: History) -> torch.Tensor:
+    """The cloning loss, where no slip can cost much, so that none is worth learning by heart."""
+    chance = torch.exp(-cloning_loss(logits, batch))
+    return -torch.log((1 - SLIPS) * chance + SLIPS / logits.shape[-1])
+
+
 def _cross_validate(
     data: Dataset, runs: list[Iterator[Network]], held: list[np.ndarray], device: torch.device
 ) -> Score:
     best = Score(math.inf, math.nan, 0)
     for look in range(1, MOST_LOOKS + 1):
         each = [
-            measure(next(run), data, part, device) for run, part in zip(runs, held, strict=True)
+            measure(next(run), data, part, device, _loss_with_slips)
+            for run, part in zip(runs, held, strict=True)
         ]
         loss, right, steps = np.sum(each, axis=0)
         best = min(best, Score(loss / steps, right / steps, look))
@@ -108,7 +118,10 @@ def _updates(
             context = torch.cat(
                 [batch.context[..., :-1] * is_kept, batch.context[..., -1:]], dim=-1
             )
-            losses = cloning_loss(network.train()(frames, batch.frame_of, context), batch)
+            logits = network.train()(
+                torch.nn.functional.dropout(frames, DROPOUT), batch.frame_of, context
+            )
+            losses = _loss_with_slips(logits, batch)
             optimiser.zero_grad()
             ((losses * batch.is_step).sum() / batch.is_step.sum()).backward()
             torch.nn.utils.clip_grad_norm_(network.parameters(), recipe.gradient_clip or math.inf)
