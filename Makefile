@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install demo test lint test-bounds test-oldest images
+.PHONY: install demo test lint test-bounds test-oldest reference images
 
 install: $(INSTALLED)
 
@@ -34,27 +34,35 @@ test-oldest:
 	$(OLDEST)/bin/python -m pip install --quiet --constraint $(OLDEST)/pins.txt --editable ".[dev]"
 	NUMBA_CACHE_DIR=$(OLDEST)/cache $(OLDEST)/bin/python -m pytest -m "not install"
 
+reference: install
+	$(BIN)/python docs/make_reference.py
+
 images: install
 	$(BIN)/python docs/make_images.py
 
 # Rebuilds the shipped bonuses from scripted demonstrations, and measures each on unseen instances.
-PRETRAINED := keysdoors-5 keysdoors-5-paper keysdoors-5-inverse keysdoors-7
+RECOVERING := $(foreach size,3 4 5 6 7,keysdoors-$(size)-recovering)
+PRETRAINED := keysdoors-5 keysdoors-5-paper keysdoors-5-inverse keysdoors-7 $(RECOVERING)
 .PHONY: pretrained $(PRETRAINED)
 pretrained: $(PRETRAINED)
 
 ENV := KeysDoors-5-v0
 BEHAVIOUR := demonstrator
 RECIPE := default
-NOISE := 0.1
+SHOWN := --noise 0.1
+TESTED := --repeats 2
 keysdoors-5-paper: RECIPE := paper
-keysdoors-5-paper: NOISE := 0
+keysdoors-5-paper: SHOWN := --noise 0
 keysdoors-5-inverse: BEHAVIOUR := inverse-order
 keysdoors-7: ENV := KeysDoors-7-v0
+$(RECOVERING): ENV = KeysDoors-$(word 2,$(subst -, ,$@))-v0
+$(RECOVERING): SHOWN := --detours --instances 900 --repeats 4
+$(RECOVERING): TESTED := --detours --repeats 4
 
 RECORD = $(BIN)/explore-gym demos record $(ENV) --behaviour $(BEHAVIOUR) --force
 $(PRETRAINED): install
-	$(RECORD) --noise $(NOISE) --out results/$@/train.safetensors
-	$(RECORD) --first-instance 10000 --instances 100 --repeats 2 --out results/$@/test.safetensors
+	$(RECORD) $(SHOWN) --out results/$@/train.safetensors
+	$(RECORD) --first-instance 10000 --instances 100 $(TESTED) --out results/$@/test.safetensors
 	OMP_NUM_THREADS=1 $(BIN)/explore-gym train-bonus results/$@/train.safetensors --recipe $(RECIPE) \
 		--test results/$@/test.safetensors --device cpu --force \
 		--out agents/smtw/pretrained/$@.safetensors

@@ -66,6 +66,11 @@ class Monitor(gym.Wrapper, gym.utils.RecordConstructorArgs, ABC):
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
+        cls._show_arguments_of_init()
+
+    @classmethod
+    def _show_arguments_of_init(cls) -> None:
+        """`help` would otherwise show those of `__new__`."""
         parameters = list(inspect.signature(cls.__init__).parameters.values())[1:]
         cls.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
 
@@ -255,6 +260,9 @@ class Monitor(gym.Wrapper, gym.utils.RecordConstructorArgs, ABC):
 
     def _bad_outcomes(self, state: int, action: int, cause: str) -> ValueError:
         return ValueError(f"{type(self).__name__}.outcomes({state=}, {action=}): {cause}")
+
+
+Monitor._show_arguments_of_init()
 
 
 def _attribute(env: gym.Env, name: str) -> Any:

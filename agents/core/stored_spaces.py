@@ -13,7 +13,7 @@ def space_as_tree(space: gym.Space) -> dict[str, Any]:
         case spaces.Box():
             return {"box": [space.low, space.high]}
         case spaces.Discrete():
-            return {"discrete": [space.n, space.start]}
+            return {"discrete": [int(space.n), int(space.start)]}
         case spaces.MultiDiscrete():
             return {"multi-discrete": [space.nvec, space.start]}
         case spaces.MultiBinary():

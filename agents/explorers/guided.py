@@ -56,7 +56,7 @@ class GuideExplorer(Explorer):
 
     Args:
         guide: A `Guide`, or its name.
-        epsilon: The chance of a random action in half the episodes that it leads after the first win.
+        epsilon: The chance of a random action, in half the episodes that it leads once it has won.
         successes: It retires after so many wins of its own. None for never.
 
     Example:

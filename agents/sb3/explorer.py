@@ -24,9 +24,10 @@ def with_explorer(
 ) -> type[A]:
     """A subclass of an algorithm, which explores with `explorer`. Its policy then acts alone.
 
-    Off-policy, the explorer picks the actions that fill the buffer. On-policy, it plays the start of
-    episodes, and no update uses its steps. The policy also imitates a guide's advice. The explorer's
-    steps count as timesteps. The class's first model gets the very plug-ins given here, and each later one a fresh copy.
+    Off-policy, the explorer picks the actions that fill the buffer. On-policy, it plays the start
+    of episodes, and the algorithm's updates leave those steps out. The policy also imitates a
+    guide's advice, or on-policy the best wins played. The explorer's steps count as timesteps.
+    The class's first model gets the very plug-ins given here, and each later one a fresh copy.
 
     Args:
         algorithm: The class of an on-policy or off-policy algorithm, such as PPO or DQN.

@@ -60,6 +60,24 @@ def show(file: File) -> None:
     print(f"  observations: {loaded.observation_space}\n  actions: {loaded.n_actions}")
 
 
+@demos.command()
+def curve(
+    agent: Annotated[
+        list[str] | None, Option(help="A tabular agent; by default r-max and q-learning.")
+    ] = None,
+    seeds: Annotated[int, Option(help="Guides to train of each kind.", min=1)] = 3,
+    instances: Annotated[int, Option(help="Unseen rooms to try each in.", min=1)] = 30,
+) -> None:
+    """Measure guides from few, many and bad demonstrations, in two search envs."""
+    from benchmarks.demos import curve as measured
+    from benchmarks.report.tables import print_tables
+
+    rooms = range(measured.FIRST_TEST_INSTANCE, measured.FIRST_TEST_INSTANCE + instances)
+    for env_id in measured.ENVS:
+        table = measured.curve(env_id, agent or measured.LEARNERS, range(seeds), rooms)
+        print_tables(table.caption, [table])
+
+
 @demos.command("import")
 def import_dataset(
     dataset: Annotated[str, Argument(help="A local Minari dataset's id, or its folder.")],

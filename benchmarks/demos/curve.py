@@ -1,4 +1,4 @@
-"""How many demonstrations a guide needs, and what a bad guide costs: steps to an agent's first win."""
+"""How many demonstrations a guide needs, and what a bad guide costs, in steps to a first win."""
 
 import warnings
 from collections.abc import Iterator, Sequence
@@ -8,11 +8,13 @@ import gymnasium as gym
 import numpy as np
 
 import agents
+from agents.core import checks
 from agents.evaluation.recorder import Recorder
 from benchmarks.demos.searches import MOVES, USE
 from benchmarks.report.tables import Table
 
 ENVS = ("Search/Boxes-v0", "Search/Lamps-v0")
+LEARNERS = ("r-max", "q-learning")
 SIZES = (10, 30, 100)
 SLIP = 0.15  # the demonstrator's chance of a random action, which is recorded as it was taken
 BUDGET = 5_000
@@ -62,7 +64,9 @@ def first_wins(env_id: str, instances: range, agent: str, model: Any) -> np.ndar
 
 def guides(env_id: str, seed: int) -> Iterator[tuple[str, Any]]:
     """Each guide's model. Those of one seed learn from the first so many of the same rooms."""
-    rooms = range(seed * _INSTANCES_PER_SEED, (seed + 1) * _INSTANCES_PER_SEED)
+    first = seed * _INSTANCES_PER_SEED
+    checks.whole("the seed", seed, 0, FIRST_TEST_INSTANCE // _INSTANCES_PER_SEED - 1)
+    rooms = range(first, first + _INSTANCES_PER_SEED)
     left, down, right, up = range(len(MOVES))
     symmetries = agents.grid_symmetries(USE + 1, left=left, right=right, up=up, down=down)
     for size in SIZES:

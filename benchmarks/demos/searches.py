@@ -1,4 +1,4 @@
-"""Two small search envs, each with a scripted demonstrator, for trying guides on few demonstrations.
+"""Two small search envs, each with a scripted demonstrator, to try guides on.
 
 Importing this module registers `Search/Boxes-v0` and `Search/Lamps-v0`.
 """
@@ -88,7 +88,7 @@ class Search(gym.Env, ABC):
     def _targets(self) -> list[tuple[int, int]]: ...
 
     def demonstrate(self, rng: np.random.Generator) -> int:
-        """Go to the nearest target, by any shortest way, and use it. This reads only what is shown."""
+        """Go to the nearest target in view, by any shortest way, and use it."""
         offsets = np.subtract(self._targets(), self._here)
         distances = np.abs(offsets).sum(axis=1)
         offset = offsets[distances.argmin()]

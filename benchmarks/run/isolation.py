@@ -6,6 +6,7 @@ import pickle
 import signal
 import threading
 import time
+import warnings
 from types import ModuleType
 from typing import Any
 
@@ -49,6 +50,8 @@ class Workplace:
     def __init__(self) -> None:
         self._pool: Any = None
         self._is_closed = False
+        # loky takes the memory of importing torch for a leak, and restarts the process at no loss.
+        warnings.filterwarnings("ignore", "A worker stopped while some jobs", module=".*loky")
 
     def perform(self, packed: bytes, time_limit: float | None) -> Answer:
         try:

@@ -23,13 +23,17 @@ SMALL = {
     "checkpoints": 5,
 }
 SLOW_AGENT = """
-import os, time
+import os, time, agents
 from sarsa import Sarsa
 
 class Slow(Sarsa):
     def learn(self, steps):
         time.sleep(0.1)
         super().learn(steps)
+
+class Late(agents.Bonus):
+    def compute(self, transitions):
+        return transitions.next_states / 100
 
 class Faulty(Sarsa):
     def __init__(self, env, seed, budget):
@@ -39,21 +43,16 @@ class Faulty(Sarsa):
         if seed == 2:
             os._exit(1)
 """
-SWEEP = [
-    "run",
-    "--env",
-    "hall.txt",
-    "--monitor",
-    "Ask",
-    "--agent",
-    "mine:Slow",
-    "--agent",
-    "ucb",
-    "--steps",
-    300,
-    "--seeds",
-    16,
+BONUSES = """
+version = 2
+envs = [{ map = "hall.txt", monitor = "Ask" }]
+agents = [
+  "mine:Slow",
+  { name = "ucb", label = "theirs", args = { bonus = "mine:Late" } },
+  { name = "ucb", label = "ours", args = { bonus = "count" } },
 ]
+"""
+SWEEP = ["run", "sweep.toml", "--allow-import", "mine", "--steps", 300, "--seeds", 16]
 
 
 def run(out, experiment=SMALL, **options):
@@ -96,9 +95,10 @@ def start(*arguments, cwd):
 
 @pytest.fixture(scope="module")
 def project(tmp_path_factory):
-    """A user's folder with a map and an agent, and the results of an undisturbed sweep."""
+    """A user's folder with a map, an agent and a bonus, and the results of an undisturbed sweep."""
     folder = tmp_path_factory.mktemp("project")
     (folder / "hall.txt").write_text("cS..C")
+    (folder / "sweep.toml").write_text(BONUSES)
     sarsa = (ROOT / "examples" / "own_agent.py").read_text()
     (folder / "mine.py").write_text(SLOW_AGENT.replace("from sarsa import Sarsa", sarsa))
     command(*SWEEP, "--jobs", 1, "--out", "calm", cwd=folder)
@@ -120,7 +120,7 @@ def test_ctrl_c_and_kill_9_change_nothing(project, tmp_path):
         (os.killpg if stop == signal.SIGINT else os.kill)(process.pid, stop)
         assert process.wait(60) == status
         wait_for(lambda workers=workers: not any(map(is_alive, workers)))
-    assert len(files(tmp_path)) < 32
+    assert len(files(tmp_path)) < 48
     command(*SWEEP, "--jobs", 2, "--out", tmp_path, cwd=project)
     np.testing.assert_equal(everything(tmp_path), everything(project / "calm"))
 
@@ -156,11 +156,16 @@ def test_dask_needs_no_shared_files_and_survives_a_killed_worker(project, tmp_pa
         wait_for(lambda: len(files(tmp_path)) >= 4 or cluster[-1].poll() is not None)
         cluster[1].kill()
         assert cluster[-1].wait(180) == 0
+        faulty = ["--env", "hall.txt", "--agent", "mine:Faulty", "--steps", 100, "--seeds", 5]
+        place = ["--scheduler", address, "--out", tmp_path / "faulty"]
+        command("run", *faulty, *place, cwd=project, check=False)
     finally:
         for process in cluster:
             process.kill()
             process.wait()
     np.testing.assert_equal(everything(tmp_path / "out"), everything(project / "calm"))
+    with pytest.warns(UserWarning, match="failed"):
+        assert [row["seed"] for row in benchmarks.load_results(tmp_path / "faulty")] == [0, 3, 4]
 
 
 def test_a_failing_or_crashing_run_costs_only_itself(project, tmp_path):

@@ -1,0 +1,143 @@
+"""Each algorithm against each plug-in: training, a checkpoint and resuming, or a refusal by name.
+
+The manual's table is the expectation.
+"""
+
+import re
+
+import gymnasium as gym
+import numpy as np
+import pytest
+import torch
+from stable_baselines3.common.vec_env import DummyVecEnv
+
+import agents
+import monitored_mdp
+from agents.registry import AGENTS
+from agents.sb3 import VecBonus, load_checkpoint, save_checkpoint, with_explorer
+from tests.helpers import ROOT
+
+ON_POLICY = {"n_steps": 32, "batch_size": 32, "n_epochs": 1}
+OFF_POLICY = {"learning_starts": 16, "buffer_size": 500, "batch_size": 8, "train_freq": 8}
+ALGORITHMS = {
+    "PPO": ("ppo", ON_POLICY),
+    "A2C": ("a2c", {"n_steps": 16}),
+    "DQN": ("dqn", OFF_POLICY),
+    "QR-DQN": ("qr-dqn", OFF_POLICY),
+    "RecurrentPPO": ("recurrent-ppo", ON_POLICY),
+    "MaskablePPO": ("maskable-ppo", ON_POLICY),
+    "SAC": ("sac", OFF_POLICY),
+    "TD3": ("td3", OFF_POLICY),
+}
+CONTINUOUS = ("SAC", "TD3")
+
+
+class NeverWaits(gym.Wrapper):
+    def action_masks(self):
+        return np.arange(7) != 6
+
+
+class Swing(agents.Explorer):
+    """A user's own, for any action space."""
+
+    heard = 0
+
+    def act(self, situations):
+        space = self.layout.action_space
+        action = 0 if isinstance(space, gym.spaces.Discrete) else space.high
+        return [action if now.first else None for now in situations]
+
+    def update(self, transitions):
+        self.heard += len(transitions)
+        return [False] * len(transitions)
+
+    def state_dict(self):
+        return {"heard": self.heard}
+
+    def load_state_dict(self, state):
+        self.heard = state["heard"]
+
+
+def bonus(name):
+    return lambda kind, env: (kind, VecBonus(DummyVecEnv([lambda: env]), name))
+
+
+def explorer(make):
+    return lambda kind, env: (with_explorer(kind, make()), env)
+
+
+def wrapped(wrap):
+    return lambda kind, env: (kind, wrap(env))
+
+
+PLUG_INS = {
+    "Count, RND or constant bonus": [bonus("count"), bonus("rnd"), bonus("constant")],
+    "SmtW bonus": [bonus("smtw")],
+    "Reward model": [wrapped(lambda env: agents.RewardModelWrapper(monitored_mdp.AskMonitor(env)))],
+    "`ExploreWrapper`, our explorers": [
+        wrapped(lambda env, name=name: agents.ExploreWrapper(env, name, max_steps=5))
+        for name in ("directed", "planner", "smtw")
+    ],
+    "`with_explorer`, our explorers": [
+        explorer(lambda name=name: name) for name in ("directed", "planner", "smtw")
+    ],
+    "Either, your own explorer": [
+        explorer(Swing),
+        wrapped(lambda env: agents.ExploreWrapper(env, Swing(), max_steps=5)),
+    ],
+}
+
+
+def cells():
+    table = re.search(
+        r"^\| Plug-in \|.*?\n\n", (ROOT / "docs/plug-ins.md").read_text(), re.M | re.S
+    )
+    head, _, *rows = (
+        [c.strip() for c in line.split("|")[1:-1]] for line in table[0].split("\n")[:-2]
+    )
+    assert head[1:] == list(ALGORITHMS) and [row[0] for row in rows] == list(PLUG_INS)
+    for label, *said in rows:
+        for algorithm, word in zip(ALGORITHMS, said, strict=True):
+            for number, plug in enumerate(PLUG_INS[label]):
+                yield pytest.param(algorithm, plug, word, id=f"{algorithm}: {label} {number}")
+
+
+def build(algorithm, plug):
+    name, settings = ALGORITHMS[algorithm]
+    if algorithm in CONTINUOUS:
+        env = gym.make("Pendulum-v1", max_episode_steps=20)
+    else:
+        env = NeverWaits(gym.make("KeysDoors-3-v0", time_limit=20))
+    kind, env = plug(AGENTS.find(name), env)
+    policy = next(alias for alias in kind.policy_aliases if alias.startswith("Mlp"))
+    if isinstance(env.observation_space, gym.spaces.Dict):
+        policy = policy.replace("Mlp", "MultiInput")
+    small = {"net_arch": [8]} | ({"lstm_hidden_size": 4} if "Lstm" in policy else {})
+    return kind(policy, env, seed=0, device="cpu", policy_kwargs=small, **settings)
+
+
+def learned(model):
+    if hasattr(model, "plug_ins"):
+        plug_ins = model.plug_ins
+    elif isinstance(model.env, VecBonus):
+        plug_ins = [model.env.bonus]
+    else:
+        (plug_ins,) = model.env.get_attr("plug_ins")
+    weights = torch.nn.utils.parameters_to_vector(model.policy.parameters())
+    return weights.detach().numpy(), [plug_in.as_tree() for plug_in in plug_ins]
+
+
+@pytest.mark.parametrize(("algorithm", "plug", "word"), list(cells()))
+def test_a_cell_works_or_is_refused_by_name(algorithm, plug, word, tmp_path):
+    if word == "refused":
+        with pytest.raises((TypeError, ValueError), match=r"(?i)discrete action"):
+            build(algorithm, plug)
+        return
+    assert word == "works"
+    model, resumed = build(algorithm, plug).learn(64), build(algorithm, plug)
+    save_checkpoint(model, tmp_path / "run")
+    load_checkpoint(resumed, tmp_path / "run")
+    np.testing.assert_equal(learned(resumed), learned(model))
+    assert resumed.learn(256, reset_num_timesteps=False).num_timesteps == 320
+    after, before = learned(resumed)[0], learned(model)[0]
+    assert np.isfinite(after).all() and (after != before).any()
