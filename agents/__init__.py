@@ -11,13 +11,16 @@ from agents.core.storage import FileFormatError
 from agents.core.transitions import Transition, Transitions
 from agents.evaluation.exact import optimal_return, policy_return
 from agents.explorers.base import Explorer
+from agents.explorers.directed import DirectedExplorer
 from agents.explorers.guided import GuideExplorer
-from agents.explorers.tabular import DirectedExplorer, PlannerExplorer
+from agents.explorers.neural import NeuralExplorer
+from agents.explorers.planner import PlannerExplorer
 from agents.explorers.wrapper import ExploreWrapper
 from agents.guides.base import Guide
 from agents.networks import make_encoder
 from agents.registry import load_agent, make_agent
 from agents.reward_models.base import RewardModel
+from agents.reward_models.ensemble import EnsembleRewardModel
 from agents.reward_models.network import NetworkRewardModel
 from agents.reward_models.table import TableRewardModel
 from agents.reward_models.wrapper import RewardModelWrapper
@@ -37,6 +40,7 @@ __all__ = [
     "Demonstration",
     "Demonstrations",
     "DirectedExplorer",
+    "EnsembleRewardModel",
     "Episode",
     "ExploreWrapper",
     "Explorer",
@@ -47,6 +51,7 @@ __all__ = [
     "InverseSqrtDecay",
     "LinearDecay",
     "NetworkRewardModel",
+    "NeuralExplorer",
     "PlannerExplorer",
     "RNDBonus",
     "RewardModel",

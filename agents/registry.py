@@ -26,6 +26,7 @@ AGENTS = Registry(
         "mon-mbie-eb": f"{_HOME}.mon_mbie_eb:MonMbieEb",
         "planner": f"{_HOME}.planner.algorithm:Planner",
         "plain-q": "agents.tabular.plain:PlainQLearner",
+        "explorer": "agents.explorers.alone:ExplorerAlone",
         "a2c": "stable_baselines3:A2C",
         "ddpg": "stable_baselines3:DDPG",
         "dqn": "stable_baselines3:DQN",

@@ -13,6 +13,7 @@ from monitored_mdp.monitors import (
     LevelUpMonitor,
     RandomMonitor,
 )
+from monitored_mdp.own_rules import JudgeMonitor, RoomMonitor
 from monitored_mdp.registry import from_map, register_envs
 from monitored_mdp.steps import EnvStep, Outcome
 
@@ -23,10 +24,12 @@ __all__ = [
     "EnvStep",
     "ExpertsMonitor",
     "FullMonitor",
+    "JudgeMonitor",
     "LevelUpMonitor",
     "Monitor",
     "Outcome",
     "RandomMonitor",
+    "RoomMonitor",
     "from_map",
 ]
 

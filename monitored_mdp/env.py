@@ -65,6 +65,7 @@ class MonitoredEnv(gym.Env):
         self.observation_space = self.monitor.observation_space
         self.action_space = self.monitor.action_space
         is_built_in = isinstance(world, str) and isinstance(monitor, str)
+        is_built_in &= not any(map(callable, monitor_arguments.values()))
         recipe = repr((world, monitor, bare.noise, monitor_arguments, self.monitor.blind_states))
         self.tables = _shared_tables(recipe, self.monitor) if is_built_in else _tables(self.monitor)
 
@@ -120,7 +121,7 @@ class MonitoredEnv(gym.Env):
         if self.render_mode == "human":
             self.render()
         reward = cost + (env_reward if observed else self.hidden_value)
-        info = feedback(env_reward, cost, observed)
+        info = feedback(env_reward, cost, env_reward if observed else None)
         if self.may_end_episodes or self._reports_states:
             row = tables.offsets[pair] + drawn if terminated else None
             info |= self._more_info(row is not None and bool(tables.ended_by_monitor[row]))

@@ -1,5 +1,6 @@
 """The base of all monitors: from one list of outcomes, both a wrapper and tables."""
 
+import copy
 import inspect
 import math
 from abc import ABC, abstractmethod
@@ -11,6 +12,7 @@ import numpy as np
 from gymnasium import spaces
 
 from monitored_mdp import checks
+from monitored_mdp.actions import BoxActions, joint_actions
 from monitored_mdp.feedback import (
     ENDED_BY_MONITOR,
     feedback,
@@ -18,10 +20,12 @@ from monitored_mdp.feedback import (
     inner_feedback,
     no_feedback,
 )
+from monitored_mdp.predicates import Predicate, holds
 from monitored_mdp.product import joint_tables
 from monitored_mdp.steps import EnvStep, Outcome
 from monitored_mdp.tables import Tables, draw, tables_of
 
+Places = frozenset[int] | Predicate  # env states, or a test of the env's observation
 _ROUNDING = 1e-9  # of a sum of probabilities
 
 
@@ -32,9 +36,10 @@ class Monitor(gym.Wrapper, gym.utils.RecordConstructorArgs, ABC):
     Parisi et al., "Monitored Markov Decision Processes" (AAMAS 2024).
 
     Args:
-        env: Any env with discrete actions.
+        env: Any env with `Discrete` or `Box` actions.
         observability: The chance that a reward due to be seen really is.
-        blind_states: Env states whose rewards are never seen.
+        blind_states: Env states whose rewards are never seen, or a predicate on the env's
+            observation.
         unobserved: "zero" leaves a hidden env reward out of the reward; "nan" makes it NaN.
 
     Example:
@@ -87,17 +92,18 @@ class Monitor(gym.Wrapper, gym.utils.RecordConstructorArgs, ABC):
         env: gym.Env,
         *,
         observability: float = 1.0,
-        blind_states: Iterable[int] = (),
+        blind_states: Iterable[int] | Predicate = (),
         unobserved: str = "zero",
     ) -> None:
-        gym.utils.RecordConstructorArgs.__init__(self, **self._given)
+        # A judge may hold a connection or a count of its own, so it is never copied.
+        gym.utils.RecordConstructorArgs.__init__(self, **self._given, _disable_deepcopy=True)
         gym.Wrapper.__init__(self, env)
-        if not isinstance(env.action_space, spaces.Discrete):
-            raise TypeError(f"a monitor needs Discrete actions, but the env has {env.action_space}")
         checks.whole("monitor_states", self.monitor_states, 1)
         checks.whole("monitor_actions", self.monitor_actions, 1)
-        self._first_action, n_actions = int(env.action_space.start), int(env.action_space.n)
-        self.action_space = spaces.Discrete(n_actions * self.monitor_actions)
+        self._actions = joint_actions(env.action_space, self.monitor_actions)
+        self.action_space, n_actions = self._actions.space, int(getattr(env.action_space, "n", 0))
+        if isinstance(self._actions, BoxActions):
+            self.action_parts: tuple[int, ...] = _box_parts(env, self._actions)
 
         self._first_state: int | None = None
         n_states: int | None = None
@@ -116,32 +122,55 @@ class Monitor(gym.Wrapper, gym.utils.RecordConstructorArgs, ABC):
         self.factors = (
             self.env_states,
             self._inner_states * self.monitor_states,
-            n_actions // self._inner_actions,
+            n_actions // self._inner_actions or None,
             self._inner_actions * self.monitor_actions,
         )
         if env.has_wrapper_attr("action_masks"):  # MaskablePPO looks for this name
             self.action_masks = self._joint_action_masks
 
         self.observability = checks.number("observability", observability, 0, 1)
-        if not isinstance(blind_states, Iterable):
-            raise TypeError(f"blind_states must be a list of env states, not {blind_states!r}")
-        self.blind_states = frozenset(self.check_state("a blind state", s) for s in blind_states)
+        self.blind_states = self.check_places("blind_states", blind_states)
         self._hidden = hidden_value(unobserved)
         self._env_state: Any = None
+        self._observation: Any = None  # the env's, before the step
         self.monitor_state: int | None = None
 
     def check_state(self, name: str, env_state: Any) -> int:
         if self.env_states is None:
-            raise ValueError(f"{name} needs an env with discrete states, which this one lacks")
+            raise ValueError(
+                f"{name} needs an env with discrete states, which this one lacks; give a predicate "
+                "on the observation"
+            )
         return checks.whole(name, env_state, 0, self.env_states - 1)
+
+    def check_places(self, name: str, given: Any) -> Places:
+        if callable(given):
+            return given
+        if not isinstance(given, Iterable):
+            raise TypeError(f"{name} must be a list of env states, or a predicate, not {given!r}")
+        return frozenset(self.check_state(f"each of {name}", state) for state in given)
+
+    def is_among(self, name: str, places: Places, state: Any) -> bool:
+        """Whether a state of an `EnvStep` is one of some places, which the argument `name` gave."""
+        if not callable(places):
+            return bool(places) and state in places
+        if self._first_state is not None:
+            return holds(name, places, self._first_state + state)
+        if self.env_states is None:
+            return holds(name, places, state)
+        show = _attribute(self.env, "observation_of")
+        observation = show(state * self._inner_states) if show else self._observation
+        if observation is None:
+            raise ValueError(f"a predicate as {name} needs the env's observation_of to make tables")
+        return holds(name, places, _without_monitors(observation))
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         observation, info = self.env.reset(seed=seed, options=options)
+        self._observation, self._env_state = self._kept(observation, info)
         starts = self.checked_starts()
         self.monitor_state = starts[draw([1 / len(starts)] * len(starts), self.np_random)]
-        self._env_state = self._state_of(observation, info)
         return self._join(
             observation, info | no_feedback() | self._ending(False, info), self.monitor_state
         )
@@ -149,26 +178,39 @@ class Monitor(gym.Wrapper, gym.utils.RecordConstructorArgs, ABC):
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         if self.monitor_state is None:
             raise gym.error.ResetNeeded("call reset() before step()")
-        last = self.factors[2] * self.factors[3] - 1
-        action, monitor_action = divmod(
-            checks.whole("the action", action, 0, last), self.monitor_actions
-        )
+        action, monitor_action = self._actions.split(action)
         observation, reward, terminated, truncated, info = self.env.step(
-            action + self._first_action
+            self._actions.for_env(action)
         )
-        env_reward, inner_cost, inner_observed = inner_feedback(float(reward), info)
-        next_state = self._state_of(observation, info)
+        env_reward, shown, inner_cost = inner_feedback(float(reward), info)
+        reached, next_state = self._kept(observation, info)
         step = self.env_step(self._env_state, action, env_reward, next_state, bool(terminated))
         options = self.checked_outcomes(self.monitor_state, monitor_action, step)
         outcome = options[draw([option.probability for option in options], self.np_random)]
+        if outcome.observed and shown is not None:
+            shown = self.shown_reward(self._observation, step.action, shown, reached)
+        else:
+            shown = None
 
-        self._env_state, self.monitor_state = next_state, int(outcome.next_state)
-        observed, cost = bool(outcome.observed and inner_observed), outcome.reward + inner_cost
+        self._observation, self._env_state = reached, next_state
+        self.monitor_state, cost = int(outcome.next_state), outcome.reward + inner_cost
         ending = self._ending(bool(outcome.terminates and not terminated), info)
-        info = info | feedback(env_reward, cost, observed) | ending
+        info = info | feedback(env_reward, cost, shown) | ending
         observation, info = self._join(observation, info, self.monitor_state)
-        reward = cost + (env_reward if observed else self._hidden)
+        reward = cost + (self._hidden if shown is None else shown)
         return observation, reward, bool(terminated or outcome.terminates), truncated, info
+
+    def shown_reward(self, before: Any, action: Any, reward: float, after: Any) -> float | None:
+        """What the agent is told of a reward that is due to be seen; None hides it after all."""
+        return reward
+
+    def _kept(self, observation: Any, info: dict[str, Any]) -> tuple[Any, Any]:
+        """The env's own observation, safe from an env that writes over it, and the state."""
+        if self._first_state is not None:
+            state = self._state_of(observation, info)
+            return self._first_state + state // self._inner_states, state
+        observation = copy.deepcopy(_without_monitors(observation))
+        return observation, self._state_of(observation, info)
 
     def _ending(self, is_mine: bool, info: dict[str, Any]) -> dict[str, bool]:
         is_by_monitor = is_mine or info.get(ENDED_BY_MONITOR, False)
@@ -180,9 +222,12 @@ class Monitor(gym.Wrapper, gym.utils.RecordConstructorArgs, ABC):
         """A step, or arrays of steps, without the states and actions of monitors further in."""
         if self.env_states is not None:
             state, next_state = state // self._inner_states, next_state // self._inner_states
-        while _is_monitored(state):
-            state, next_state = state["env"], next_state["env"]
-        return EnvStep(state, action // self._inner_actions, reward, next_state, ended)
+        if isinstance(self._actions, BoxActions):
+            size = self.action_parts[0]
+            action = action if action.size == size else action[:size]
+        else:
+            action = action // self._inner_actions
+        return EnvStep(state, action, reward, next_state, ended)
 
     def step_kinds(self, steps: Any) -> np.ndarray:
         """A number for each of some steps. Those with the same one must have the same outcomes."""
@@ -232,7 +277,7 @@ class Monitor(gym.Wrapper, gym.utils.RecordConstructorArgs, ABC):
 
     def checked_outcomes(self, state: int, action: int, step: EnvStep) -> list[Outcome]:
         """The subclass's outcomes, with observability and blind states applied."""
-        is_blind = self.blind_states and step.state in self.blind_states
+        is_blind = self.is_among("blind_states", self.blind_states, step.state)
         visibility = 0.0 if is_blind else self.observability
         options, total = [], 0.0
         for outcome in self.outcomes(state, action, step):
@@ -269,12 +314,24 @@ def _attribute(env: gym.Env, name: str) -> Any:
     return env.get_wrapper_attr(name) if env.has_wrapper_attr(name) else None
 
 
-def _is_monitored(observation: Any) -> bool:
-    return isinstance(observation, dict) and observation.keys() == {"env", "monitor"}
+def _without_monitors(observation: Any) -> Any:
+    while isinstance(observation, dict) and observation.keys() == {"env", "monitor"}:
+        observation = observation["env"]
+    return observation
+
+
+def _box_parts(env: gym.Env, actions: BoxActions) -> tuple[int, ...]:
+    """How many entries of the action are the env's, and how many each monitor added."""
+    size, inner = spaces.flatdim(env.action_space), _attribute(env, "action_parts")
+    return (
+        *(inner if inner and sum(inner) == size else [size]),
+        *[actions.added] * bool(actions.added),
+    )
 
 
 def _inner_monitors(env: gym.Env, n_states: int | None, n_actions: int) -> tuple[int, int]:
     """The states and actions of the monitors further in, unless a wrapper has changed them."""
     env_states, states, env_actions, actions = _attribute(env, "factors") or (0, 1, 0, 1)
     states_hold = n_states == (env_states and env_states * states)
-    return states if states_hold else 1, actions if env_actions * actions == n_actions else 1
+    actions_hold = (env_actions or 0) * actions == n_actions
+    return states if states_hold else 1, actions if actions_hold else 1

@@ -11,6 +11,7 @@ import numpy as np
 
 from monitored_mdp import checks
 from monitored_mdp.monitor import Monitor
+from monitored_mdp.predicates import Predicate, holds
 from monitored_mdp.steps import EnvStep, Outcome
 
 
@@ -20,12 +21,14 @@ class _BuiltIn(Monitor):
     may_terminate = False
 
     def step_kinds(self, steps: Any) -> np.ndarray:
-        if type(self).outcomes.__module__ != __name__:  # a subclass may read more
+        names = ("blind_states", "button_state", "push_action")
+        has_predicate = any(callable(getattr(self, name, None)) for name in names)
+        if has_predicate or type(self).outcomes.__module__ != __name__:  # these may read more
             return super().step_kinds(steps)
         facts = (
             steps.reward == 0,
             steps.terminated,
-            np.isin(steps.state, list(self.blind_states)),
+            np.isin(steps.state, list(self.blind_states)),  # type: ignore[arg-type]
             steps.state == getattr(self, "button_state", None),
             steps.action == getattr(self, "push_action", None),
         )
@@ -36,7 +39,7 @@ class FullMonitor(_BuiltIn):
     """Shows every reward, for free.
 
     Args:
-        env: Any env with discrete actions.
+        env: Any env with `Discrete` or `Box` actions.
         observability: As for `Monitor`.
         blind_states: Likewise.
         unobserved: Likewise.
@@ -54,7 +57,7 @@ class RandomMonitor(_BuiltIn):
     """Shows a reward of 0 always, and any other by chance.
 
     Args:
-        env: Any env with discrete actions.
+        env: Any env with `Discrete` or `Box` actions.
         probability: That chance.
         common: The other arguments of `Monitor`.
 
@@ -76,7 +79,7 @@ class AskMonitor(_BuiltIn):
     """Shows the reward when the monitor action is 1.
 
     Args:
-        env: Any env with discrete actions.
+        env: Any env with `Discrete` or `Box` actions.
         cost: Of asking.
         common: The other arguments of `Monitor`.
 
@@ -99,9 +102,11 @@ class ButtonMonitor(_BuiltIn):
     """Shows rewards while a button is on.
 
     Args:
-        env: Any env with discrete actions.
-        button_state: The env state in which it can be pushed; None for any.
-        push_action: The env action that flips it there.
+        env: Any env with `Discrete` or `Box` actions.
+        button_state: The env state in which it can be pushed, or a predicate on the env's
+            observation; None for any.
+        push_action: The env action that flips it there, or a predicate on that action. On `Box`
+            actions, a number names the entry that flips it when in the upper half of its range.
         cost: Of each step while it is on.
         end_cost: Added if the env terminates while it is on.
         starts_on: Whether it starts on. By default, that is random.
@@ -117,19 +122,22 @@ class ButtonMonitor(_BuiltIn):
     def __init__(
         self,
         env: gym.Env,
-        button_state: int | None = 0,
-        push_action: int = 0,
+        button_state: int | Predicate | None = 0,
+        push_action: int | Predicate = 0,
         cost: float = 0.2,
         end_cost: float = 2.0,
         starts_on: bool | None = None,
         **common: Any,
     ) -> None:
         super().__init__(env, **common)
-        if button_state is not None:
+        if not (button_state is None or callable(button_state)):
             self.check_state("button_state (None puts the button everywhere)", button_state)
         checks.one_of("value of starts_on", starts_on, [None, False, True])
         self.button_state, self.starts_on = button_state, starts_on
-        self.push_action = checks.whole("push_action", push_action, 0, self.factors[2] - 1)
+        self.push_action = push_action
+        if not callable(push_action):
+            last = (self.factors[2] or self.action_parts[0]) - 1
+            self.push_action = checks.whole("push_action", push_action, 0, last)
         self.cost = checks.number("cost", cost)
         self.end_cost = checks.number("end_cost", end_cost)
 
@@ -137,10 +145,24 @@ class ButtonMonitor(_BuiltIn):
         return [0, 1] if self.starts_on is None else [int(self.starts_on)]
 
     def outcomes(self, state: int, action: int, step: EnvStep) -> list[Outcome]:
-        at_button = self.button_state is None or step.state == self.button_state
-        next_state = 1 - state if at_button and step.action == self.push_action else state
+        next_state = 1 - state if self._is_at_button(step) and self._pushes(step.action) else state
         reward = -self.cost - self.end_cost * step.terminated if state == 1 else 0.0
         return [Outcome(state == 1, reward, next_state)]
+
+    def _is_at_button(self, step: EnvStep) -> bool:
+        if callable(self.button_state):
+            return self.is_among("button_state", self.button_state, step.state)
+        return self.button_state is None or step.state == self.button_state
+
+    def _pushes(self, action: Any) -> bool:
+        if callable(self.push_action):
+            return holds("push_action", self.push_action, action)
+        if isinstance(space := self.action_space, gym.spaces.Box):
+            ends = space.low.flat[self.push_action], space.high.flat[self.push_action]
+            return bool(
+                action.flat[self.push_action] > (sum(ends) / 2 if np.isfinite(ends).all() else 0)
+            )
+        return bool(action == self.push_action)
 
     def describe(self, state: int) -> str:
         return "on" if state else "off"
@@ -150,7 +172,7 @@ class ExpertsMonitor(_BuiltIn):
     """One expert is on duty, at random. Asking that one shows the reward.
 
     Args:
-        env: Any env with discrete actions.
+        env: Any env with `Discrete` or `Box` actions.
         experts: How many there are.
         cost: Of asking the one on duty.
         miss_reward: For asking another.
@@ -192,7 +214,7 @@ class LevelUpMonitor(_BuiltIn):
     resets it.
 
     Args:
-        env: Any env with discrete actions.
+        env: Any env with `Discrete` or `Box` actions.
         levels: How many there are.
         cost: Of each action but the last.
         common: The other arguments of `Monitor`.
@@ -222,7 +244,7 @@ class BatteryMonitor(_BuiltIn):
     """Monitor action 1 spends a charge to show the reward. A step with none left terminates.
 
     Args:
-        env: Any env with discrete actions.
+        env: Any env with `Discrete` or `Box` actions.
         capacity: The charges at the start of each episode.
         common: The other arguments of `Monitor`.
 

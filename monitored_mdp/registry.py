@@ -17,8 +17,23 @@ _ENTRY_POINTS: dict[str, Any] = {
     "vector_entry_point": "monitored_mdp.vector:MonitoredVectorEnv",
 }
 
+# The time limit of each env without tables, and the monitors that it is registered with.
+_BEYOND_TABLES = {
+    "Maze": (200, MONITORS),
+    "Pictures": (50, MONITORS),
+    "Plants": (100, ("Room", "Ask")),
+}
+
 
 def register_envs() -> None:
+    for task, (time_limit, monitors) in _BEYOND_TABLES.items():
+        for chosen in (None, *monitors):
+            gym.register(
+                f"MonMDP/{'-'.join(filter(None, [task, chosen]))}-v0",
+                "monitored_mdp.beyond_tables.making:make",
+                max_episode_steps=time_limit,
+                kwargs={"task": task, "monitor": chosen},
+            )
     for name, world in WORLDS.items():
         for monitor in MONITORS:
             gym.register(

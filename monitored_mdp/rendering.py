@@ -1,5 +1,6 @@
 """A monitored world as text or as a picture."""
 
+from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ Colour = tuple[int, int, int]
 FLOOR, LINE, INK = (247, 247, 244), (215, 215, 210), (55, 60, 70)
 BLUE, GOLD, RED, GREEN = (0, 114, 178), (240, 180, 20), (213, 94, 0), (0, 158, 115)
 SAND, GREY = (222, 198, 150), (160, 160, 165)
+_SMALL_TILE = 12  # pixels, at which the agent is drawn larger in order to be seen
 
 
 class Scene(NamedTuple):
@@ -30,7 +32,8 @@ class Scene(NamedTuple):
 
     @property
     def button(self) -> int | None:
-        return getattr(self.monitor, "button_state", None)
+        place = getattr(self.monitor, "button_state", None)
+        return None if callable(place) else place
 
 
 def as_text(scene: Scene) -> str:
@@ -55,25 +58,37 @@ def as_picture(scene: Scene) -> np.ndarray:
     """The map over a bar with a lamp per monitor state, and an eye for the last reward."""
     rows = scene.world.rows
     size = int(np.clip(1024 // max(len(rows), len(rows[0])), 4, 48))
-    picture = np.vstack([np.hstack([_tile(cell, size) for cell in row]) for row in rows])
-    x, y = _coordinates(size)
-
-    def tile_at(cell: int) -> np.ndarray:
-        row, column = divmod(cell, len(rows[0]))
-        return picture[row * size : (row + 1) * size, column * size : (column + 1) * size]
-
+    picture = grid_picture(rows, size)
     if scene.button is not None:
-        reach = np.maximum(abs(x), abs(y))
-        _paint(
-            tile_at(scene.button),
-            (reach > 0.72) & (reach < 0.92),
-            GREEN if scene.monitor_state else GREY,
+        draw_button(
+            tile_of(picture, *divmod(scene.button, len(rows[0])), size), scene.monitor_state > 0
         )
-    _paint(tile_at(scene.agent), np.hypot(x, y) < 0.42, BLUE)
+    draw_agent(tile_of(picture, *divmod(scene.agent, len(rows[0])), size))
 
     width = max(picture.shape[1], 144)
     margin = ((0, 0), (0, width - picture.shape[1]), (0, 0))
     return np.vstack([np.pad(picture, margin, constant_values=255), _status_bar(scene, width)])
+
+
+def grid_picture(rows: Sequence[str], size: int) -> np.ndarray:
+    return np.vstack([np.hstack([_tile(cell, size) for cell in row]) for row in rows])
+
+
+def tile_of(picture: np.ndarray, row: int, column: int, size: int) -> np.ndarray:
+    return picture[row * size : (row + 1) * size, column * size : (column + 1) * size]
+
+
+def draw_button(tile: np.ndarray, is_on: bool) -> None:
+    reach = np.maximum(*np.abs(_coordinates(len(tile))))
+    _paint(tile, (reach > 0.72) & (reach < 0.92), GREEN if is_on else GREY)
+
+
+def draw_agent(tile: np.ndarray) -> None:
+    draw_disc(tile, 0.42 if len(tile) > _SMALL_TILE else 0.8, BLUE)
+
+
+def draw_disc(tile: np.ndarray, radius: float, colour: Colour) -> None:
+    _paint(tile, np.hypot(*_coordinates(len(tile))) < radius, colour)
 
 
 def _status_bar(scene: Scene, width: int, height: int = 32) -> np.ndarray:

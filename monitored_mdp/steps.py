@@ -8,7 +8,7 @@ class EnvStep(NamedTuple):
 
     Args:
         state: An index, or the observation where the env has no indices.
-        action: The env's action, from 0.
+        action: The env's action, from 0; or its array, on `Box` actions.
         reward: The env's true reward.
         next_state: As `state`.
         terminated: Whether the episode ended.

@@ -37,6 +37,8 @@ def test_importing_stays_light(modules, unwanted):
 @pytest.mark.parametrize("package", [*MAY_IMPORT, "agents.sb3"])
 def test_each_public_name_exists_and_is_in_the_manual(package):
     module = importlib.import_module(package)
-    manual = "\n".join(path.read_text() for path in (ROOT / "docs").glob("*.md") if path.name != "reference.md")
+    manual = "\n".join(
+        path.read_text() for path in (ROOT / "docs").glob("*.md") if path.name != "reference.md"
+    )
     for name in module.__all__:
         assert getattr(module, name).__doc__ and re.search(rf"\b{name}\b", manual), name

@@ -29,7 +29,9 @@ def test_the_docstring_lists_the_arguments_of_the_signature(name):
 def test_the_example_runs(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
-    names = {module.__name__: module for module in (agents, benchmarks, keysdoors_gym, monitored_mdp)}
+    names = {
+        module.__name__: module for module in (agents, benchmarks, keysdoors_gym, monitored_mdp)
+    }
     names |= {"gym": gym, "np": np}
     test = doctest.DocTestParser().get_doctest(inspect.getdoc(PUBLIC[name]), names, name, None, 0)
     printed = []
@@ -38,4 +40,6 @@ def test_the_example_runs(name, tmp_path, monkeypatch):
 
 
 def test_the_page_is_current():
-    assert make_reference.PAGE.read_text(encoding="utf-8") == make_reference.page(), "make reference"
+    assert make_reference.PAGE.read_text(encoding="utf-8") == make_reference.page(), (
+        "make reference"
+    )

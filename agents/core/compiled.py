@@ -1,13 +1,16 @@
 """How kernels are compiled and cached.
 
 Numba keys its cache on the file that holds a function, so an edit to a callee in another file
-would leave old code running. Here the key also holds a digest of every kernel source.
+would leave old code running. Here the key also holds a digest of each kernel source that the file
+imports, however indirectly.
 
 Code that allocates nothing is compiled without reference counting, which would cost several
 times the work of a tabular step.
 """
 
 import hashlib
+import logging
+import re
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -15,25 +18,64 @@ from typing import Any, TypeVar, cast
 
 import numba
 from llvmlite import ir
-from numba.core import cgutils
+from numba.core import cgutils, event
 from numba.extending import intrinsic, register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
-_PACKAGE = Path(__file__).parents[__name__.count(".") - 1]
+_ROOT = Path(__file__).parents[__name__.count(".")]
+_IMPORT = re.compile(rb"^from (agents[\w.]*) import \(?\s*([\w, \n]+?)$", re.MULTILINE)
 
 
 @cache
-def _digest() -> str:
-    digest = hashlib.sha256(f"boundscheck={numba.config.BOUNDSCHECK}".encode())  # type: ignore[attr-defined]
-    for path in sorted(_PACKAGE.rglob("*.py")):
-        source = path.read_bytes()
-        if __name__.encode() in source or path == Path(__file__):
-            digest.update(source)
-    return digest.hexdigest()[:12]
+def _source(path: Path) -> bytes:
+    return path.read_bytes() if path.is_file() else b""
+
+
+def _imports(path: Path) -> list[Path]:
+    """The files that may be behind a file's imports: each module, and each name as one."""
+    return [
+        _ROOT.joinpath(*module.decode().split("."), *inner).with_suffix(".py")
+        for module, names in _IMPORT.findall(_source(path))
+        for inner in [(), *zip(re.findall(r"\w+", names.decode()))]
+    ]
+
+
+@cache
+def _digest(path: Path) -> str:
+    sources, waiting = {}, [path]
+    while waiting:
+        if (file := waiting.pop()) not in sources:
+            sources[file] = _source(file)
+            waiting += _imports(file)
+    kernels = sorted(source for source in sources.values() if __name__.encode() in source)
+    checks_bounds = str(numba.config.BOUNDSCHECK).encode()  # type: ignore[attr-defined]
+    return hashlib.sha256(b"".join([checks_bounds, _source(Path(__file__)), *kernels])).hexdigest()
+
+
+class _Notice(event.Listener):
+    """Tells the user, once, why nothing seems to happen."""
+
+    has_told = False
+
+    def on_start(self, compiling: Any) -> None:
+        if not self.has_told and compiling.data["dispatcher"].py_func.__module__.startswith(
+            "agents."
+        ):
+            self.has_told = True
+            logging.getLogger("agents").warning(
+                "explore-gym is compiling; later runs reuse the result."
+            )
+
+    def on_end(self, compiling: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Notice())  # type: ignore[no-untyped-call]
 
 
 def _cached(function: F, **options: Any) -> F:
-    function.__qualname__ += f"_{_digest()}"  # the cache files are named after this
+    # The cache files are named after this.
+    function.__qualname__ += f"_{_digest(Path(function.__code__.co_filename))[:12]}"
     options |= {"error_model": "numpy", "no_cfunc_wrapper": True}
     try:
         return cast(F, numba.njit(cache=True, **options)(function))

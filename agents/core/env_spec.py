@@ -10,7 +10,7 @@ from typing import Any, Literal
 import gymnasium as gym
 from gymnasium import spaces
 
-from agents.core.indices import Factors, env_part, monitor_part
+from agents.core.indices import Factors, env_part, join, monitor_part
 from agents.core.layers import attribute, vector_attribute
 from agents.core.observations import digits_of, radices
 from agents.core.rewards import UNCHANGED, Line, expected_line
@@ -31,6 +31,7 @@ class EnvSpec:
     reward_line: Line = UNCHANGED
     pictures: tuple[gym.Space, Callable[[int, Any], Any]] | None = None  # offered for indices
     shows_pictures: bool = False
+    action_parts: tuple[int, ...] = ()  # of a monitored Box: the env's entries, then each monitor's
 
     @classmethod
     def of(cls, env: gym.Env) -> "EnvSpec":
@@ -62,6 +63,7 @@ class EnvSpec:
             look_up("views") or {},
             "observation" if _size(observations) else "info" if n_states else None,
             pictures=look_up("pictures"),
+            action_parts=tuple(look_up("action_parts") or ()),
         )
 
     def numbered(self) -> "EnvSpec":
@@ -74,7 +76,10 @@ class EnvSpec:
         declared = self.declared
         if declared is None:
             return self
-        if declared.monitor_actions != self.factors.monitor_actions:
+        is_whole = declared.monitor_actions == self.factors.monitor_actions
+        if len(self.action_parts) > 1:
+            is_whole = self.action_space.shape == (sum(self.action_parts),)
+        if not is_whole:
             raise TypeError(
                 "a wrapper changed the monitored env's actions, so the env's part cannot be told "
                 f"from the monitor's. {_MOVE_THE_WRAPPER}"
@@ -155,6 +160,44 @@ class EnvSpec:
             space, observation = space["env"], observation["env"]
         return observation
 
+    @cached_property
+    def monitor_states(self) -> int:
+        """How many there are, even where the env's own states cannot be counted."""
+        if self._env_part_is_an_index:
+            return self.factors.monitor_states
+        space, count = self.observation_space, 1
+        while _is_monitored_dict(space):
+            space, count = space["env"], count * int(space["monitor"].n)  # type: ignore[index]
+        return count
+
+    def monitor_state(self, observation: Any, state: Any) -> int:
+        if self._env_part_is_an_index:
+            return int(monitor_part(state, self.factors.monitor_states))
+        space: Any = self.observation_space
+        joint = 0
+        while _is_monitored_dict(space):
+            size = int(space["monitor"].n)
+            joint = join(
+                joint, _index("the monitor's state", observation["monitor"], 0, size), size
+            )
+            space, observation = space["env"], observation["env"]
+        return joint
+
+    @cached_property
+    def env_action_size(self) -> int:
+        """How many entries of a Box action are the env's."""
+        return (
+            self.action_parts[0]
+            if len(self.action_parts) > 1
+            else spaces.flatdim(self.action_space)
+        )
+
+    def env_actions(self, actions: Any) -> Any:
+        """A batch of indices, or of flat Box actions, without the monitor's part."""
+        if self.n_actions:
+            return env_part(actions, self.factors.monitor_actions)
+        return actions.reshape(len(actions), -1)[:, : self.env_action_size]
+
     def picture(self, state: int, info: Mapping[str, Any]) -> Any:
         """The observation of a state, under `with_pictures`."""
         assert self.pictures is not None
@@ -168,7 +211,7 @@ class EnvSpec:
         """The checked index of a state, or None where the env has no such indices."""
         source = self.states_from
         if source == "observation" or (source == "either" and "state" not in info):
-            return _index("the env's observation", observation, self.first_state, self.n_states)
+            return self.shown_state(observation)
         if source in ("info", "either"):
             name = 'the env declares its states, so info["state"]'
             return _index(name, info.get("state"), 0, self.n_states)
@@ -179,6 +222,9 @@ class EnvSpec:
             return state
         return None
 
+    def shown_state(self, observation: Any) -> int:
+        return _index("the env's observation", observation, self.first_state, self.n_states)
+
     def action(self, action: Any) -> Any:
         """The checked index of a discrete action; any other action as it is."""
         n_actions = self.n_actions
@@ -187,6 +233,10 @@ class EnvSpec:
     def require_discrete_actions(self, user: str) -> None:
         if not self.n_actions:
             raise TypeError(f"{user} needs Discrete actions, but the env has {self.action_space}")
+
+    def require_discrete_or_box_actions(self, user: str) -> None:
+        if not (self.n_actions or isinstance(self.action_space, spaces.Box)):
+            raise TypeError(f"{user} needs Discrete or Box actions, not {self.action_space}")
 
     @property
     def outline(self) -> str:

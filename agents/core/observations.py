@@ -104,7 +104,7 @@ def as_vectors(space: gym.Space, batch: Any) -> np.ndarray:
 def require_finite(inputs: np.ndarray) -> np.ndarray:
     if not np.isfinite(inputs).all():
         raise ValueError(
-            "the env's observation holds NaN or infinity, which would ruin a network. Replace "
+            "the env's observation holds NaN or infinity, which would ruin a plug-in. Replace "
             "them first, as with gymnasium.wrappers.TransformObservation and np.nan_to_num."
         )
     return inputs

@@ -49,9 +49,14 @@ class Transition(NamedTuple):
         return self if slot == self.slot else self._replace(slot=slot)
 
     @property
+    def final(self) -> bool:
+        """Whether the env, and not its monitor, terminated the episode."""
+        return self.terminated and not isinstance(self, EndedByMonitor)
+
+    @property
     def success(self) -> bool:
         """Whether the step won its episode."""
-        return is_success(self.terminated, self.reward, isinstance(self, EndedByMonitor))
+        return is_success(self.final, self.reward)
 
 
 class EndedByMonitor(Transition):
@@ -81,8 +86,8 @@ class Transitions(Sequence[Transition]):
     """A batch of steps: an array for each field of `Transition`, and a sequence of them too.
 
     The arrays are `slots`, `observations`, `states`, `actions`, `rewards`, `observed`,
-    `monitor_rewards`, `next_observations`, `next_states`, `terminated`, `truncated`, `first` and
-    `successes`. Dict and Tuple observations have an array for each part. `states` and
+    `monitor_rewards`, `next_observations`, `next_states`, `terminated`, `truncated`, `first`,
+    `final` and `successes`. Dict and Tuple observations have an array for each part. `states` and
     `next_states` are None where the env has no state indices.
 
     Args:
@@ -107,6 +112,7 @@ class Transitions(Sequence[Transition]):
     terminated = _Column("terminated")
     truncated = _Column("truncated")
     first = _Column("first")
+    final = _Column("final")
     successes = _Column("success")
 
     def __init__(self, steps: Iterable[Transition]) -> None:
@@ -125,10 +131,12 @@ class Transitions(Sequence[Transition]):
 
     @cached_property
     def _rows(self) -> list[Transition]:
-        fields = (rows_of(getattr(self, name), self._size) for name in _COLUMNS[:-1])
+        fields = (
+            rows_of(getattr(self, name), self._size) for name in _COLUMNS[: len(Transition._fields)]
+        )
         return [
-            step if step.success == won else EndedByMonitor(*step)
-            for step, won in zip(map(Transition, *fields), self.successes, strict=True)
+            step if step.terminated == final else EndedByMonitor(*step)
+            for step, final in zip(map(Transition, *fields), self.final, strict=True)
         ]
 
     def listed(self, name: str) -> list[Any]:

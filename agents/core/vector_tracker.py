@@ -74,6 +74,7 @@ class VectorTracker:
             terminated=np.array(terminated),
             truncated=np.array(truncated),
             first=self._first,
+            final=terminated & ~by_monitor,
             successes=is_success(terminated, seen, by_monitor),
         )
         self._observations, self._states = now

@@ -13,6 +13,7 @@ from agents.core.copies import OwnsArrays
 from agents.core.env_spec import EnvSpec
 from agents.core.rewards import ended_by_monitor, is_success, true_reward
 from agents.core.tables import find_tables
+from agents.evaluation.coverage import Coverage
 
 TOTALS = np.dtype(
     [
@@ -79,6 +80,8 @@ class Recorder(OwnsArrays, gym.Wrapper):
         self.before_step: Callable[[], None] | None = None
         self.state: int | None = None
         self._leader: Recorder | None = None
+        self._coverage = None if spec.n_states else Coverage(spec.env_observation_space)
+        self.first_ending: int | None = None  # the step on which the env first terminated
 
     @cached_property
     def _noisy_tables(self) -> Any:
@@ -89,8 +92,15 @@ class Recorder(OwnsArrays, gym.Wrapper):
         """A recorder of another env that adds to the same tally."""
         other = Recorder(env)
         other.tally = self.tally._replace(episode=other.tally.episode)
-        other._leader = self
+        other._leader, other._coverage = self, self._coverage
         return other
+
+    @property
+    def places(self) -> np.ndarray:
+        """The visits to each env state, or to each bin of its observations."""
+        if self._coverage is None:
+            return self.tally.visits.reshape(self._spec.factors.env_states, -1).sum(axis=1)
+        return np.array(list(self._coverage.visits.values()))
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -99,6 +109,7 @@ class Recorder(OwnsArrays, gym.Wrapper):
         self.tally.episode[:] = 0.0, 1.0
         self.state = self._spec.state(observation, info)
         info.pop("env_reward", None)
+        info.pop("events", None)
         return observation, info
 
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
@@ -113,7 +124,12 @@ class Recorder(OwnsArrays, gym.Wrapper):
         won = terminated and is_success(True, self._mean(index, of_env), ended_by_monitor(info))
         outcome = of_env + of_monitor, observed, bool(won), bool(terminated or truncated)
         call(record, self.tally, self.state or 0, index, *outcome)
-        self.state = self._spec.state(observation, info)
+        self.state, leader = self._spec.state(observation, info), self._leader or self
+        if self._coverage is not None:
+            self._coverage.add(self._spec.env_observation(observation))
+        if terminated and leader.first_ending is None:
+            leader.first_ending = int(self.tally.totals[0]["steps"])
+        info.pop("events", None)
         return observation, reward, terminated, truncated, info
 
     def _mean(self, action: int, final_reward: float) -> float:

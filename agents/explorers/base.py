@@ -30,6 +30,7 @@ class Explorer(PlugIn):
 
     seed = 0
     is_searching = False  # while true, an on-policy algorithm waits for it, beyond its usual share
+    share = 1.0  # the most that it takes of an off-policy algorithm's steps
     gives_advice = False
     advice_weight = 0.0  # how much an agent should now heed `advise`, from 0 to 1
     win_reward = 0.0  # what following that advice earns, to give it a unit
@@ -41,7 +42,7 @@ class Explorer(PlugIn):
 
     @abstractmethod
     def act(self, situations: Sequence[Tracker]) -> Sequence[Any]:
-        """An action index for each env, or None to leave that env to the agent.
+        """An action for each env, as an index if discrete; or None to leave it to the agent.
 
         A situation has the `slot`, the `observation`, the `state`, whether the step is the `first`
         of its episode, and the actions `allowed`, which is None unless the env masks some.

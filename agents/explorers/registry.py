@@ -10,9 +10,10 @@ from agents.guides.base import Guide
 EXPLORERS = Registry(
     "explorer",
     {
-        "directed": "agents.explorers.tabular:DirectedExplorer",
+        "directed": "agents.explorers.directed:DirectedExplorer",
         "guide": "agents.explorers.guided:GuideExplorer",
-        "planner": "agents.explorers.tabular:PlannerExplorer",
+        "neural": "agents.explorers.neural:NeuralExplorer",
+        "planner": "agents.explorers.planner:PlannerExplorer",
         "smtw": "agents.smtw.bonus:SmtWBonus",
     },
 )

@@ -14,8 +14,9 @@ def make_encoder(space: gym.Space, encoder: Any = None, features: int = 64) -> A
 
     Args:
         space: The observations' space. Any but a Box comes flattened, as in a plug-in's examples.
-        encoder: "dense", "conv" for small grids, or "picture"; or your own module, which is
-            copied and checked. By default, whichever suits the space, and each part of a Dict.
+        encoder: "dense", "conv" for small grids, "centre" for a grid's middle cell alone, or
+            "picture"; or your own module, which is copied and checked. By default, whichever suits
+            the space, and each part of a Dict.
         features: The size of the vectors, unless the module is your own.
 
     Example:

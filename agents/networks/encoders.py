@@ -30,6 +30,16 @@ class DenseEncoder(nn.Module):
         return self.dense(inputs.flatten(1)).relu()
 
 
+class CentreEncoder(DenseEncoder):
+    """One layer over the middle cell alone, of a grid that is centred on the agent."""
+
+    def __init__(self, shape: tuple[int, ...], features: int) -> None:
+        super().__init__(shape[2:], features)
+
+    def forward(self, grids: Tensor) -> Tensor:
+        return super().forward(grids[:, grids.shape[1] // 2, grids.shape[2] // 2])
+
+
 class GridEncoder(nn.Module):
     """Two 3 × 3 convolutions that keep every cell of a small (row, column, channel) grid."""
 
@@ -88,7 +98,12 @@ class _AsPicture(nn.Module):
         return (pictures.permute(0, 2, 3, 1) if self._channels_first else pictures) / self._unit
 
 
-ENCODERS = {"dense": DenseEncoder, "conv": GridEncoder, "picture": PictureEncoder}
+ENCODERS = {
+    "dense": DenseEncoder,
+    "conv": GridEncoder,
+    "centre": CentreEncoder,
+    "picture": PictureEncoder,
+}
 
 
 def encoder_for(space: gym.Space, encoder: Any, features: int) -> nn.Module:

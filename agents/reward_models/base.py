@@ -18,7 +18,8 @@ class RewardModel(PlugIn):
     """Estimates the env's reward for an env state and env action, whatever the monitor did.
 
     A subclass defines `learn` and `estimate`. Both get `pairs`, whose arrays `observations`,
-    `states` and `actions` hold the env's part alone. `states` is None without state indices.
+    `states` and `actions` hold the env's part alone. `states` is None without state indices, and
+    `final` says whether the env ended the episode there.
 
     Args:
         unseen_value: `cautious_value`, for a reward that nothing is known of. By default it is
@@ -86,7 +87,10 @@ class RewardModel(PlugIn):
 
     def needed_to_fill(self, batch: Transitions) -> dict[str, Any]:
         """The arrays that `filled_in` reads, to be kept until the model knows more."""
-        kept = {name: getattr(batch, name) for name in ("states", "actions", "rewards", "observed")}
+        kept = {
+            name: getattr(batch, name)
+            for name in ("states", "actions", "rewards", "observed", "final")
+        }
         return kept | {"observations": batch.observations if self.reads_observations else None}
 
     def _pairs(self, batch: Transitions, chosen: Any) -> "Pairs":
@@ -96,7 +100,8 @@ class RewardModel(PlugIn):
         return Pairs(
             observations,
             None if states is None else env_part(states, spec.factors.monitor_states),
-            env_part(batch.actions[chosen], spec.factors.monitor_actions),
+            spec.env_actions(batch.actions[chosen]),
+            batch.final[chosen],
         )
 
     def as_tree(self) -> dict[str, Any]:
@@ -112,3 +117,4 @@ class Pairs(NamedTuple):
     observations: Any
     states: Any
     actions: np.ndarray
+    final: np.ndarray

@@ -11,12 +11,16 @@ from agents.core.observations import as_vectors, require_arrays
 from agents.networks.mlp import MAX_WIDTH, Mlp
 from agents.networks.moments import RunningMoments
 from agents.reward_models.base import Pairs, RewardModel
+from agents.reward_models.endings import Endings
 
 _BATCH_SIZE = 32
 
 
 class NetworkRewardModel(RewardModel):
     """A small NumPy network, fitted to the rewards seen. Its estimates stay within their range.
+
+    Rewards that end an episode are rare and often large, so they are kept apart: each counts as the
+    nearest one seen, and none can leak to a step that an agent could repeat.
 
     Args:
         unseen_value: For an action whose reward was never seen. By default the lowest reward
@@ -50,10 +54,13 @@ class NetworkRewardModel(RewardModel):
         self._rng = np.random.default_rng(checks.whole("seed", seed))
 
     def setup(self) -> None:
-        self.layout.require_discrete_actions("NetworkRewardModel")
+        self.layout.require_discrete_or_box_actions("NetworkRewardModel")
         self._space = self.layout.env_observation_space
         require_arrays(self._space, "NetworkRewardModel")
         size, env_actions = spaces.flatdim(self._space), self.layout.factors.env_actions
+        if not env_actions:  # a Box action joins the inputs, and there is one output
+            size, env_actions = size + self.layout.env_action_size, 1
+        self._endings = Endings(size)
         checks.fits_in_memory(
             "the reward network's memory", 4.0 * size * self._memory, "Lower memory=."
         )
@@ -68,9 +75,25 @@ class NetworkRewardModel(RewardModel):
         }
 
     def learn(self, pairs: Pairs, rewards: np.ndarray) -> None:
+        each = zip(*self._read(pairs), rewards, pairs.final, strict=True)
+        for vector, action, reward, is_final in each:
+            if is_final:
+                self._endings.add(vector, action, reward)
+            elif (held := self._remember(vector, action, reward)) and self._varies:
+                self._fit(held)
+
+    @property
+    def _varies(self) -> bool:
+        return bool(np.ptp(self._arrays["range"]))
+
+    def _read(self, pairs: Pairs) -> tuple[np.ndarray, np.ndarray]:
+        """The network's inputs, and which output each pair is about."""
         vectors = as_vectors(self._space, pairs.observations)
-        for example in zip(vectors, pairs.actions, rewards, strict=True):
-            self._fit(self._remember(*example))
+        if self.layout.n_actions:
+            return vectors, pairs.actions
+        return np.hstack([vectors, pairs.actions], dtype=np.float32), np.zeros(
+            len(vectors), np.int64
+        )
 
     def _remember(self, vector: np.ndarray, action: int, reward: float) -> int:
         """Returns how many examples the memory now holds."""
@@ -94,14 +117,22 @@ class NetworkRewardModel(RewardModel):
         )
 
     def estimate(self, pairs: Pairs) -> np.ndarray:
-        inputs = self._inputs.standardise(as_vectors(self._space, pairs.observations))
-        outputs = self._network(inputs)[np.arange(len(inputs)), pairs.actions]
-        rewards = np.clip(outputs * self._rewards.std + self._rewards.mean, *self._arrays["range"])
-        return np.where(self._arrays["seen"][pairs.actions] > 0, rewards, self.cautious_value)
+        (vectors, actions), limits = self._read(pairs), self._arrays["range"]
+        rewards = np.full(len(vectors), limits[0])
+        if self._varies:
+            outputs = self._network(self._inputs.standardise(vectors))[
+                np.arange(len(vectors)), actions
+            ]
+            rewards = np.clip(outputs * self._rewards.std + self._rewards.mean, *limits)
+        rewards[self._arrays["seen"][actions] == 0] = self.cautious_value
+        for row in np.flatnonzero(pairs.final):
+            rewards[row] = self._endings.nearest(vectors[row], actions[row], otherwise=rewards[row])
+        return rewards
 
     def state_dict(self) -> dict[str, Any]:
         return {
             "arrays": self._arrays,
+            "endings": self._endings.state_dict(),
             "network": self._network.state_dict(),
             "moments": [self._inputs.sums, self._rewards.sums],
             "random": self._rng.bit_generator.state,
@@ -110,6 +141,8 @@ class NetworkRewardModel(RewardModel):
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         for name, own in self._arrays.items():
             own[:] = storage.same_shape(name, state["arrays"][name], own)
+        if "endings" in state:  # version 1 kept them among the others
+            self._endings.load_state_dict(state["endings"])
         self._network.load_state_dict(state["network"])
         for moments, sums in zip((self._inputs, self._rewards), state["moments"], strict=True):
             moments.load(sums)

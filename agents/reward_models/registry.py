@@ -9,6 +9,7 @@ from agents.reward_models.base import RewardModel
 REWARD_MODELS = Registry(
     "reward model",
     {
+        "ensemble": "agents.reward_models.ensemble:EnsembleRewardModel",
         "network": "agents.reward_models.network:NetworkRewardModel",
         "table": "agents.reward_models.table:TableRewardModel",
     },
@@ -18,7 +19,7 @@ REWARD_MODELS = Registry(
 def as_reward_model(given: Any, spec: EnvSpec) -> RewardModel:
     """None picks the one that suits the env."""
     if given is None:
-        given = "table" if spec.with_monitor_apart().n_states else "network"
+        given = "table" if spec.with_monitor_apart().n_states and spec.n_actions else "network"
     model = REWARD_MODELS.make(given)
     if not isinstance(model, RewardModel):
         raise TypeError(f"expected a RewardModel, such as TableRewardModel(), not {model!r}")

@@ -19,6 +19,7 @@ EXTRA_ARRAYS = {
     "states": np.int64,
     "seen_rewards": np.float64,
     "observed": bool,
+    "final": bool,
     "to_fill": bool,
 }
 _ROWS_AT_ONCE = 4096
@@ -28,11 +29,12 @@ class Filling:
     """Mixed into the class of whichever buffer Stable-Baselines3 chose."""
 
     reward_model: RewardModel
-    as_given: Callable[[Any], Any]  # from stored observations to those that the model saw
+    as_given: Callable[[Any, Any], Any]  # stored observations and actions, as the model saw them
     known_rewards: np.ndarray
     states: np.ndarray
     seen_rewards: np.ndarray
     observed: np.ndarray
+    final: np.ndarray
     to_fill: np.ndarray
     rewards: np.ndarray
     actions: np.ndarray
@@ -45,6 +47,7 @@ class Filling:
         steps, row = latest.steps, self.pos
         self.known_rewards[row], self.to_fill[row] = latest.parts[:, 1:].sum(axis=1), True
         self.seen_rewards[row], self.observed[row] = steps.rewards, steps.observed
+        self.final[row] = steps.final
         self.states[row] = 0 if steps.states is None else steps.states
 
     def _get_samples(self, batch_inds: np.ndarray, env: Any = None) -> Any:
@@ -61,10 +64,13 @@ class Filling:
     def _fill(self, rows: np.ndarray) -> None:
         model, (places, envs) = self.reward_model, np.nonzero(self.to_fill[rows])
         at = rows[places], envs
+        shown = take(self.observations, at) if model.reads_observations else None
+        observations, actions = self.as_given(shown, self.actions[at])
         steps = Transitions.from_arrays(
-            observations=model.reads_observations and self.as_given(take(self.observations, at)),
+            observations=observations,
             states=self.states[at] if model.layout.n_states else None,
-            actions=self.actions[at][:, 0].astype(np.int64) - model.layout.first_action,
+            actions=actions,
+            final=self.final[at],
             rewards=self.seen_rewards[at],
             observed=self.observed[at],
         )
@@ -83,7 +89,7 @@ def _filling_class(plain: type) -> type:
     return type(f"Filling{plain.__name__}", (Filling, plain), {})
 
 
-def as_filling(buffer: Any, model: RewardModel, as_given: Callable[[Any], Any]) -> Any:
+def as_filling(buffer: Any, model: RewardModel, as_given: Callable[[Any, Any], Any]) -> Any:
     """Converting the buffer afterwards, rather than passing a class, keeps `n_steps` in force."""
     if type(buffer).sample not in (ReplayBuffer.sample, DictReplayBuffer.sample):
         raise TypeError(

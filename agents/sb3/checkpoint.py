@@ -202,6 +202,7 @@ def _from_version_1(tree: dict[str, Any]) -> dict[str, Any]:
             rows |= {
                 "seen_rewards/": np.zeros(states.shape),
                 "observed/": np.zeros(states.shape, bool),
+                "final/": np.zeros(states.shape, bool),
             }
     unknown = dict.fromkeys(["variables", "vector plug-ins", "imitation"])
     return tree | unknown | {"parameters": as_torch(tree["parameters"]), "plug-in version": 1}

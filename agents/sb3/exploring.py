@@ -12,6 +12,7 @@ from agents.reward_models.base import RewardModel
 from agents.sb3.imitation import Imitation
 from agents.sb3.tap import TappedEnv
 
+LONGEST_TURN = 500  # of an explorer that must share, in steps, as in ExploreWrapper
 _FORMAT = storage.Format("exploration")  # a part of SB3's own file
 
 
@@ -115,5 +116,5 @@ class Exploring(BaseAlgorithm):
             del self._saved_exploration
 
     def _excluded_save_params(self) -> list[str]:
-        own = ["explorer", "reward_model", "imitation", "_given_model", "_tapped"]
+        own = ["explorer", "reward_model", "imitation", "_given_model", "_tapped", "_may_lead"]
         return [*super()._excluded_save_params(), *own]

@@ -13,10 +13,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from agents.core.batches import each_part, take
+from agents.core.batches import take
 from agents.core.indices import env_part
-from agents.core.observations import key_of
-from agents.core.rewards import ended_by_monitor, is_success
+from agents.core.observations import is_continuous, key_of
+from agents.core.rewards import is_success
 from agents.core.transitions import Transitions
 from agents.sb3 import lessons
 from agents.sb3.memory import Memory
@@ -25,6 +25,7 @@ from agents.sb3.tap import TappedEnv
 
 ROUND = 256  # the fewest env steps between rounds of imitation
 STEPS_PER_UPDATE = 16
+SHARE_FOR_EPISODES = 0.5  # of those updates, where a few whole episodes are all there is to learn
 BATCH_SIZE = 128
 LEARNING_RATE = 1e-3
 ENOUGH_FLAWLESS = 5  # batches in a row, after which a round ends early
@@ -52,20 +53,21 @@ class Imitation:
         """Keep a step of every env, with the observations as the policy saw them."""
         tap, (steps, parts, _), spec = env.tap, env.tap.latest, env.exploration.spec
         is_guided = self._model.explorer.gives_advice
-        if not spec.n_actions or (self._head.gives_values and not is_guided):
+        if not (is_guided or self._head.is_on_policy):
             return
-        is_taken, anything = (
-            steps.actions[:, None] == np.arange(spec.n_actions),
-            np.ones(spec.n_actions, bool),
-        )
+        is_taken, anything = steps.actions, np.ones(spec.n_actions, bool)
         row = {
             "observations": before,
             "masks": np.array([anything if mask is None else mask for mask in tap.masks]),
-            "keys": _keys(steps, "observations", "states"),
             "parts": parts[:, :2],
             "ended": result[2],
-            "is_final": steps.terminated & ~np.array(list(map(ended_by_monitor, result[3]))),
+            "is_final": steps.final,
         }
+        if spec.n_actions:
+            is_taken = steps.actions[:, None] == np.arange(spec.n_actions)
+        repeats = spec.n_actions and (spec.n_states or not is_continuous(spec.observation_space))
+        if is_guided or repeats:
+            row["keys"] = _keys(steps, "observations", "states")
         if (model := self._model.reward_model) is not None:
             row["to_fill"] = model.needed_to_fill(steps)
         if is_guided:
@@ -73,6 +75,8 @@ class Imitation:
                 [~anything if given is None else given == 0 for given in tap.advice]
             )
             row["heeded"] = (row["advice"] & is_taken).any(axis=1)
+        elif not repeats:
+            row["advice"] = is_taken
         else:  # where the monitor goes next is no matter of luck that a policy could exploit
             reached = _keys(steps, "next_observations", "next_states")
             row |= {"advice": is_taken, "outcomes": env_part(reached, spec.factors.monitor_states)}
@@ -85,6 +89,7 @@ class Imitation:
         updates, self._unlearned = self._unlearned // STEPS_PER_UPDATE, 0
         rows = self._memory.rows()
         weights = self._weights(rows)
+        updates = updates if "keys" in rows else math.ceil(updates * SHARE_FOR_EPISODES)
         if weights.any():
             needed = {name: rows[name] for name in ("observations", "masks", "advice", "ended")}
             self._fit(
@@ -95,14 +100,15 @@ class Imitation:
     def _weights(self, rows: dict[str, Any]) -> np.ndarray:
         model, of_env = self._model, rows["parts"][..., 0]
         if "to_fill" in rows:  # a reward that was hidden then may be known by now
-            flat = each_part(lambda part: part.reshape(-1, *part.shape[2:]), rows["to_fill"])
-            of_env = model.reward_model.filled_in(Transitions.from_arrays(**flat)).reshape(
-                of_env.shape
-            )
+            # Only the ends of episodes are worth a network's time.
+            is_due = rows["is_final"] | (not model.reward_model.reads_observations)
+            of_env, steps = of_env.copy(), Transitions.from_arrays(**take(rows["to_fill"], is_due))
+            of_env[is_due] = model.reward_model.filled_in(steps)
         rows["won"], rewards = is_success(rows["is_final"], of_env), of_env + rows["parts"][..., 1]
         if model.explorer.gives_advice:
             return lessons.of_advice(rows, rewards, model.gamma, model.explorer.advice_weight)
-        return lessons.of_best_wins(rows, rewards, model.gamma)
+        choose = lessons.of_best_wins if "keys" in rows else lessons.of_best_episodes
+        return choose(rows, rewards, model.gamma)
 
     def _fit(self, batches: Iterator[dict[str, Any]]) -> None:
         self._model.policy.set_training_mode(True)
@@ -118,6 +124,8 @@ class Imitation:
             self._optimiser.step()
 
     def _loss(self, batch: dict[str, Any]) -> Tensor:
+        if batch["advice"].dtype != bool:
+            return self._head.action_errors(batch).square().mean()
         scores, advice = self._head.action_scores(batch), self._head.tensor(batch["advice"])
         scores, advice = scores[advice.any(-1)], advice[advice.any(-1)]
         advised = scores.masked_fill(~advice, -torch.inf)

@@ -11,6 +11,10 @@ import numpy as np
 from agents.core.compiled import kernel
 from agents.core.rewards import ROUNDING
 
+BEST_EPISODES = 8
+NEARLY_BEST = 0.5  # the share of the best episode's score that another may lack
+IMPATIENCE = 0.1  # the power of the discount by which episodes are ranked
+
 
 def of_advice(
     rows: dict[str, Any], rewards: np.ndarray, discount: float, trust: float
@@ -40,6 +44,25 @@ def of_best_wins(rows: dict[str, Any], rewards: np.ndarray, discount: float) -> 
     )
     returns = _winning_returns(rows, rewards, discount, ~is_chancy)
     return _shared(places, np.isfinite(returns) & (returns == _best_at(places, returns)))
+
+
+def of_best_episodes(rows: dict[str, Any], rewards: np.ndarray, discount: float) -> np.ndarray:
+    """Where observations never repeat: the few best episodes that the env ended.
+
+    Each must be a win, or have earned more than any that was cut short.
+    """
+    ended = rows["ended"]
+    episodes = (np.cumsum(ended, axis=0) - ended) * ended.shape[1] + np.arange(ended.shape[1])
+    totals, lengths = np.bincount(episodes.ravel(), rewards.ravel()), np.bincount(episodes.ravel())
+    finals, cut_short = episodes[rows["is_final"]], totals[episodes[ended & ~rows["is_final"]]]
+    beats_them = totals[finals] > (cut_short.max() if len(cut_short) else np.inf)
+    finals = finals[rows["won"][rows["is_final"]] | beats_them]
+    # A slow win can be shortened, so time counts for less than it does for the agent.
+    loss = 1 - discount ** (IMPATIENCE * lengths[finals])
+    scores = totals[finals] - np.abs(totals[finals]) * loss
+    best = np.argsort(-scores, kind="stable")[:BEST_EPISODES]
+    best = best[scores[best] >= scores[best[:1]] - NEARLY_BEST * np.abs(scores[best[:1]])]
+    return np.isin(episodes, finals[best]) * 1.0
 
 
 def _places(keys: np.ndarray) -> np.ndarray:

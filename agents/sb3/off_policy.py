@@ -9,7 +9,7 @@ from stable_baselines3.common.preprocessing import is_image_space
 
 from agents.core.batches import take
 from agents.sb3.buffers import Filling, as_filling, end_episodes
-from agents.sb3.exploring import Exploring
+from agents.sb3.exploring import LONGEST_TURN, Exploring
 
 
 class OffPolicyExploring(Exploring, OffPolicyAlgorithm):
@@ -21,16 +21,24 @@ class OffPolicyExploring(Exploring, OffPolicyAlgorithm):
             self.replay_buffer.to_fill[:] = False
         end_episodes(self.replay_buffer)
         super()._attach()
+        self._may_lead = np.ones(self.n_envs, bool)
         self._convert_buffer()
 
     def _convert_buffer(self) -> None:
         if self.reward_model is not None:
             self.replay_buffer = as_filling(self.replay_buffer, self.reward_model, self._as_given)
 
-    def _as_given(self, observations: Any) -> Any:
+    def _as_given(self, observations: Any, actions: np.ndarray) -> tuple[Any, np.ndarray]:
         assert self._tapped is not None
-        return _in_space(
-            self._tapped.tap.observation_space, observations, self._tapped.is_transposed
+        tapped, spec = self._tapped, self._tapped.exploration.spec
+        if observations is not None:
+            observations = _in_space(
+                tapped.tap.observation_space, observations, tapped.is_transposed
+            )
+        if spec.n_actions:
+            return observations, actions[:, 0].astype(np.int64) - spec.first_action
+        return observations, self.policy.unscale_action(
+            actions.reshape(-1, *spec.action_space.shape or ())
         )
 
     def load_replay_buffer(self, *arguments: Any, **named: Any) -> None:
@@ -50,7 +58,13 @@ class OffPolicyExploring(Exploring, OffPolicyAlgorithm):
         self, learning_starts: int, action_noise: Any = None, n_envs: int = 1
     ) -> Any:
         assert self._tapped is not None
-        chosen, space = self._tapped.exploration.choose(), self.action_space
+        exploration, space = self._tapped.exploration, self.action_space
+        for env, now in enumerate(exploration.trackers):
+            if now.first or self.num_timesteps % LONGEST_TURN < n_envs:
+                self._may_lead[env] = (
+                    self.explorer_steps <= self.explorer.share * self.num_timesteps
+                )
+        chosen = exploration.choose(self._may_lead)
         if any(action is None for action in chosen):
             actions, stored = map(
                 np.array, super()._sample_action(learning_starts, action_noise, n_envs)

@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 
-from agents.sb3.exploring import Exploring
+from agents.sb3.exploring import LONGEST_TURN, Exploring
 from agents.sb3.rollouts import leave_out_rows
 
-LONGEST_TURN = 500  # steps in one env, as in ExploreWrapper
 HEAD_START = 0.2  # the share of all timesteps by which the explorer may be ahead of the agent
 LONGEST_WAIT = 1_000  # the agent's steps in one episode, after which the explorer gets another turn
 

@@ -1,4 +1,4 @@
-"""One way to read how Stable-Baselines3's and sb3-contrib's policies rate discrete actions."""
+"""One way to read how Stable-Baselines3's and sb3-contrib's policies choose actions."""
 
 import inspect
 from collections.abc import Iterator
@@ -21,6 +21,7 @@ class Head:
         self._policy = policy
         self._values = getattr(policy, "q_net", getattr(policy, "quantile_net", None))
         self.gives_values = self._values is not None
+        self.is_on_policy = hasattr(policy, "get_distribution")
         self._is_recurrent = hasattr(policy, "lstm_actor")
         self._takes_masks = "action_masks" in inspect.signature(policy.forward).parameters
 
@@ -43,12 +44,28 @@ class Head:
 
     def action_scores(self, batch: dict[str, Any]) -> Tensor:
         """The log-probability of each action, or its value, as (sequences, steps, actions)."""
-        observations, ended = self._flat(batch["observations"]), batch["ended"]
+        ended = batch["ended"]
         if self._values is not None:
-            values = self._values(observations)
+            values = self._values(self._flat(batch["observations"]))
             return (values.mean(1) if values.ndim == 3 else values).reshape(
                 *ended.shape, -1
             )  # quantiles
+        return self._distribution(batch).distribution.logits.reshape(*ended.shape, -1)
+
+    def action_errors(self, batch: dict[str, Any]) -> Tensor:
+        """How far the policy's Box actions are from the advised ones, as shares of their range."""
+        policy, space = self._policy, self._policy.action_space
+        chosen = self._distribution(batch).mode()
+        low, high = (self.tensor(bound.ravel()) for bound in (space.low, space.high))
+        advised = self.tensor(batch["advice"]).reshape(chosen.shape).to(chosen.dtype)
+        if policy.squash_output:
+            chosen = low + (chosen + 1) * (high - low) / 2
+        # An action beyond a bound is clipped to it.
+        is_right = ((advised >= high) & (chosen > high)) | ((advised <= low) & (chosen < low))
+        return (chosen - advised) * ~is_right / (high - low)
+
+    def _distribution(self, batch: dict[str, Any]) -> Any:
+        observations, ended = self._flat(batch["observations"]), batch["ended"]
         if self._is_recurrent:
             lstm = self._policy.lstm_actor
             blank = self.tensor(
@@ -59,7 +76,7 @@ class Head:
         else:
             masks = [self._flat(batch["masks"])] if self._takes_masks else []
             policy = self._policy.get_distribution(observations, *masks)
-        return policy.distribution.logits.reshape(*ended.shape, -1)
+        return policy
 
     def _flat(self, batch: Any) -> Any:
         flat = each_part(lambda part: part.reshape(-1, *part.shape[2:]), batch)

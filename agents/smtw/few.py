@@ -92,7 +92,7 @@ def _cross_validate(
             for run, part in zip(runs, held, strict=True)
         ]
         loss, right, steps = np.sum(each, axis=0)
-        best = min(best, Score(loss / steps, right / steps, look))
+        best = min(best, Score(float(loss / steps), float(right / steps), look))
         if look - best.looks >= LOOKS_WITHOUT_GAIN:
             break
     return best

@@ -78,7 +78,7 @@ class Rollout(OwnsArrays):
         step = self.tracker.step(action, *result)
         self.elapsed += 1
         is_shown = self._spec.states_from in ("info", "either") and self._first_state is not None
-        if is_shown and result[0] - self._first_state != step.next_state:
+        if is_shown and self._spec.shown_state(result[0]) != step.next_state:
             raise ValueError(
                 "a wrapper renumbered this monitored env's observations, so the env's state cannot "
                 "be told from the monitor's. Put that wrapper inside the monitor."

@@ -22,6 +22,10 @@ _WRAP_KEYS = ("explorer", "reward_model", "bonus", "bonus_scale")
 _MAX_ENVS = 1024
 
 
+def _takes_plug_ins(kind: Any) -> bool:
+    return is_tabular(kind) or is_deep(kind) or getattr(kind, "takes_plug_ins", False)
+
+
 def resolve_agent(
     entry: Mapping[str, Any], measure: str, sources: Sources
 ) -> tuple[dict[str, Any], Attachments]:
@@ -32,7 +36,7 @@ def resolve_agent(
         return dict(entry), attachments
     name, args = sources.maker(entry["name"], attachments), dict(entry["args"])
     kind = attachments.get(name) or AGENTS.find(name)
-    is_ours = is_tabular(kind) or is_deep(kind)
+    is_ours = _takes_plug_ins(kind)
     if not (
         is_ours
         or callable(getattr(kind, "learn", None))
@@ -89,7 +93,7 @@ def make_contender(
             if key != "wrap"
         }
 
-    is_ours = is_deep(kind) or is_tabular(kind)
+    is_ours = _takes_plug_ins(kind)
     args, wrap = built(agent["args"], is_ours), built(agent["args"].get("wrap", {}))
     if is_deep(kind):
         more = range(checks.whole("n_envs", args.pop("n_envs", 1), 1, _MAX_ENVS) - 1)

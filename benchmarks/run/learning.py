@@ -8,15 +8,26 @@ from typing import Any
 import numpy as np
 
 from agents.core.env_spec import EnvSpec
+from agents.evaluation.coverage import coverage_and_entropy
 from agents.evaluation.recorder import Recorder, beta_of
 from agents.tabular.agent import TabularAgent
 from benchmarks.build.contenders import make_contender
 from benchmarks.build.environments import make_env
-from benchmarks.run.scoring import ROUNDING, holds_from, make_scorer
+from benchmarks.run.scoring import ROUNDING, RolloutScorer, holds_from, make_scorer
 
 _SURE = 1 - 1e-6
 _MAX_MAPPED_PAIRS = 50_000
-_CURVES = ("return", "success", "training_return", "rewards_seen", "pairs_visited", "beta", "bonus")
+_CURVES = (
+    "return",
+    "success",
+    "training_return",
+    "rewards_seen",
+    "pairs_visited",
+    "beta",
+    "bonus",
+    "coverage",
+    "entropy",
+)
 
 
 class _BudgetSpent(BaseException):
@@ -55,7 +66,9 @@ def measure_learning(
         paid = agent.bonus_paid if isinstance(agent, TabularAgent) else math.nan
         bonus = (paid - paid_before) / (totals["steps"] - before["steps"])
         coverage = np.count_nonzero(visits), beta_of(visits, totals["steps"])
-        rows.append((*scorer(agent), earned, seen, *coverage, bonus))
+        rows.append(
+            (*scorer(agent), earned, seen, *coverage, bonus, *coverage_and_entropy(env.places))
+        )
         before, paid_before = totals.copy(), paid
 
     _train(agent, env, steps.tolist(), checkpoint)
@@ -81,7 +94,11 @@ def measure_learning(
         "training_reward": float(totals["reward"]),
         "rewards_seen": float(totals["rewards_seen"] / totals["steps"]),
         "pairs_visited": int(np.count_nonzero(visits)),
+        "coverage": int(curves["coverage"][-1]),
+        "entropy": float(curves["entropy"][-1]),
     }
+    if isinstance(scorer, RolloutScorer):
+        summary |= {"first_ending": env.first_ending} | scorer.events
     maps = {
         "visits": visits.sum(axis=1),
         "policy": scorer.policy,

@@ -2,6 +2,7 @@
 
 import inspect
 import math
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -86,10 +87,11 @@ class RolloutScorer:
     def __init__(self, env: gym.Env, task: Mapping[str, Any], seed: int) -> None:
         self._env, self._task = env, task
         self._spec, self._seed = EnvSpec.of(env).numbered(), _EVALUATION_SEEDS + seed
+        self.events: dict[str, float] = {}  # that the env counts, per episode of the latest policy
 
     def __call__(self, agent: Any) -> Evaluation:
         values, episodes = getattr(agent, "q_values", None), self._task["rollouts"]
-        total, wins = 0.0, 0
+        total, wins, events = 0.0, 0, Counter[str]()
         for episode in range(episodes):
             observation, info = self._env.reset(seed=None if episode else self._seed)
             predictor = _Predictor(agent, self._env) if values is None else None
@@ -103,8 +105,10 @@ class RolloutScorer:
                 of_env, of_monitor = true_reward(reward, info)
                 total += self._task["discount"] ** step * (of_env + of_monitor)
                 wins += is_success(bool(terminated), of_env, ended_by_monitor(info))
+                events.update(info.get("events", {}))
                 if terminated or truncated:
                     break
+        self.events = {f"events: {name}": count / episodes for name, count in events.items()}
         return Evaluation(total / episodes, wins / episodes)
 
 

@@ -119,14 +119,18 @@ def test_a_plain_q_learner_is_taught_through_the_wrapper():
 @pytest.mark.parametrize("action", [0, 4, 6])
 @pytest.mark.parametrize("name", ["r-max", "planner", "q-learning"])
 def test_a_looping_guide_costs_a_tabular_agent_at_most_twice_the_steps(name, action):
+    settings = (
+        {"q_init": 50.0, "epsilon": 0.1} if name == "q-learning" else {}
+    )  # or it wins by luck
+
     def steps_to_win(guide):
         envs = [Recorder(gym.make("KeysDoors-3-v0", instance=number)) for number in range(12)]
         for env in envs:
-            agents.make_agent(name, env, guide=guide, budget=4_000).learn(4_000)
+            agents.make_agent(name, env, guide=guide, **settings).learn(4_000)
         return np.array([env.tally.totals[0]["first_success"] or np.inf for env in envs])
 
     alone, misled = steps_to_win(None), steps_to_win(Always(action, 7))
-    assert np.isfinite(misled[np.isfinite(alone)]).all() and misled.mean() <= 2 * alone.mean()
+    assert misled.mean() <= 2 * alone.mean() < np.inf
 
 
 def test_a_looping_guide_soon_leaves_the_episodes_to_the_agent():

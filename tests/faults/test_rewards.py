@@ -226,7 +226,10 @@ def test_any_stack_pays_what_it_means_or_is_refused(monitor, names, fill_in, uno
     # Flat observations have a network's estimates.
     tolerance = 0.1 if "model" in names else 0.01 if "flatten" in names else 1e-6
     for _, paid, _, _, info in steps[-50:]:
-        meant = info["env_reward"] + info["monitor_reward"]
-        for _, change in layers:
-            meant = change(meant)
+        meant, bonus = info["env_reward"] + info["monitor_reward"], 0.0
+        for name, (_, change) in zip(names, layers, strict=True):
+            if name == "bonus":  # its extrinsic weight leaves an inner bonus as it is
+                meant, bonus = change(meant - bonus) + bonus, bonus + change(0.0)
+            else:
+                meant, bonus = change(meant), change(bonus) - change(0.0)
         assert paid == pytest.approx(meant, rel=tolerance, abs=tolerance)

@@ -1,0 +1,1 @@
+"""S-functions on a graph of cells, which the explorer finds for itself."""

@@ -1,0 +1,121 @@
+"""Where each action has led from each cell, and one S-function for all that is still new.
+
+A node is `cell * monitor states + monitor state`. An action counts as tried once it has left its
+node, changed nothing at all, or been held for `HOLD` steps.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from agents.core.compiled import helper, kernel
+from agents.core.indices import env_part, monitor_part
+
+HOLD = 20
+DISCOUNT = 0.97
+LINKS = 6  # the commonest next nodes that are kept for each pair
+UNSEEN = 0.1  # the worth of a pair whose reward would stay hidden, as a share
+PATIENCE = 8  # times as many tries for a reward that has only ever ended an episode unseen
+ENDED, STUCK = -1, -2  # in place of a next node
+
+
+class Graph(NamedTuple):
+    monitor_states: int
+    monitor_items: int
+    targets: np.ndarray  # (nodes, items, LINKS)
+    counts: np.ndarray  # (nodes, items, LINKS)
+    tries: np.ndarray  # (nodes, items)
+    endings: np.ndarray  # (cells, env items, 2): hidden, and seen
+    visibility: np.ndarray  # (monitor states, monitor items, 2): rewards hidden, and seen
+    remoteness: np.ndarray  # (cells,): the factor on their novelty
+    values: np.ndarray  # (nodes,)
+
+
+def new_graph(cells: int, monitor_states: int, env_items: int, monitor_items: int) -> Graph:
+    pairs = cells * monitor_states, env_items * monitor_items
+    return Graph(
+        monitor_states,
+        monitor_items,
+        np.zeros((*pairs, LINKS), np.int32),
+        np.zeros((*pairs, LINKS), np.float32),
+        np.zeros(pairs),
+        np.zeros((cells, env_items, 2), np.int64),
+        np.zeros((monitor_states, monitor_items, 2), np.int64),
+        np.ones(cells),
+        np.zeros(pairs[0]),
+    )
+
+
+def enlarged(graph: Graph) -> Graph:
+    """With room for twice the cells."""
+    names = ("targets", "counts", "tries", "endings", "remoteness", "values")
+    arrays = {name: getattr(graph, name) for name in names}
+    return graph._replace(**{n: np.concatenate([a, np.zeros_like(a)]) for n, a in arrays.items()})
+
+
+@kernel
+def absorb(graph: Graph, node: int, item: int, target: int, observed: bool, final: bool) -> None:
+    states, items = graph.monitor_states, graph.monitor_items
+    graph.visibility[monitor_part(node, states), monitor_part(item, items), int(observed)] += 1
+    graph.endings[env_part(node, states), env_part(item, items), int(observed)] += final
+    weight = 1 / HOLD if target == node else 1.0
+    graph.tries[node, item] += weight
+    targets, counts, link = graph.targets[node, item], graph.counts[node, item], 0
+    for other in range(LINKS):
+        if targets[other] == target and counts[other] > 0:
+            counts[other] += weight
+            return
+        link = other if counts[other] < counts[link] else link
+    targets[link], counts[link] = target, weight
+
+
+@kernel
+def absorb_all(graph: Graph, steps: np.ndarray) -> None:
+    for step in steps:
+        absorb(graph, step[0], step[1], step[2], step[3] > 0, step[4] > 0)
+
+
+@helper
+def _novelty(graph: Graph, node: int, item: int) -> float:
+    states, items = graph.monitor_states, graph.monitor_items
+    rewards = graph.visibility[monitor_part(node, states), monitor_part(item, items)]
+    shows = (rewards[1] + 1) / (rewards[0] + rewards[1] + 1)
+    endings, tries = (
+        graph.endings[env_part(node, states), env_part(item, items)],
+        graph.tries[node, item],
+    )
+    if endings[0] > 0 and endings[1] == 0:
+        tries /= PATIENCE
+    worth = graph.remoteness[env_part(node, states)] * (UNSEEN + (1 - UNSEEN) * shows)
+    return worth / (1 + tries) ** 2
+
+
+@helper
+def _onward(graph: Graph, node: int, item: int) -> float:
+    future, total = 0.0, 0.0
+    for link in range(LINKS):
+        target, count = graph.targets[node, item, link], graph.counts[node, item, link]
+        if count == 0:
+            break
+        total += count
+        if target >= 0 and target != node:
+            future += count * graph.values[target]
+    return DISCOUNT * future / total if total else 0.0
+
+
+@kernel
+def rate(graph: Graph, node: int, scores: np.ndarray) -> None:
+    """Fill `scores` with each item's novelty, and with the worth of where it leads."""
+    for item in range(scores.shape[1]):
+        scores[0, item], scores[1, item] = _novelty(graph, node, item), _onward(graph, node, item)
+
+
+@kernel
+def sweep(graph: Graph, nodes: int, sweeps: int) -> None:
+    """S(c, a) = max(novelty(c, a), γ mean S(c′, best)), in place, back and forth."""
+    for number in range(sweeps):
+        for index in range(nodes):
+            node, best = index if number % 2 else nodes - 1 - index, 0.0
+            for item in range(graph.tries.shape[1]):
+                best = max(best, _novelty(graph, node, item), _onward(graph, node, item))
+            graph.values[node] = best

@@ -1,0 +1,42 @@
+"""The planner as an explorer."""
+
+from collections.abc import Callable
+from typing import Any
+
+from agents.core.compiled import call
+from agents.evaluation.recorder import beta_of
+from agents.explorers.tabular import TabularExplorer
+from agents.tabular.algorithms.planner import algorithm as planner
+from agents.tabular.core import greedy
+
+
+class PlannerExplorer(TabularExplorer):
+    """The planner's search for novelty. It leaves the env to the agent when none is in reach.
+
+    In `ExploreWrapper` it plays on through its discoveries, and hands over at each later check.
+
+    Args:
+        state_fn: Maps an observation to the numbers, array or text that stand for its state.
+        max_states: The most different values that `state_fn` may give.
+
+    Example:
+        >>> env = agents.ExploreWrapper(gym.make("MonMDP/Loop-Ask-v0"), agents.PlannerExplorer())
+        >>> env.reset(seed=0)[1]["explorer_steps"] >= 45  # it has tried every env pair
+        True
+    """
+
+    def __init__(
+        self, *, state_fn: Callable[[Any], Any] | None = None, max_states: int = 10_000
+    ) -> None:
+        super().__init__(planner.Planner(), 1, state_fn, max_states)
+
+    @property
+    def beta(self) -> float:
+        return beta_of(self._arrays.core.visits, self._arrays.core.steps[0])
+
+    def _choose(self, state: int) -> int | None:
+        core = self._arrays.core
+        return call(greedy, core, core.scores) if call(planner.seek, self._arrays, state) else None
+
+    def _is_goal(self, state: int, action: int) -> bool:
+        return bool(call(planner.is_the_check_sought, self._arrays, state, action))
