@@ -82,6 +82,7 @@ class Recorder(OwnsArrays, gym.Wrapper):
         self._leader: Recorder | None = None
         self._coverage = None if spec.n_states else Coverage(spec.env_observation_space)
         self.first_ending: int | None = None  # the step on which the env first terminated
+        self.best_reward = -math.inf, 0  # the env's, and the first step that earned it
 
     @cached_property
     def _noisy_tables(self) -> Any:
@@ -127,6 +128,8 @@ class Recorder(OwnsArrays, gym.Wrapper):
         self.state, leader = self._spec.state(observation, info), self._leader or self
         if self._coverage is not None:
             self._coverage.add(self._spec.env_observation(observation))
+        if of_env > leader.best_reward[0]:
+            leader.best_reward = of_env, int(self.tally.totals[0]["steps"])
         if terminated and leader.first_ending is None:
             leader.first_ending = int(self.tally.totals[0]["steps"])
         info.pop("events", None)

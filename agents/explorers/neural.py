@@ -9,7 +9,7 @@ from gymnasium import spaces
 
 from agents.core import checks
 from agents.core.history import History
-from agents.core.observations import array_shape, as_array
+from agents.core.observations import array_shape, as_array, is_continuous
 from agents.core.tracker import Tracker
 from agents.core.transitions import Transitions
 from agents.explorers.features import Features
@@ -32,7 +32,7 @@ class Recipe:
     candidates: int = 128
     counted: int = 2_000  # the size of the sample in which a candidate's neighbours are counted
     commitment: int = 20  # the fewest steps before a goal is given up
-    hold: int = 4  # steps for which each action is repeated
+    hold: int = 4  # steps for which each action is repeated, on real-valued observations
     memory: int = 200_000  # steps
     scales_radius: bool = True  # by the root of the number of features
 
@@ -100,6 +100,7 @@ class NeuralExplorer(SharingExplorer):
             History(self._recipe.memory),
         )
         self._radius = RADIUS * self._features.size ** (self._recipe.scales_radius / 2)
+        self._hold = self._recipe.hold if is_continuous(self.layout.observation_space) else 1
         self._pursuits: dict[int, _Pursuit] = {}
         super().setup()
 
@@ -155,7 +156,7 @@ class NeuralExplorer(SharingExplorer):
     def _choose(self, now: Tracker) -> int:
         pursuit, recipe = self._pursuits.setdefault(now.slot, _Pursuit()), self._recipe
         pursuit.is_own, pursuit.age = True, pursuit.age + 1
-        if pursuit.age % recipe.hold and not now.first and now.allowed is None:
+        if pursuit.age % self._hold and not now.first and now.allowed is None:
             return pursuit.item
         values = np.zeros(self._menu.size)
         if self._steps >= recipe.warm_up:

@@ -38,7 +38,8 @@ class EnsembleRewardModel(RewardModel):
 
     Example:
         >>> model = agents.EnsembleRewardModel(caution=0.8)
-        >>> env = agents.RewardModelWrapper(monitored_mdp.AskMonitor(gym.make("Pendulum-v1")), model)
+        >>> env = monitored_mdp.AskMonitor(gym.make("Pendulum-v1"))
+        >>> env = agents.RewardModelWrapper(env, model)
         >>> seen = env.reset(seed=0)[0]["env"]
         >>> paid = [env.step([0, 0, 1])[1] for _ in range(50)]
         >>> estimates, uncertainties = model.predict([seen, -seen], [[0.0], [0.0]])

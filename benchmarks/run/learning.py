@@ -99,6 +99,7 @@ def measure_learning(
     }
     if isinstance(scorer, RolloutScorer):
         summary |= {"first_ending": env.first_ending} | scorer.events
+        summary["best_reward"], summary["first_best_reward"] = env.best_reward
     maps = {
         "visits": visits.sum(axis=1),
         "policy": scorer.policy,

@@ -38,7 +38,7 @@ class Partition(OwnsArrays):
         return keys ^ (exact @ self._codes[MOST_AXES:])
 
     def remoteness(self, features: np.ndarray) -> Any:
-        """It grows with the distance from the mean observation, so that the edges are pushed out."""
+        """It grows with the distance from the mean observation, so that edges are pushed out."""
         boxes = np.floor(self.position(features)) + 0.5
         return np.linalg.norm(boxes, axis=-1) ** REMOTENESS
 
