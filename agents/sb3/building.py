@@ -63,7 +63,8 @@ def make_model(
             if name.startswith("MultiInput" if is_dict else "Mlp")
         ]
         policy = next(iter(kinds), "MlpPolicy")
-        if "normalize_images" in inspect.signature(algorithm.policy_aliases[policy]).parameters:
+        takes = inspect.signature(algorithm.policy_aliases[policy]).parameters
+        if "normalize_images" in takes and not is_dict:  # in a Dict, it would get convolutions
             of_policy.setdefault("normalize_images", False)  # small grids of bytes are not pictures
     if algorithm.__name__ in _ADAM_EPSILONS and "optimizer_class" not in of_policy:
         of_policy.setdefault(

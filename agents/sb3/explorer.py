@@ -26,7 +26,7 @@ def with_explorer(
 
     Off-policy, the explorer picks the actions that fill the buffer. On-policy, it plays the start
     of episodes, and the algorithm's updates leave those steps out. The policy also imitates a
-    guide's advice, or on-policy the best wins played. The explorer's steps count as timesteps.
+    guide's advice, or else the best wins played. The explorer's steps count as timesteps.
     The class's first model gets the very plug-ins given here, and each later one a fresh copy.
 
     Args:

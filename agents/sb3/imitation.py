@@ -1,7 +1,7 @@
 """Teaching a policy what an explorer found, between the algorithm's own updates.
 
 A guide's advice is taught by kickstarting's cross-entropy (Schmitt et al., 2018), or for action
-values by the margin of DQfD (Hester et al., 2018). With any other explorer, an on-policy algorithm
+values by the margin of DQfD (Hester et al., 2018). With any other explorer, a policy network
 imitates the best wins played, as in self-imitation (Oh et al., 2018). Nothing is planned.
 """
 
@@ -53,7 +53,7 @@ class Imitation:
         """Keep a step of every env, with the observations as the policy saw them."""
         tap, (steps, parts, _), spec = env.tap, env.tap.latest, env.exploration.spec
         is_guided = self._model.explorer.gives_advice
-        if not (is_guided or self._head.is_on_policy):
+        if self._head.gives_values and not is_guided:
             return
         is_taken, anything = steps.actions, np.ones(spec.n_actions, bool)
         row = {

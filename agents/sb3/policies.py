@@ -21,12 +21,12 @@ class Head:
         self._policy = policy
         self._values = getattr(policy, "q_net", getattr(policy, "quantile_net", None))
         self.gives_values = self._values is not None
-        self.is_on_policy = hasattr(policy, "get_distribution")
+        self._actor = getattr(policy, "actor", None)  # off-policy, with Box actions
         self._is_recurrent = hasattr(policy, "lstm_actor")
         self._takes_masks = "action_masks" in inspect.signature(policy.forward).parameters
 
     def parameters(self) -> Iterator[torch.nn.Parameter]:
-        return (self._values or self._policy).parameters()
+        return (self._values or self._actor or self._policy).parameters()
 
     def tensor(self, array: np.ndarray) -> Tensor:
         return torch.as_tensor(array, device=self._policy.device)
@@ -55,7 +55,10 @@ class Head:
     def action_errors(self, batch: dict[str, Any]) -> Tensor:
         """How far the policy's Box actions are from the advised ones, as shares of their range."""
         policy, space = self._policy, self._policy.action_space
-        chosen = self._distribution(batch).mode()
+        if self._actor is None:
+            chosen = self._distribution(batch).mode()
+        else:
+            chosen = self._actor._predict(self._flat(batch["observations"]), deterministic=True)
         low, high = (self.tensor(bound.ravel()) for bound in (space.low, space.high))
         advised = self.tensor(batch["advice"]).reshape(chosen.shape).to(chosen.dtype)
         if policy.squash_output:

@@ -76,7 +76,7 @@ class CellExplorer(SharingExplorer):
 
     def _add_cell(self, key: int, features: np.ndarray) -> None:
         cell = self._cells[key] = len(self._cells)
-        if cell == len(self._graph.endings):
+        if cell == len(self._graph.rewards):
             size = 2 * (self._graph.targets.nbytes + self._graph.counts.nbytes)
             checks.fits_in_memory("the explorer's cells", size, "Use NeuralExplorer.")
             self._graph = graph.enlarged(self._graph)

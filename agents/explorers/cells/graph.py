@@ -14,7 +14,7 @@ from agents.core.indices import env_part, monitor_part
 HOLD = 20
 DISCOUNT = 0.97
 LINKS = 6  # the commonest next nodes that are kept for each pair
-UNSEEN = 0.1  # the worth of a pair whose reward would stay hidden, as a share
+UNSEEN = 0.1  # the worth of a pair whose unseen reward would stay so, as a share
 PATIENCE = 8  # times as many tries for a reward that has only ever ended an episode unseen
 ENDED, STUCK = -1, -2  # in place of a next node
 
@@ -25,7 +25,7 @@ class Graph(NamedTuple):
     targets: np.ndarray  # (nodes, items, LINKS)
     counts: np.ndarray  # (nodes, items, LINKS)
     tries: np.ndarray  # (nodes, items)
-    endings: np.ndarray  # (cells, env items, 2): hidden, and seen
+    rewards: np.ndarray  # (cells, env items, 2, 2): by whether final, and whether seen
     visibility: np.ndarray  # (monitor states, monitor items, 2): rewards hidden, and seen
     remoteness: np.ndarray  # (cells,): the factor on their novelty
     values: np.ndarray  # (nodes,)
@@ -39,7 +39,7 @@ def new_graph(cells: int, monitor_states: int, env_items: int, monitor_items: in
         np.zeros((*pairs, LINKS), np.int32),
         np.zeros((*pairs, LINKS), np.float32),
         np.zeros(pairs),
-        np.zeros((cells, env_items, 2), np.int64),
+        np.zeros((cells, env_items, 2, 2), np.int64),
         np.zeros((monitor_states, monitor_items, 2), np.int64),
         np.ones(cells),
         np.zeros(pairs[0]),
@@ -48,7 +48,7 @@ def new_graph(cells: int, monitor_states: int, env_items: int, monitor_items: in
 
 def enlarged(graph: Graph) -> Graph:
     """With room for twice the cells."""
-    names = ("targets", "counts", "tries", "endings", "remoteness", "values")
+    names = ("targets", "counts", "tries", "rewards", "remoteness", "values")
     arrays = {name: getattr(graph, name) for name in names}
     return graph._replace(**{n: np.concatenate([a, np.zeros_like(a)]) for n, a in arrays.items()})
 
@@ -57,7 +57,7 @@ def enlarged(graph: Graph) -> Graph:
 def absorb(graph: Graph, node: int, item: int, target: int, observed: bool, final: bool) -> None:
     states, items = graph.monitor_states, graph.monitor_items
     graph.visibility[monitor_part(node, states), monitor_part(item, items), int(observed)] += 1
-    graph.endings[env_part(node, states), env_part(item, items), int(observed)] += final
+    graph.rewards[env_part(node, states), env_part(item, items), int(final), int(observed)] += 1
     weight = 1 / HOLD if target == node else 1.0
     graph.tries[node, item] += weight
     targets, counts, link = graph.targets[node, item], graph.counts[node, item], 0
@@ -78,16 +78,13 @@ def absorb_all(graph: Graph, steps: np.ndarray) -> None:
 @helper
 def _novelty(graph: Graph, node: int, item: int) -> float:
     states, items = graph.monitor_states, graph.monitor_items
-    rewards = graph.visibility[monitor_part(node, states), monitor_part(item, items)]
-    shows = (rewards[1] + 1) / (rewards[0] + rewards[1] + 1)
-    endings, tries = (
-        graph.endings[env_part(node, states), env_part(item, items)],
-        graph.tries[node, item],
-    )
-    if endings[0] > 0 and endings[1] == 0:
-        tries /= PATIENCE
-    worth = graph.remoteness[env_part(node, states)] * (UNSEEN + (1 - UNSEEN) * shows)
-    return worth / (1 + tries) ** 2
+    shown = graph.visibility[monitor_part(node, states), monitor_part(item, items)]
+    rewards = graph.rewards[env_part(node, states), env_part(item, items)]
+    worth, tries = graph.remoteness[env_part(node, states)], graph.tries[node, item]
+    hides_an_ending = rewards[1, 0] > 0 and rewards[1, 1] == 0
+    if hides_an_ending or rewards[0, 1] + rewards[1, 1] == 0:
+        worth *= UNSEEN + (1 - UNSEEN) * (shown[1] + 1) / (shown[0] + shown[1] + 1)
+    return worth / (1 + (tries / PATIENCE if hides_an_ending else tries)) ** 2
 
 
 @helper
