@@ -9,6 +9,7 @@ import numpy as np
 from gymnasium import spaces
 
 from monitored_mdp import checks, rendering
+from monitored_mdp.classics import CLASSICS
 from monitored_mdp.feedback import ENDED_BY_MONITOR, feedback, hidden_value, no_feedback
 from monitored_mdp.maps import read_map
 from monitored_mdp.monitor import Monitor
@@ -33,7 +34,7 @@ class MonitoredEnv(gym.Env):
         reward_noise_std: Gaussian noise on the env's reward.
         random_action_prob: The chance that the env's action is replaced by a uniform one.
         unobserved: "nan" makes the reward NaN on hidden steps.
-        monitor_arguments: Passed to the monitor, such as `observability` or `cost`.
+        monitor_arguments: For the monitor, such as `cost`; or for a classic world, such as `size`.
     """
 
     metadata = {"render_modes": ["ansi", "rgb_array", "human"], "render_fps": 6}
@@ -53,7 +54,13 @@ class MonitoredEnv(gym.Env):
         checks.one_of("render_mode", render_mode, [None, *self.metadata["render_modes"]])
         self.render_mode = render_mode
         self.hidden_value = hidden_value(unobserved)
-        self.world = find_world(world)
+        of_world: dict[str, Any] = {}
+        if isinstance(world, str) and world in CLASSICS:
+            names = inspect.signature(CLASSICS[world][0]).parameters
+            of_world = {
+                name: monitor_arguments.pop(name) for name in names if name in monitor_arguments
+            }
+        self.world = find_world(world, **of_world)
         self.action_names = self.world.action_names
         bare = _BareWorld(
             self.world,
@@ -66,7 +73,9 @@ class MonitoredEnv(gym.Env):
         self.action_space = self.monitor.action_space
         is_built_in = isinstance(world, str) and isinstance(monitor, str)
         is_built_in &= not any(map(callable, monitor_arguments.values()))
-        recipe = repr((world, monitor, bare.noise, monitor_arguments, self.monitor.blind_states))
+        recipe = repr(
+            (world, of_world, monitor, bare.noise, monitor_arguments, self.monitor.blind_states)
+        )
         self.tables = _shared_tables(recipe, self.monitor) if is_built_in else _tables(self.monitor)
 
         self._starts: list[int] = np.flatnonzero(self.tables.start).tolist()
@@ -159,9 +168,10 @@ class _BareWorld(gym.Env):
         return self.world.tables(*self.noise)
 
 
-def find_world(world: str | list[str]) -> World:
+def find_world(world: str | list[str], **arguments: Any) -> World:
     if isinstance(world, str):
-        return checks.look_up("world", world, WORLDS)
+        checks.one_of("world", world, [*WORLDS, *CLASSICS])
+        return WORLDS[world] if world in WORLDS else CLASSICS[world][0](**arguments)
     return World(read_map("\n".join(world) + "\n"))
 
 

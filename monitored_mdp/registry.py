@@ -7,6 +7,7 @@ import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
 
 from monitored_mdp import checks
+from monitored_mdp.classics import CLASSICS
 from monitored_mdp.maps import read_map
 from monitored_mdp.monitor import Monitor
 from monitored_mdp.monitors import MONITORS
@@ -34,11 +35,14 @@ def register_envs() -> None:
                 max_episode_steps=time_limit,
                 kwargs={"task": task, "monitor": chosen},
             )
-    for name, world in WORLDS.items():
+    limits = {name: limit for name, (_, limit) in CLASSICS.items()}
+    for name, limit in (
+        {name: world.time_limit for name, world in WORLDS.items()} | limits
+    ).items():
         for monitor in MONITORS:
             gym.register(
                 f"MonMDP/{name}-{monitor}-v0",
-                max_episode_steps=world.time_limit,
+                max_episode_steps=limit,
                 kwargs={"world": name, "monitor": monitor},
                 **_ENTRY_POINTS,
             )

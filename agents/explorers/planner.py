@@ -7,13 +7,12 @@ from agents.core.compiled import call
 from agents.evaluation.recorder import beta_of
 from agents.explorers.tabular import TabularExplorer
 from agents.tabular.algorithms.planner import algorithm as planner
-from agents.tabular.core import greedy
 
 
 class PlannerExplorer(TabularExplorer):
-    """The planner's search for novelty. It leaves the env to the agent when none is in reach.
+    """Goes where the planner would go to learn, and leaves the env to the agent otherwise.
 
-    In `ExploreWrapper` it plays on through its discoveries, and hands over at each later check.
+    In `ExploreWrapper` it plays on through its discoveries, and hands over at each later goal.
 
     Args:
         state_fn: Maps an observation to the numbers, array or text that stand for its state.
@@ -35,8 +34,8 @@ class PlannerExplorer(TabularExplorer):
         return beta_of(self._arrays.core.visits, self._arrays.core.steps[0])
 
     def _choose(self, state: int) -> int | None:
-        core = self._arrays.core
-        return call(greedy, core, core.scores) if call(planner.seek, self._arrays, state) else None
+        action = call(planner.explore, self._arrays, state)
+        return None if action == planner.NO_ACTION else action
 
     def _is_goal(self, state: int, action: int) -> bool:
-        return bool(call(planner.is_the_check_sought, self._arrays, state, action))
+        return not self._arrays.clock["is_seeking"][0] and bool(self._arrays.plan.is_goal[state])

@@ -83,6 +83,10 @@ class Algorithm(ABC):
         """Arrays that can take in `steps` more steps."""
         return arrays
 
+    def upgraded(self, saved: Mapping[str, Any], fresh: Mapping[str, Any]) -> Mapping[str, Any]:
+        """Today's tables from those of any release, given those of an agent that knows nothing."""
+        return saved
+
     def after_loading(self, arrays: Any) -> None:
         """Derive what is not stored, and raise if a kernel could be led out of bounds."""
 

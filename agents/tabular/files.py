@@ -9,7 +9,6 @@ import numpy as np
 from agents.core import plugin_files, storage
 from agents.core.old_tables import tables_from_version_1
 from agents.tabular.algorithm import Algorithm, require_range
-from agents.tabular.models.outcomes import Outcomes
 
 _LARGEST_COUNT = 2**62
 
@@ -19,16 +18,23 @@ def export_tables(algorithm: Algorithm, arrays: Any) -> dict[str, np.ndarray]:
     if unlisted:
         raise TypeError(f"{algorithm.name} must list {sorted(unlisted)} in `stored` or `scratch`")
     parts = {name: _at(arrays, path) for name, path in algorithm.stored.items()}
-    return {name: p.as_rows() if isinstance(p, Outcomes) else p for name, p in parts.items()}
+    return {name: p.as_rows() if hasattr(p, "as_rows") else _plain(p) for name, p in parts.items()}
+
+
+def _plain(array: np.ndarray) -> np.ndarray:
+    """A view of a record as a row of numbers."""
+    return array.view(array.dtype[0]) if array.dtype.names else array
 
 
 def import_tables(algorithm: Algorithm, fresh: Any, saved: Mapping[str, Any]) -> Any:
     """`fresh` with the saved tables in it, checked so that no kernel can go out of bounds."""
+    saved = algorithm.upgraded(saved, export_tables(algorithm, fresh))
     for name, path in algorithm.stored.items():
         part = _at(fresh, path)
-        if isinstance(part, Outcomes):
-            fresh = _replaced(fresh, path, Outcomes.from_rows(len(part.head), saved[name]))
+        if hasattr(part, "as_rows"):
+            fresh = _replaced(fresh, path, part.from_rows(len(part.head), saved[name]))
         else:
+            part = _plain(part)
             part[...] = storage.same_shape(name, saved[name], part)
             if part.dtype.kind == "i":
                 require_range(name, part, 0, _LARGEST_COUNT)
@@ -38,7 +44,7 @@ def import_tables(algorithm: Algorithm, fresh: Any, saved: Mapping[str, Any]) ->
 
 def _paths(arrays: Any, prefix: str = "") -> Iterator[str]:
     for name, part in arrays._asdict().items():
-        if isinstance(part, np.ndarray | Outcomes):
+        if isinstance(part, np.ndarray) or hasattr(part, "as_rows"):
             yield prefix + name
         elif hasattr(part, "_asdict"):
             yield from _paths(part, f"{prefix}{name}.")

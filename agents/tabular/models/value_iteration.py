@@ -68,12 +68,20 @@ def backup(model: Model, values: np.ndarray, pair: int, discount: float) -> floa
 
 @allocating_helper
 def solve(model: Model, discount: float, q: np.ndarray) -> np.ndarray:
-    """Fill `q` with the optimal values, and return those of the states.
+    """Fill `q` with the optimal values, and return those of the states."""
+    values = solve_values(model, discount, _TOLERANCE)
+    for state in range(len(q)):
+        for action in range(q.shape[1]):
+            q[state, action] = backup(model, values, state * model.n_actions + action, discount)
+    return values
 
-    Sweeps are in place and alternate in direction, and a pair's link to its own state is solved in
-    closed form, so that a deterministic model needs few of them.
+
+@allocating_helper
+def solve_values(model: Model, discount: float, tolerance: float) -> np.ndarray:
+    """Sweeps are in place and alternate in direction, and a pair's link to its own state is solved
+    in closed form, so that a deterministic model needs few of them.
     """
-    n_states, n_actions = q.shape
+    n_states = len(model.rewards) // model.n_actions
     values = np.zeros(n_states)
     for sweep in range(n_states + int(_HORIZONS / (1 - discount))):
         stop_on_ctrl_c()
@@ -83,13 +91,10 @@ def solve(model: Model, discount: float, q: np.ndarray) -> np.ndarray:
         for index in range(n_states):
             state = index if sweep % 2 else n_states - 1 - index
             best = _best_value(model, discount, values, state)
-            has_settled &= abs(best - values[state]) <= _TOLERANCE * abs(best)
+            has_settled &= abs(best - values[state]) <= tolerance * abs(best)
             values[state] = best
         if has_settled:
             break
-    for state in range(n_states):
-        for action in range(n_actions):
-            q[state, action] = backup(model, values, state * n_actions + action, discount)
     return values
 
 

@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agents.core.compiled import helper
+from agents.core.compiled import helper, large_helper
 from agents.core.indices import env_part, join, monitor_part
+from agents.tabular.algorithms.planner.constants import Constants
 from agents.tabular.core import Core, Step, add_to_mean, env_pair, monitor_pair
 from agents.tabular.models.outcomes import (
     COUNT,
@@ -23,22 +24,16 @@ from agents.tabular.models.outcomes import (
 )
 
 ENV, MONITOR = 0, 1
-_ENOUGH = 200  # visits from which a pair relies on its own data, whatever the test says
 
 
 class FactoredModel(NamedTuple):
     shares: bool
     finds_exceptions: bool
+    constants: Constants
     joint: Outcomes  # by joint pair
     pools: Outcomes  # by env pair, then by monitor pair
     is_exception: np.ndarray  # (joint pairs, 2): for ENV and for MONITOR
     is_special: np.ndarray  # (env pairs,): one of its joint pairs is an exception
-    env_visits: np.ndarray  # (env states, env actions)
-    ending_mean: np.ndarray  # (env states, env actions): of the rewards seen on termination
-    ending_sightings: np.ndarray
-    reward_squares: np.ndarray  # (env states, env actions), summed
-    sightings_wanted: np.ndarray  # (env states, env actions), where noise could change the policy
-    noisy_share: np.ndarray  # (env actions,): of the env states where it was tried
     costs: np.ndarray  # (states, actions): the monitor's rewards, summed
     typical_cost: np.ndarray  # (monitor states, monitor actions), with a vote per joint pair
     voters: np.ndarray
@@ -51,21 +46,18 @@ class FactoredModel(NamedTuple):
     part_counts: np.ndarray
 
 
-def new_factored_model(core: Core, shares: bool, finds_exceptions: bool) -> FactoredModel:
+def new_factored_model(
+    core: Core, shares: bool, finds_exceptions: bool, constants: Constants
+) -> FactoredModel:
     monitor_pairs, room = (core.monitor_states, core.monitor_actions), len(core.q) + 1
     return FactoredModel(
         shares,
         finds_exceptions,
+        constants,
         Outcomes.empty(core.q.size),
         Outcomes.empty(core.reward_mean.size + math.prod(monitor_pairs)),
         is_exception=np.zeros((core.q.size, 2), bool),
         is_special=np.zeros(core.reward_mean.size, bool),
-        env_visits=np.zeros(core.reward_mean.shape, np.int64),
-        ending_mean=np.zeros(core.reward_mean.shape),
-        ending_sightings=np.zeros(core.reward_mean.shape, np.int64),
-        reward_squares=np.zeros(core.reward_mean.shape),
-        sightings_wanted=np.zeros(core.reward_mean.shape, np.int64),
-        noisy_share=np.zeros(core.reward_mean.shape[1]),
         costs=np.zeros(core.q.shape),
         typical_cost=np.zeros(monitor_pairs),
         voters=np.zeros(monitor_pairs, np.int64),
@@ -122,15 +114,6 @@ def learn(core: Core, model: FactoredModel, step: Step) -> bool:
     """Take in a step that `observe` has counted. Returns whether its outcome was a surprise."""
     state, action = step.state, step.action
     pair, of_monitor = state * len(core.scores) + action, monitor_pair(core, state, action)
-    model.env_visits[env_pair(core, state, action)] += 1
-    model.reward_squares[env_pair(core, state, action)] += step.env_reward**2
-    if step.observed and step.terminated:
-        add_to_mean(
-            model.ending_mean,
-            model.ending_sightings,
-            env_pair(core, state, action),
-            step.env_reward,
-        )
     model.costs[state, action] += step.monitor_reward
     add_to_mean(model.visibility, model.monitor_visits, of_monitor, 1.0 * step.observed)
     if core.visits[state, action] == 1:
@@ -151,7 +134,7 @@ def learn(core: Core, model: FactoredModel, step: Step) -> bool:
     return is_surprise
 
 
-@helper
+@large_helper
 def predict(core: Core, model: FactoredModel, state: int, action: int) -> int:
     """Put a pair's next states and their chances in `targets` and `chances`, and return how many.
 
@@ -160,7 +143,9 @@ def predict(core: Core, model: FactoredModel, state: int, action: int) -> int:
     pair = state * len(core.scores) + action
     if model.ends_episode[monitor_pair(core, state, action)]:
         return 0
-    if not model.shares or (model.finds_exceptions and model.joint.total[pair] >= _ENOUGH):
+    # The test hears few visits, so with their square a pair relies on its own data regardless.
+    has_enough = model.finds_exceptions and model.joint.total[pair] >= model.constants.loudest**2
+    if has_enough or not model.shares:
         return _own_frequencies(model, pair)
     env_size, env_total = _choose(core, model, state, action, ENV)
     if env_size == 0:
@@ -219,19 +204,7 @@ def cost(core: Core, model: FactoredModel, state: int, action: int) -> float:
 
 
 @helper
-def expected_reward(
-    core: Core, model: FactoredModel, state: int, action: int, ends: float
-) -> float:
-    """The mean env reward seen, reweighted to the chance that the step `ends` the episode.
-
-    That chance is known from every try, and the reward only from those on which it was seen.
-    """
-    of_env = env_pair(core, state, action)
-    mean, share = (
-        core.reward_mean[of_env],
-        model.ending_sightings[of_env] / core.rewards_seen[of_env],
-    )
-    if share == 0 or share == 1 or model.ends_episode[monitor_pair(core, state, action)]:
-        return mean
-    on_ending = model.ending_mean[of_env]
-    return ends * on_ending + (1 - ends) * (mean - share * on_ending) / (1 - share)
+def visibility(core: Core, model: FactoredModel, state: int, action: int) -> float:
+    """The chance of seeing the reward. A monitor pair that has never shown one soon loses it."""
+    of_monitor = monitor_pair(core, state, action)
+    return model.visibility[of_monitor] or 1 / (1 + model.monitor_visits[of_monitor]) ** 2

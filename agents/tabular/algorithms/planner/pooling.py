@@ -9,16 +9,11 @@ from agents.tabular.algorithms.planner.factored import ENV, FactoredModel, pool_
 from agents.tabular.core import Core, monitor_pair
 from agents.tabular.models.outcomes import COUNT, ENDED, add, clear, find, variety
 
-_CONCENTRATION = 0.1  # of the Dirichlet prior: most transitions are nearly deterministic
-_EVIDENCE = math.log(20)  # the Bayes factor at which a pair leaves its pool
-_LOUDEST = 30  # the most visits that one pair counts for in the test, so none outweighs its pool
-
 
 @large_helper
 def refit(core: Core, model: FactoredModel) -> None:
     """Pool all the data, test each pair against the rest of its pool, then pool what agrees."""
     _find_ending_monitor_pairs(core, model)
-    _find_noisy_actions(model)
     if model.finds_exceptions:
         _pool(core, model, True)
         model.is_special[:] = False
@@ -54,17 +49,6 @@ def _parts_to_pool(core: Core, model: FactoredModel, pair: int) -> int:
 
 
 @helper
-def _find_noisy_actions(model: FactoredModel) -> None:
-    env_states, env_actions = model.env_visits.shape
-    for env_action in range(env_actions):
-        tried = noisy = 0
-        for env_state in range(env_states):
-            kinds = variety(model.pools, env_state * env_actions + env_action)
-            tried, noisy = tried + (kinds > 0), noisy + (kinds > 1)
-        model.noisy_share[env_action] = noisy / max(tried, 1)
-
-
-@helper
 def _find_ending_monitor_pairs(core: Core, model: FactoredModel) -> None:
     """One that ended the episode on every try, with two or more env pairs, is the cause."""
     for of_monitor in np.ndindex(model.voters.shape):
@@ -83,15 +67,15 @@ def _disagrees(core: Core, model: FactoredModel, pair: int, part: int) -> bool:
     kinds = variety(model.pools, pool)
     if kinds < 2:
         return False
-    log_factor, own_total = 0.0, 0
+    log_factor, own_total, concentration = 0.0, 0, model.constants.concentration
     for index in range(read_part(core, model, model.joint, pair, part, True)):
         own = _weight(model, pair, model.part_counts[part, index])
         rest = model.pools.entries[find(model.pools, pool, model.parts[part, index]), COUNT] - own
-        log_factor += _log_rising(_CONCENTRATION, own) - _log_rising(_CONCENTRATION + rest, own)
+        log_factor += _log_rising(concentration, own) - _log_rising(concentration + rest, own)
         own_total += own
-    prior, rest_total = kinds * _CONCENTRATION, model.pools.total[pool] - own_total
+    prior, rest_total = kinds * concentration, model.pools.total[pool] - own_total
     log_factor += _log_rising(prior + rest_total, own_total) - _log_rising(prior, own_total)
-    return log_factor > _EVIDENCE
+    return log_factor > math.log(model.constants.evidence)
 
 
 @helper
@@ -101,4 +85,8 @@ def _log_rising(start: float, count: int) -> float:
 
 @helper
 def _weight(model: FactoredModel, pair: int, count: int) -> int:
-    return -(-count * min(model.joint.total[pair], _LOUDEST) // model.joint.total[pair])
+    return -(
+        -count
+        * min(model.joint.total[pair], int(model.constants.loudest))
+        // model.joint.total[pair]
+    )
