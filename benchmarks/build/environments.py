@@ -14,6 +14,7 @@ from gymnasium.envs.registration import load_env_creator
 import keysdoors_gym  # noqa: F401 (registers its ids)
 import monitored_mdp
 from agents.core import checks
+from benchmarks.build.from_tables import from_tables
 from benchmarks.build.plug_ins import live
 from benchmarks.config.sources import ATTACHED, Attachments, Sources
 from monitored_mdp.maps import read_map
@@ -102,11 +103,9 @@ def make_env(
         from benchmarks.build.minigrid_view import MiniGridView
 
         made = MiniGridView(made)
-    return (
-        (attachments.get(monitor) or MONITORS[monitor])(made, **monitor_args)
-        if "monitor" in env
-        else made
-    )
+    if "monitor" in env:
+        made = (attachments.get(monitor) or MONITORS[monitor])(made, **monitor_args)
+    return from_tables(made) if env.get("from_tables") else made
 
 
 def _make(source: Any, args: dict[str, Any]) -> gym.Env:

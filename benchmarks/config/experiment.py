@@ -175,6 +175,10 @@ class _Speller:
         checks.one_of("value of solved", study.solved, ["return", "success"])
         checks.one_of("tolerance", study.tolerance, TOLERANCES)
         task |= {"steps": steps, "checkpoint_every": every, "discount": float(study.discount)}
+        if study.early_checkpoints:
+            task["early_checkpoints"] = checks.whole(
+                "early_checkpoints", study.early_checkpoints, 1, MAX_CHECKPOINTS
+            )
         task |= {"solved": study.solved, "rollouts": study.rollouts}
         return task | ({"tolerance": study.tolerance} if study.solved == "return" else {})
 

@@ -101,6 +101,7 @@ class EnvEntry(Spec):
     monitor: Any = None
     monitor_args: Table = {}
     minigrid: bool = False
+    from_tables: bool = False
     first_instance: int | None = None
     seeds_per_instance: Count = 1
     worst_reward: float | None = None
@@ -137,6 +138,7 @@ class Study(Spec):
     steps: Count = 10_000
     checkpoints: Count = 100
     checkpoint_every: Count | None = None
+    early_checkpoints: Count | None = None  # how many come first, ten times as close
     discount: Annotated[float, Field(ge=0, le=1)] = 0.99
     solved: str = "return"
     tolerance: str = "relative"

@@ -13,8 +13,10 @@ from agents.evaluation.recorder import Recorder, beta_of
 from agents.tabular.agent import TabularAgent
 from benchmarks.build.contenders import make_contender
 from benchmarks.build.environments import make_env
+from benchmarks.run.deep_sea import deep_sea_of
 from benchmarks.run.scoring import ROUNDING, RolloutScorer, holds_from, make_scorer
 
+_EARLY_FACTOR = 10
 _SURE = 1 - 1e-6
 _MAX_MAPPED_PAIRS = 50_000
 _CURVES = (
@@ -27,11 +29,18 @@ _CURVES = (
     "bonus",
     "coverage",
     "entropy",
+    "regret",
 )
 
 
 class _BudgetSpent(BaseException):
     """Not an Exception, so that an agent's own handlers let it through."""
+
+
+def checkpoint_steps(task: Mapping[str, Any]) -> np.ndarray:
+    every, budget = task["checkpoint_every"], task["steps"]
+    early = math.ceil(every / _EARLY_FACTOR) * np.arange(1, task.get("early_checkpoints", 0) + 1)
+    return np.unique(np.minimum([*early, *range(every, budget, every), budget], budget))
 
 
 def measure_learning(
@@ -49,12 +58,10 @@ def measure_learning(
 
     agent = make_contender(agent_spec, task, env, seed, attachments)
     scorer = make_scorer(env, agent, task, seed, attachments)
-    steps = np.append(
-        np.arange(task["checkpoint_every"], task["steps"], task["checkpoint_every"]), task["steps"]
-    )
+    steps, sea = checkpoint_steps(task), deep_sea_of(env)
     totals, visits = env.tally.totals[0], env.tally.visits
     rows: list[tuple[Any, ...]] = []
-    before, paid_before = totals.copy(), 0.0
+    before, paid_before, best = totals.copy(), 0.0, scorer.optimal_return
 
     def checkpoint() -> None:
         nonlocal before, paid_before
@@ -65,9 +72,20 @@ def measure_learning(
         )
         paid = agent.bonus_paid if isinstance(agent, TabularAgent) else math.nan
         bonus = (paid - paid_before) / (totals["steps"] - before["steps"])
+        regret = totals["episodes"] * (math.nan if best is None else best) - totals["returns"]
+        if sea is not None:
+            sea.look(visits, int(totals["episodes"]))
         coverage = np.count_nonzero(visits), beta_of(visits, totals["steps"])
         rows.append(
-            (*scorer(agent), earned, seen, *coverage, bonus, *coverage_and_entropy(env.places))
+            (
+                *scorer(agent),
+                earned,
+                seen,
+                *coverage,
+                bonus,
+                *coverage_and_entropy(env.places),
+                regret,
+            )
         )
         before, paid_before = totals.copy(), paid
 
@@ -75,7 +93,7 @@ def measure_learning(
     env.close()
 
     curves = dict(zip(_CURVES, np.array(rows).T, strict=True))
-    best, target = scorer.optimal_return, task["env"].get("target_return", scorer.target)
+    target = task["env"].get("target_return", scorer.target)
     solves = curves["success"] >= _SURE if task["solved"] == "success" else None
     if solves is None and target is not None:
         solves = curves["return"] >= target
@@ -97,6 +115,8 @@ def measure_learning(
         "coverage": int(curves["coverage"][-1]),
         "entropy": float(curves["entropy"][-1]),
     }
+    summary |= {} if best is None else {"regret": float(curves["regret"][-1])}
+    summary |= {} if sea is None else {"bsuite_solved": sea.is_solved}
     if isinstance(scorer, RolloutScorer):
         summary |= {"first_ending": env.first_ending} | scorer.events
         summary["best_reward"], summary["first_best_reward"] = env.best_reward
