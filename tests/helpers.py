@@ -11,7 +11,8 @@ from benchmarks.run.scoring import solving_return
 ROOT = Path(__file__).parents[1]
 DATA = ROOT / "tests" / "data"
 NEURIPS_AGENTS = ["q-learning", "optimism", "ucb", "intrinsic", "q-counts", "directed"]
-AGENTS = [*NEURIPS_AGENTS, "r-max", "mon-mbie-eb", "planner"]
+FIRST_AGENTS = [*NEURIPS_AGENTS, "r-max", "mon-mbie-eb", "planner"]
+AGENTS = [*FIRST_AGENTS, "psrl", "mbie-eb", "ucbvi"]
 
 
 def pair(name, **arguments):

@@ -15,7 +15,7 @@ from agents.core import plugin_files, storage
 from agents.sb3 import load_checkpoint, with_explorer
 from agents.tabular.files import FORMAT
 from benchmarks.store.results import read_result
-from tests.helpers import AGENTS, DATA, pair, play
+from tests.helpers import DATA, FIRST_AGENTS, pair, play
 
 SAMPLES = DATA / "formats" / "1"
 READERS = {
@@ -25,7 +25,7 @@ READERS = {
 }
 
 
-@pytest.mark.parametrize("name", AGENTS)
+@pytest.mark.parametrize("name", FIRST_AGENTS)
 def test_agents_of_format_1_open(name):
     env = pair("Loop-Ask")
     agent = agents.load_agent(SAMPLES / f"{name}.safetensors", env)
@@ -45,6 +45,9 @@ def test_the_other_files_of_format_1_open(tmp_path):
             gym.make("KeysDoors-3-v0"), agents.Bonus.load(SAMPLES / f"{name}.safetensors")
         )
         assert play(env, [0])[0][4]["bonus"] == pytest.approx(expected[name], abs=1e-4)
+        steps = env.bonus.steps
+        assert np.isfinite([step[1] for step in play(env, [1] * 40)]).all()
+        assert env.bonus.steps == steps + 40
 
     model = with_explorer(DQN, agents.DirectedExplorer())(
         "MlpPolicy", pair("Loop-Ask"), buffer_size=100, policy_kwargs={"net_arch": [4]}
@@ -52,6 +55,8 @@ def test_the_other_files_of_format_1_open(tmp_path):
     load_checkpoint(model, SAMPLES / "checkpoint.safetensors")
     assert (model.num_timesteps, model.replay_buffer.size()) == (40, 40)
     assert model.reward_model.counts.sum() == expected["checkpoint"]
+    model.learn(80, reset_num_timesteps=False)
+    assert model.reward_model.counts.sum() > expected["checkpoint"] and model._n_updates > 0
     assert [
         row["steps_to_solve"] for row in benchmarks.load_results(SAMPLES / "results")
     ] == expected["results"]
@@ -114,7 +119,7 @@ def test_an_agent_for_another_env_is_refused():
         ("r-max", "outcomes", 10**6),
         ("r-max", "outcomes", (0, 50, 1)),
         ("planner", "pooled outcomes", 1),
-        ("planner", "search counters", -1),
+        ("planner", "starts", -1),
     ],
 )
 def test_indices_in_a_file_never_reach_a_kernel_unchecked(tmp_path, name, array, value):

@@ -120,7 +120,14 @@ def test_mon_mbie_eb_plans_as_published():
 
 
 @pytest.mark.parametrize(
-    ("name", "settings"), [("r-max", {"known_after": 20}), ("planner", {"sharing": False})]
+    ("name", "settings"),
+    [
+        ("r-max", {"known_after": 20}),
+        ("planner", {"sharing": False}),
+        ("psrl", {"q_init": 30.0}),
+        ("mbie-eb", {"beta": 0.5, "q_init": 30.0}),
+        ("ucbvi", {"q_init": 30.0, "value_range": 30.0}),
+    ],
 )
 def test_model_based_values_are_those_of_the_frequencies(name, settings):
     env = Tape(pair("RiverSwim-Full"))
@@ -130,9 +137,6 @@ def test_model_based_values_are_those_of_the_frequencies(name, settings):
         moves[state, action, after] += 1
         rewards[state, action] += reward
     q, tried = np.zeros((6, 2)), moves.sum(axis=2)
-    if name == "planner":  # it counts the one noisy reward, a 0 or a 1, a standard error low
-        mean = rewards[5, 1] / tried[5, 1]
-        rewards[5, 1] -= np.sqrt(mean * (1 - mean) * tried[5, 1])
     for _ in range(3000):
         q = (rewards + GAMMA * moves @ q.max(axis=1)) / tried
     assert tried.min() >= settings.get("known_after", 1)
@@ -176,3 +180,15 @@ def test_the_cache_reloads_and_follows_an_edit_to_a_callee(tmp_path):
         (package / "callee.py").write_text(f"{header}@helper\ndef inner():\n    return {value}\n")
         printed.append(python("-c", probe, cwd=tmp_path).stdout.split())
     assert printed == [["1", "0"], ["1", "1"], ["20", "0"]]
+
+
+def test_editing_one_algorithm_leaves_the_cache_of_another(tmp_path):
+    shutil.copytree(
+        ROOT / "agents", tmp_path / "agents", ignore=shutil.ignore_patterns("__py*", "pre*")
+    )
+    probe = "from agents.tabular.algorithms import ucb, r_max; print(ucb.run.__qualname__, r_max.run.__qualname__)"
+    before = python("-c", probe, cwd=tmp_path).stdout.split()
+    with (tmp_path / "agents/tabular/algorithms/ucb.py").open("a") as file:
+        file.write("EDITED = True\n")
+    after = python("-c", probe, cwd=tmp_path).stdout.split()
+    assert after[0] != before[0] and after[1] == before[1]

@@ -1,9 +1,11 @@
 import gymnasium as gym
+import numpy as np
 import pytest
 
 import agents
 import monitored_mdp
 from agents.evaluation.recorder import Recorder
+from benchmarks.build.from_tables import from_tables
 from benchmarks.speed.scale import maze
 from monitored_mdp import Outcome
 from monitored_mdp.monitors import MONITORS
@@ -109,3 +111,47 @@ def test_novelty_beyond_the_time_limit_is_given_up():
     env = Recorder(monitored_mdp.from_map("CS" + "." * 30, max_episode_steps=10))
     agents.make_agent("planner", env).learn(20_000)
     assert env.tally.totals["reward"][0] > 0.5 * 20_000 / 2
+
+
+def recorded(env, steps, seed):
+    agent = agents.make_agent("planner", env := Recorder(env), seed).learn(steps)
+    return agent, env.tally.totals["reward"][0]
+
+
+@pytest.mark.parametrize(("world", "least"), [("ClassicRiverSwim", 2.9e6), ("SixArms", 10e6)])
+def test_the_classic_totals(world, least):
+    assert (
+        np.mean([recorded(pair(f"{world}-Full"), 5_000, seed)[1] for seed in range(500, 530)])
+        > least
+    )
+
+
+def test_deep_sea_takes_about_an_episode_for_each_pair_on_the_diagonal():
+    env = pair("DeepSea-Ask", size=20)
+    assert all(solves(env, 20 * 200, seed) for seed in range(500, 505))
+
+
+def test_the_scale_of_rewards_changes_nothing():
+    def visits(unit):
+        env = pair("ClassicRiverSwim-Full", bank_reward=unit, far_reward=2048 * unit)
+        return agents.make_agent("planner", env).learn(3_000).visits
+
+    assert np.abs(visits(2.0**-20) - visits(2.0**20)).sum() < 0.1 * 3_000
+
+
+def test_a_reward_is_kept_apart_for_each_outcome():
+    env = from_tables(monitored_mdp.AskMonitor(gym.make("FrozenLake-v1")))
+    agent, _ = recorded(env, 20_000, 500)
+    asked = agent.visits[:, 1::2].sum()
+    assert asked < 0.05 * 20_000 and is_solved(env, agent)
+
+
+def test_it_wastes_little_on_a_world_without_chance():
+    env = gym.make("KeysDoors-5-v0", instance=30_000)
+    agents.make_agent("r-max", rival := Recorder(env)).learn(20_000)
+    assert recorded(env, 20_000, 0)[1] > 0.9 * rival.tally.totals["reward"][0]
+
+
+def test_released_settings_are_accepted():
+    settings = {"hope": 0.0, "sharing": False, "exceptions": False, "exploiting": False}
+    assert agents.make_agent("planner", pair("Loop-Ask"), **settings).learn(300).steps == 300

@@ -70,18 +70,26 @@ def wrapped(wrap):
     return lambda kind, env: (kind, wrap(env))
 
 
-PLUG_INS = {
-    "Count, RND or constant bonus": [bonus("count"), bonus("rnd"), bonus("constant")],
-    "SmtW bonus": [bonus("smtw")],
-    "Reward model": [wrapped(lambda env: agents.RewardModelWrapper(monitored_mdp.AskMonitor(env)))],
-    "`ExploreWrapper`, our explorers": [
+def either(*names):
+    in_wrapper = [
         wrapped(lambda env, name=name: agents.ExploreWrapper(env, name, max_steps=5))
-        for name in ("directed", "planner", "smtw")
+        for name in names
+    ]
+    return in_wrapper + [explorer(lambda name=name: name) for name in names]
+
+
+PLUG_INS = {
+    "RND or constant bonus": [bonus("rnd"), bonus("constant")],
+    "Count or SmtW bonus": [bonus("count"), bonus("smtw")],
+    "Reward model": [
+        wrapped(
+            lambda env, name=name: agents.RewardModelWrapper(monitored_mdp.AskMonitor(env), name)
+        )
+        for name in (None, "ensemble")
     ],
-    "`with_explorer`, our explorers": [
-        explorer(lambda name=name: name) for name in ("directed", "planner", "smtw")
-    ],
-    "Either, your own explorer": [
+    "Directed or neural explorer": either("directed", "neural"),
+    "Planner or guide as explorer": either("planner", "smtw"),
+    "Your own explorer": [
         explorer(Swing),
         wrapped(lambda env: agents.ExploreWrapper(env, Swing(), max_steps=5)),
     ],
@@ -130,7 +138,7 @@ def learned(model):
 @pytest.mark.parametrize(("algorithm", "plug", "word"), list(cells()))
 def test_a_cell_works_or_is_refused_by_name(algorithm, plug, word, tmp_path):
     if word == "refused":
-        with pytest.raises((TypeError, ValueError), match=r"(?i)discrete action"):
+        with pytest.raises((TypeError, ValueError), match=r"(?i)needs discrete (action|state)"):
             build(algorithm, plug)
         return
     assert word == "works"

@@ -21,7 +21,7 @@ from benchmarks.demos.scripted import record_behaviour
 from benchmarks.run.trajectories import measure_bonuses
 from keysdoors_gym import egocentric_view, make_behaviour
 from keysdoors_gym.behaviours import BEHAVIOURS
-from tests.helpers import AGENTS, Tape, python
+from tests.helpers import FIRST_AGENTS, Tape, python
 
 
 @pytest.fixture(scope="module")
@@ -203,7 +203,7 @@ def test_the_shipped_bonus_prefers_the_demonstrator_on_unseen_instances():
         assert summaries["demonstrator"]["best action taken: smtw"] > 0.99
 
 
-@pytest.mark.parametrize("name", AGENTS)
+@pytest.mark.parametrize("name", FIRST_AGENTS)
 def test_every_guided_agent_searches_as_the_demonstrator_does(name):
     env = Recorder(gym.make("KeysDoors-5-v0", instance=501))
     agents.make_agent(name, env, guide=SmtWBonus.pretrained("keysdoors-5")).learn(300)

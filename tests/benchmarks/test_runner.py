@@ -5,12 +5,16 @@ import subprocess
 import sys
 import time
 
+import gymnasium as gym
 import numpy as np
 import psutil
 import pytest
 import safetensors.numpy
 
+import agents
 import benchmarks
+import monitored_mdp
+from benchmarks.build.from_tables import from_tables
 from benchmarks.run.scoring import holds_from
 from benchmarks.store.results import ConflictError
 from tests.helpers import ROOT, command
@@ -272,3 +276,36 @@ def test_an_explorers_steps_count_and_envs_without_tables_use_rollouts(tmp_path)
     ]
     assert [point["steps"] for point in curves] == [60, 120, 180, 240, 300] * 2
     assert "scored by rollouts" in benchmarks.write_report(tmp_path).read_text()
+
+
+def test_regret_bsuites_rule_and_early_checkpoints(tmp_path):
+    experiment = {
+        "envs": [{"id": "MonMDP/DeepSea-Full-v0", "args": {"size": 14, "max_episode_steps": 14}}],
+        "agents": ["planner", {"name": "q-learning", "args": {"q_init": 0.0}}],
+        "seeds": 1,
+        "steps": 14 * 1_000,
+        "discount": 1.0,
+        "checkpoints": 10,
+        "early_checkpoints": 3,
+    }
+    benchmarks.run_experiment(experiment, tmp_path, jobs=1, progress=False)
+    rows = {row["agent"]: row for row in benchmarks.load_results(tmp_path)}
+    assert {agent: row["bsuite_solved"] for agent, row in rows.items()} == {
+        "planner": True,
+        "q-learning": False,
+    }
+    for row in rows.values():
+        assert row["regret"] == pytest.approx(1_000 * 0.99 - row["training_reward"], rel=1e-5)
+    steps = [row["steps"] for row in benchmarks.load_results(tmp_path, per_checkpoint=True)]
+    assert steps[:5] == [140, 280, 420, 1_400, 2_800]
+
+
+def test_an_env_from_its_tables_is_the_same_task_by_either_loop():
+    def make():
+        return from_tables(monitored_mdp.BatteryMonitor(gym.make("FrozenLake-v1"), 3))
+
+    fused, stepped = (
+        agents.make_agent("optimism", env).learn(999) for env in (make(), gym.Wrapper(make()))
+    )
+    assert (fused.visits == stepped.visits).all() and (fused.q_values == stepped.q_values).all()
+    assert agents.optimal_return(make()) == agents.optimal_return(gym.make("FrozenLake-v1"))

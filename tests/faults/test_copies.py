@@ -56,6 +56,12 @@ def asked():
     return monitored_mdp.AskMonitor(keysdoors())
 
 
+def without_states():
+    env = keysdoors()
+    env.unwrapped.n_states = None
+    return env
+
+
 WRAPPED = {
     **{
         name: lambda given=None, name=name: agents.BonusWrapper(asked(), given or name)
@@ -63,7 +69,7 @@ WRAPPED = {
     },
     **{
         name: lambda given=None, name=name: agents.RewardModelWrapper(asked(), given or name)
-        for name in ("table", "network")
+        for name in ("table", "network", "ensemble")
     },
     **{
         name: lambda given=None, name=name: agents.ExploreWrapper(
@@ -71,6 +77,12 @@ WRAPPED = {
         )
         for name in ("directed", "planner", "guide")
     },
+    "cells": lambda given=None: agents.ExploreWrapper(
+        without_states(), given or "directed", 0, max_steps=20
+    ),
+    "neural": lambda given=None: agents.ExploreWrapper(
+        without_states(), given or agents.NeuralExplorer(warm_up=50), 0, max_steps=20
+    ),
 }
 
 

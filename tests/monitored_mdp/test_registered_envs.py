@@ -10,12 +10,16 @@ from stable_baselines3.common.env_checker import check_env as sb3_check_env
 import agents
 from tests.helpers import DATA, pair, play, random_actions
 
-IDS = [name for name in gym.registry if name.startswith("MonMDP/")]
+IDS = [
+    name
+    for name, spec in gym.registry.items()
+    if name.startswith("MonMDP/") and "world" in spec.kwargs
+]
 REFERENCE = list(csv.DictReader((DATA / "optimal-returns.csv").read_text().splitlines()))
 
 
 def test_every_world_has_every_monitor():
-    assert len(IDS) == 9 * 7
+    assert len(IDS) == 12 * 7
 
 
 @pytest.mark.filterwarnings("error::UserWarning")

@@ -58,7 +58,7 @@ class Posterior(NamedTuple):
     by_state: np.ndarray  # (env states, 2)
     is_reached: np.ndarray  # (env states,)
     largest_reward: np.ndarray  # one number: the size of the largest seen
-    windfalls: np.ndarray  # how many surprises were a new state, and how many the largest reward
+    windfalls: np.ndarray  # one number: the surprises that were a new state
 
 
 def new_posterior(core: Core) -> Posterior:
@@ -67,7 +67,7 @@ def new_posterior(core: Core) -> Posterior:
     records = (
         np.zeros((*shape, 2)) for shape in ((3,), (3, actions), (3, actions, _DOUBLINGS), (states,))
     )
-    return Posterior(sightings, *records, np.zeros(states, bool), np.zeros(1), np.zeros(2))  # type: ignore[call-arg,arg-type]
+    return Posterior(sightings, *records, np.zeros(states, bool), np.zeros(1), np.zeros(1))  # type: ignore[call-arg,arg-type]
 
 
 @helper
@@ -116,15 +116,13 @@ def surprise_chance(core: Core, posterior: Posterior, key: int, tries: int) -> f
 
 @helper
 def windfall_chance(posterior: Posterior) -> float:
-    """That a surprise is a state never reached, or a reward as large as any yet."""
+    """That a surprise opens the way to much more, as a state never reached may."""
     reached, surprises = 0, 0.0
     for is_reached in posterior.is_reached:
         reached += is_reached
     for record in posterior.by_kind:
         surprises += record[SURPRISES]
-    windfalls = (
-        posterior.windfalls[0] * (reached < len(posterior.is_reached)) + posterior.windfalls[1]
-    )
+    windfalls = posterior.windfalls[0] * (reached < len(posterior.is_reached))
     # Before any surprise, the more states there are, the less one of them is likely to matter.
     return min((windfalls + 1) / (surprises + reached + 1), 1.0)
 
@@ -156,7 +154,6 @@ def believe(core: Core, posterior: Posterior, step: Step, visibility: float) -> 
         _count(posterior.by_doubling[kind, env_action, int(math.log2(tries))], is_new, 1.0)
         _count(posterior.by_kind[kind], is_new, 1 / tries)
         posterior.windfalls[0] += not (posterior.is_reached[reached] or step.terminated)
-        posterior.windfalls[1] += is_new and 0 < step.env_reward == posterior.largest_reward[0]
     posterior.is_reached[env_state] = posterior.is_reached[reached] = True
     return is_new or is_first_sighting
 

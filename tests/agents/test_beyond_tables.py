@@ -1,0 +1,157 @@
+"""Explorers and reward models on continuous states, pictures and Box actions."""
+
+import gymnasium as gym
+import numpy as np
+import pytest
+import torch
+from stable_baselines3 import PPO, SAC
+
+import agents
+import monitored_mdp
+from agents.evaluation.recorder import Recorder
+from agents.explorers.cells import explorer as cells
+from agents.explorers.successor_network import q_lambda_targets
+from agents.reward_models.base import Pairs
+from agents.sb3 import with_explorer
+from tests.helpers import play
+
+
+def alone(env, explorer, steps, seed=0):
+    agents.make_agent("explorer", env := Recorder(env), seed, explorer=explorer).learn(steps)
+    return env
+
+
+def disguised(env, noise):
+    """With no bounds, other units, and one more number that means nothing."""
+    space = gym.spaces.Box(-np.inf, np.inf, (3,))
+    return gym.wrappers.TransformObservation(
+        env, lambda seen: np.float32([*seen * (1e4, 1e-3), next(noise)]), space
+    )
+
+
+@pytest.mark.parametrize("kind", ["white", "drifting"])
+def test_cells_reach_the_flag_whatever_the_units_and_the_noise(kind):
+    firsts = []
+    for seed in range(5):
+        noise = np.random.default_rng(seed).normal(size=9_000)
+        env = disguised(
+            gym.make("MountainCar-v0"), iter(noise if kind == "white" else noise.cumsum())
+        )
+        firsts.append(alone(env, "directed", 4_000, seed).first_ending or np.inf)
+    assert np.median(firsts) <= 2_500 and max(firsts) <= 4_000
+
+
+@pytest.mark.parametrize(("explorer", "factor"), [("directed", 4), ("neural", 2.5)])
+def test_coverage_beside_random_actions(explorer, factor):
+    covered = [
+        len(alone(gym.make("MountainCar-v0"), one, 8_000).places) for one in (explorer, None)
+    ]
+    assert covered[0] >= factor * covered[1]
+
+
+@pytest.mark.parametrize("world", ["Maze", "Pictures"])
+def test_cells_seek_the_hidden_reward_until_it_is_seen(world):
+    for seed in range(3):
+        explorer, env = agents.DirectedExplorer(), gym.make(f"MonMDP/{world}-Button-v0")
+        seen = []
+        step = env.step
+        env.step = lambda action, step=step, seen=seen: seen.append(step(action)) or seen[-1]
+        agents.make_agent("explorer", env, seed, explorer=explorer).learn(4_000)
+        assert max(result[4]["proxy_reward"] for result in seen) == 1
+
+
+def test_the_cells_memory_stops_at_its_limit(monkeypatch):
+    monkeypatch.setattr(cells, "MAX_STEPS", 400)
+    alone(gym.make("Pendulum-v1"), explorer := agents.DirectedExplorer(), 3_000)
+    state = explorer.state_dict()
+    assert len(state["history"]["columns"]["after"]) == 400 and len(state["cells"]) < 200
+
+
+@pytest.mark.parametrize("make", [agents.DirectedExplorer, agents.NeuralExplorer])
+def test_a_nan_observation_is_named(make):
+    env = gym.wrappers.TransformObservation(
+        gym.make("Pendulum-v1"), lambda seen: seen * np.nan, None
+    )
+    with pytest.raises(ValueError, match="observation holds NaN"):
+        agents.ExploreWrapper(env, make()).reset()
+
+
+def test_an_encoder_of_the_wrong_shape_is_named():
+    env, wrong = monitored_mdp.AskMonitor(gym.make("Pendulum-v1")), torch.nn.Linear(7, 4)
+    with pytest.raises(ValueError, match=r"the encoder must map a batch of shape \(n, 3\)"):
+        agents.RewardModelWrapper(env, agents.EnsembleRewardModel(encoder=wrong))
+    with pytest.raises(ValueError, match="the encoder must map"):
+        agents.ExploreWrapper(env, agents.NeuralExplorer(encoder=wrong))
+
+
+def test_watkins_targets_by_hand():
+    ahead, never = torch.tensor([0.2, 0.4, 0.6, 0.8]), torch.zeros(4, dtype=bool)
+    targets = q_lambda_targets(
+        ahead, torch.tensor([True, False, True]), torch.arange(4) == 3, never
+    )
+    third, second = 0.99 * (0.05 * 0.6 + 0.95), 0.99 * 0.4
+    assert targets.tolist() == pytest.approx(
+        [0.99 * (0.05 * 0.2 + 0.95 * second), second, third, 1]
+    )
+
+
+def test_a_final_reward_does_not_leak_to_the_steps_before_it():
+    env = agents.RewardModelWrapper(gym.make("MonMDP/Maze-Ask-v0", cost=0))
+    play(env, [(1, 0, 0, 1)] * 20)
+    steps = play(env, [(0.2, 0, 1, 0)] * 40, seed=1)
+    assert {(step[1], step[2]) for step in steps} == {(0, False), (0.1, True)}
+
+
+@pytest.mark.parametrize("model", ["network", "ensemble"])
+def test_a_buffer_fills_in_the_rewards_of_box_actions(model):
+    class Torque(gym.Wrapper):
+        def step(self, action):
+            seen, _, *rest = self.env.step(action)
+            return seen, float(action[0]), *rest
+
+    env = monitored_mdp.AskMonitor(Torque(gym.make("Pendulum-v1")), cost=0)
+    agent = with_explorer(SAC, "directed", model)(
+        "MultiInputPolicy", env, learning_starts=9_999, buffer_size=3_000, seed=0
+    )
+    buffer = agent.learn(3_000).replay_buffer
+    buffer.fill_all()
+    hidden = ~buffer.observed
+    assert (
+        hidden.sum() > 500
+        and np.abs(buffer.rewards - 2 * buffer.actions[..., 0])[hidden].mean() < 0.15
+    )
+
+
+def test_the_ensemble_is_unsure_and_cautious_only_about_what_is_new():
+    def estimates(caution):
+        model = agents.EnsembleRewardModel(caution=caution, encoder="centre")
+        env = agents.RewardModelWrapper(gym.make("MonMDP/Plants-Ask-v0", view=0), model)
+        known = np.array([(1, 0.5, 0.5, 0, 1, 0), (1, 0, 0.5, 0.5, 1, 0), (1, 0, 0, 0, 0, 0)])[
+            :, None, None
+        ]
+        for _ in range(800):
+            env.reward_model.learn(
+                Pairs(known, None, np.full(3, 4), np.zeros(3, bool)), np.array([1, -1, -0.2])
+            )
+        return model.predict(np.vstack([known, [[[(1, 0.5, 0, 0.5, 1, 0)]]]]), [4] * 4)
+
+    (hopeful, doubt), (cautious, _) = estimates(0), estimates(1)
+    assert hopeful[:3] == pytest.approx([1, -1, -0.2], abs=0.05) == cautious[:3]
+    assert doubt[3] > 10 * doubt[:3].max() and cautious[3] < hopeful[3] - 0.3
+
+
+def test_ppo_with_one_line_finds_the_far_coin():
+    def earned(algorithm):
+        envs = [lambda: gym.make("MonMDP/Maze-v0")] * 8
+        venv = agents.sb3.VectorEnvAdapter(gym.vector.SyncVectorEnv(envs))
+        model = algorithm("MlpPolicy", venv, 1e-3, 128, 256, 5, seed=0).learn(40_000)
+        env, total = envs[0](), 0
+        seen, ended = env.reset(seed=0)[0], False
+        while not ended:
+            seen, reward, terminated, truncated, _ = env.step(
+                model.predict(seen, deterministic=True)[0]
+            )
+            total, ended = total + reward, terminated or truncated
+        return total
+
+    assert [earned(PPO), earned(with_explorer(PPO, "directed"))] == [0.1, 1]
