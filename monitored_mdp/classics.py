@@ -51,6 +51,10 @@ class DeepSea(Listed):
     is_stochastic: bool = False
     right: np.ndarray | None = None  # the action that goes right, in each state
 
+    @property
+    def horizon(self) -> int:
+        return len(self.rows)
+
     def outcomes(self, state: int, action: int) -> Iterator[Row]:
         assert self.right is not None
         size = len(self.rows)

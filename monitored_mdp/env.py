@@ -61,7 +61,7 @@ class MonitoredEnv(gym.Env):
                 name: monitor_arguments.pop(name) for name in names if name in monitor_arguments
             }
         self.world = find_world(world, **of_world)
-        self.action_names = self.world.action_names
+        self.action_names, self.horizon = self.world.action_names, self.world.horizon
         bare = _BareWorld(
             self.world,
             checks.number("random_action_prob", random_action_prob, 0, 1),

@@ -28,6 +28,11 @@ class World:
     button: Mapping[str, Any] = field(default_factory=dict)
 
     @property
+    def horizon(self) -> int | None:
+        """The length of every episode, in a world that ends them all itself."""
+        return None
+
+    @property
     def start_cells(self) -> list[int]:
         marked = [index for index, cell in enumerate("".join(self.rows)) if cell == "S"]
         return list(self.starts) or marked or [0]

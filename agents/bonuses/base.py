@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from agents.bonuses.registry import BONUSES
+from agents.bonuses.scaling import Scaler
+from agents.core.env_spec import EnvSpec
 from agents.core.plugin import PlugIn
 from agents.core.schedules import Decay
 from agents.core.transitions import Transition, Transitions
@@ -17,10 +19,12 @@ Schedule = Callable[[int], float] | str | Mapping[str, Any] | None
 class Bonus(PlugIn):
     """An addition to the reward. A subclass defines `compute`, and `update` or `fit` if it learns.
 
-    While `frozen` is true, the bonus neither learns nor decays.
+    While `frozen` is true, the bonus neither learns nor decays. `a + b` and `a * b` are bonuses.
 
     Args:
         decay: Maps the steps so far to a factor on the bonus. It may be a schedule's name.
+        scaling: "none"; "std" divides by the bonus's running deviation; "return" by that of its
+            discounted return; "min-max" maps its recent range to [0, 1].
 
     Example:
         >>> class Travel(agents.Bonus):
@@ -36,7 +40,10 @@ class Bonus(PlugIn):
     steps = 0
     decay: Callable[[int], float] | None = None
 
-    def __init__(self, *, decay: Schedule = None) -> None:
+    _scaler: Scaler | None = None
+
+    def __init__(self, *, decay: Schedule = None, scaling: str = "none") -> None:
+        self._scaler = None if scaling == "none" else Scaler(scaling)
         if isinstance(decay, str | Mapping):
             decay = Decay.from_tree(decay)
         if decay is not None and not callable(decay):
@@ -65,6 +72,8 @@ class Bonus(PlugIn):
                 f"{type(self).__name__}.compute must return a finite number for each of "
                 f"{len(batch)} transitions, not {bonuses}"
             )
+        if self._scaler is not None:
+            bonuses = self._scaler(bonuses, batch, not (frozen or self.frozen))
         if self.decay is not None:
             bonuses *= [self.decay(self.steps + number) for number in range(1, len(batch) + 1)]
         self.follow(batch)
@@ -75,15 +84,57 @@ class Bonus(PlugIn):
         return bonuses
 
     def as_tree(self) -> dict[str, Any]:
-        return super().as_tree() | {"steps": self.steps, "frozen": bool(self.frozen)}
+        scaler = {} if self._scaler is None else {"scaler": self._scaler.state_dict()}
+        return super().as_tree() | {"steps": self.steps, "frozen": bool(self.frozen)} | scaler
+
+    def __add__(self, other: "Bonus") -> "Bonus":
+        return _Combined(self, other, "sum") if isinstance(other, Bonus) else NotImplemented
+
+    def __mul__(self, other: "Bonus") -> "Bonus":
+        return _Combined(self, other, "product") if isinstance(other, Bonus) else NotImplemented
 
     def restore(self, path: Any, tree: Mapping[str, Any]) -> None:
-        if (
-            self._pending is None
-        ):  # else this is a second visit, and `frozen` may since have been set
+        # On a second visit, once an env is attached, `frozen` may since have been set.
+        if self._pending is None:
             self.frozen = tree.get("frozen", self.frozen)
         super().restore(path, tree)
         self.steps = max(int(tree["steps"]), 0)
+        if self._scaler is not None and "scaler" in tree:
+            self._scaler.load_state_dict(tree["scaler"])
+
+
+class _Combined(Bonus):
+    def __init__(self, first: Bonus, second: Bonus, by: str) -> None:
+        super().__init__()
+        self._parts, self._combine = (first, second), {"sum": np.add, "product": np.multiply}[by]
+        self._is_frozen_now = False
+
+    def adapt(self, spec: EnvSpec) -> EnvSpec:
+        return self._parts[1].adapt(self._parts[0].adapt(spec))
+
+    def setup(self) -> None:
+        for part in self._parts:
+            if part._slots:
+                raise ValueError(f"{part!r} is already in use; combine one that is new or loaded")
+            part.attach(self.layout)
+
+    def restart(self, slot: int) -> None:
+        for part in self._parts:
+            part.restart(slot)
+
+    def __call__(self, transitions: Sequence[Transition], frozen: bool = False) -> np.ndarray:
+        self._is_frozen_now = frozen or self.frozen
+        return super().__call__(transitions, frozen)
+
+    def compute(self, transitions: Transitions) -> np.ndarray:
+        return self._combine(*(part(transitions, self._is_frozen_now) for part in self._parts))
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"parts": [part.as_tree() for part in self._parts]}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        for part, tree in zip(self._parts, state["parts"], strict=True):
+            part.restore("a combined bonus", tree)
 
 
 def as_bonus(given: Any) -> Bonus:

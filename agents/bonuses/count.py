@@ -24,6 +24,7 @@ class CountBonus(Bonus):
         episodic: Count within each episode of each env.
         state_fn: Maps an observation to the numbers, array or text to count by.
         decay: A schedule, as for `Bonus`.
+        scaling: As for `Bonus`.
 
     Example:
         >>> env = agents.BonusWrapper(gym.make("MonMDP/Empty-Full-v0"), agents.CountBonus())
@@ -39,8 +40,9 @@ class CountBonus(Bonus):
         episodic: bool = False,
         state_fn: Callable[[Any], Any] | None = None,
         decay: Schedule = None,
+        scaling: str = "none",
     ) -> None:
-        super().__init__(decay=decay)
+        super().__init__(decay=decay, scaling=scaling)
         checks.one_of("value of per", per, ["state-action", "state"])
         self._by_action, self._episodic = per == "state-action", checks.flag("episodic", episodic)
         self._state_fn = state_fn
@@ -59,7 +61,7 @@ class CountBonus(Bonus):
         if is_continuous(space) and not (self._state_fn or self.layout.n_states):
             raise TypeError(
                 f"CountBonus cannot count the real-valued observations of {space}. Pass state_fn= "
-                "to discretise them, or use RNDBonus."
+                "to discretise them, or use HashBonus."
             )
 
     def compute(self, transitions: Transitions) -> np.ndarray:

@@ -7,7 +7,24 @@ BONUSES = Registry(
     {
         "constant": "agents.bonuses.constant:ConstantBonus",
         "count": "agents.bonuses.count:CountBonus",
+        "hash": "agents.bonuses.simhash:HashBonus",
+        "disagreement": "agents.bonuses.deep.disagreement:DisagreementBonus",
+        "e3b": "agents.bonuses.deep.e3b:E3BBonus",
+        "etd": "agents.bonuses.deep.etd:ETDBonus",
+        "icm": "agents.bonuses.deep.icm:ICMBonus",
+        "ngu": "agents.bonuses.deep.ngu:NGUBonus",
+        "ngu-episodic": "agents.bonuses.deep.ngu:episodic_part",
+        "noveld": "agents.bonuses.deep.noveld:NovelDBonus",
+        "re3": "agents.bonuses.deep.re3:RE3Bonus",
+        "ride": "agents.bonuses.deep.ride:RIDEBonus",
         "rnd": "agents.bonuses.rnd:RNDBonus",
         "smtw": "agents.smtw.bonus:SmtWBonus",
     },
 )
+
+# By class name. They are imported when first asked for, as torch takes seconds.
+WITH_TORCH = {"NetworkBonus": "agents.bonuses.deep.base:NetworkBonus"} | {
+    home.partition(":")[2]: home
+    for home in BONUSES.entries.values()
+    if ".deep." in home and home.endswith("Bonus")
+}

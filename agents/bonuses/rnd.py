@@ -29,6 +29,10 @@ class RNDBonus(Bonus):
         batch_size: The predictor takes one step for every so many observations.
         seed: Fixes both networks' first weights.
         decay: A schedule, as for `Bonus`.
+        scaling: As for `Bonus`. By default, the error over its running deviation.
+        encoder: With "auto", or anything that `make_encoder` takes, the networks are torch's, and
+            `hidden` is the size of their output. That needs the [deep] extra.
+        device: Where torch computes. Any but "cpu" also takes the torch path.
 
     Example:
         >>> env = agents.BonusWrapper(gym.make("CartPole-v1"), agents.RNDBonus())
@@ -45,14 +49,30 @@ class RNDBonus(Bonus):
         batch_size: int = 16,
         seed: int = 0,
         decay: Schedule = None,
+        scaling: str | None = None,
+        encoder: Any = None,
+        device: Any = "cpu",
     ) -> None:
-        super().__init__(decay=decay)
+        uses_torch = encoder is not None or str(device) != "cpu"
+        super().__init__(decay=decay, scaling=scaling or ("std" if uses_torch else "none"))
+        self._divides, self._torch = scaling is None, None
+        if uses_torch:
+            from agents.bonuses.deep.distillation import TorchRND
+
+            sizes = {"features": hidden, "fit_every": batch_size, "batch_size": batch_size}
+            encoder = None if encoder == "auto" else encoder
+            self._torch = TorchRND(
+                encoder=encoder, learning_rate=learning_rate, seed=seed, device=device, **sizes
+            )  # type: ignore[arg-type]
         self._hidden = checks.whole("hidden", hidden, 1, MAX_WIDTH)
         self._learning_rate = checks.number("learning_rate", learning_rate, 0)
         self.fit_every = checks.whole("batch_size", batch_size, 1)
         self._seed = checks.whole("seed", seed)
 
     def setup(self) -> None:
+        if self._torch is not None:
+            self._torch.attach(self.layout)
+            return
         require_arrays(self.layout.observation_space, "RNDBonus")
         size = spaces.flatdim(self.layout.observation_space)
         checks.fits_in_memory(
@@ -63,24 +83,34 @@ class RNDBonus(Bonus):
         self._predictor = Mlp(size, self._hidden, _FEATURES, rng)
         self._inputs, self._errors = RunningMoments(size), RunningMoments(1)
 
-    def compute(self, transitions: Transitions) -> np.ndarray:
-        return self._error(self.examples(transitions)["inputs"])[:, 0] / self._errors.std
+    def compute(self, transitions: Transitions) -> Any:
+        if self._torch is not None:
+            return self._torch.compute(transitions)
+        errors = self._error(self.examples(transitions)["inputs"])[:, 0]
+        return errors / self._errors.std if self._divides else errors
 
     def examples(self, transitions: Transitions) -> dict[str, np.ndarray]:
+        if self._torch is not None:
+            return self._torch.examples(transitions)
         reached = Transitions.of(transitions).next_observations
         return {"inputs": as_vectors(self.layout.observation_space, reached)}
 
     def fit(self, examples: dict[str, np.ndarray]) -> None:
+        if self._torch is not None:
+            return self._torch.fit(examples)
         self._inputs.add(examples["inputs"])
         self._errors.add(self._error(examples["inputs"]))
         inputs = self._inputs.standardise(examples["inputs"])
         self._predictor.fit(inputs, self._target(inputs), self._learning_rate)
+        return None
 
     def _error(self, observations: np.ndarray) -> np.ndarray:
         inputs = self._inputs.standardise(observations)
         return np.square(self._predictor(inputs) - self._target(inputs)).mean(1, keepdims=True)
 
     def state_dict(self) -> dict[str, Any]:
+        if self._torch is not None:
+            return self._torch.state_dict()
         return {
             "target": self._target.state_dict(),
             "predictor": self._predictor.state_dict(),
@@ -89,6 +119,9 @@ class RNDBonus(Bonus):
         }
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        if self._torch is not None:
+            self._torch.load_state_dict(state)
+            return
         self._target.load_state_dict(state["target"])
         self._predictor.load_state_dict(state["predictor"])
         self._inputs.load(state["inputs"])

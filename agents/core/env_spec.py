@@ -8,6 +8,7 @@ from functools import cached_property, partial
 from typing import Any, Literal
 
 import gymnasium as gym
+import numpy as np
 from gymnasium import spaces
 
 from agents.core.indices import Factors, env_part, join, monitor_part
@@ -228,7 +229,9 @@ class EnvSpec:
     def action(self, action: Any) -> Any:
         """The checked index of a discrete action; any other action as it is."""
         n_actions = self.n_actions
-        return _index("the action", action, self.first_action, n_actions) if n_actions else action
+        if n_actions:
+            return _index("the action", action, self.first_action, n_actions)
+        return np.asarray(action) if isinstance(self.action_space, spaces.Box) else action
 
     def require_discrete_actions(self, user: str) -> None:
         if not self.n_actions:

@@ -1,6 +1,7 @@
-"""A plug-in's class and settings in a file. Reading one never imports anything."""
+"""A plug-in's class and settings in a file. Reading one never imports a user's code."""
 
 import inspect
+import sys
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -77,6 +78,8 @@ def rebuild(base: type, path: storage.PathLike, tree: Mapping[str, Any], given: 
 
 
 def _find(asked: type, name: str, module: str | None) -> type:
+    if module == _OURS:
+        getattr(sys.modules[_OURS], name, None)  # some of ours are imported only on demand
     known = _CLASSES.get(name, {})
     is_same_side = module is None or (module == _OURS) == (_module_of(asked) == _OURS)
     if asked.__name__ == name and is_same_side:

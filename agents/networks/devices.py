@@ -20,7 +20,7 @@ def find_device(name: Any) -> torch.device:
 @contextmanager
 def seeded(seed: int, device: torch.device) -> Iterator[None]:
     """Seed the processor's stream and the device's, and put both back afterwards."""
-    is_cpu = device.type == "cpu"
+    is_cpu, seed = device.type == "cpu", seed % 2**63  # Gymnasium draws wider ones
     with torch.random.fork_rng([] if is_cpu else [device], device_type=device.type):
         torch.default_generator.manual_seed(seed)
         if not is_cpu:

@@ -28,11 +28,17 @@ class RunningMoments(OwnsArrays):
         return self.sums[1] / max(self.sums[0, 0], 1)
 
     @property
-    def std(self) -> np.ndarray:
-        """1 where nothing has varied yet."""
+    def spread(self) -> np.ndarray:
+        """The standard deviation; 0 where nothing has varied yet."""
         mean_square = self.sums[2] / max(self.sums[0, 0], 1)
         variance = mean_square - self.mean**2
-        return np.sqrt(np.where(variance > _ROUNDING * mean_square, variance, 1.0))
+        return np.sqrt(np.where(variance > _ROUNDING * mean_square, variance, 0.0))
+
+    @property
+    def std(self) -> np.ndarray:
+        """To divide by, so 1 where nothing has varied yet."""
+        spread = self.spread
+        return spread + (spread == 0)
 
     def standardise(self, rows: np.ndarray) -> np.ndarray:
         return np.clip((rows - self.mean) / self.std, -_CLIP, _CLIP).astype(np.float32)

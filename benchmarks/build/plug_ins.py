@@ -36,6 +36,7 @@ def make_plug_in(role: str, spec: Any, attachments: Mapping[str, Any], seed: int
         tree = storage.from_bytes(plugin_files.FORMAT, attachments[settings.pop("digest")])
         return agents.SmtWBonus.from_tree(settings.pop("weights"), tree, **settings)
     make = attachments.get(name) or ROLES[role].find(name)
-    if "seed" in inspect.signature(make).parameters:
+    takes_common = getattr(make, "__module__", "").startswith("agents.bonuses.deep")
+    if takes_common or "seed" in inspect.signature(make).parameters:
         settings.setdefault("seed", seed)
     return make(**settings)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from agents.core import checks
+from agents.core.layers import time_limit
 from agents.core.registry import name_of
 from benchmarks.build.contenders import check_agent, resolve_agent
 from benchmarks.build.environments import env_label, expand_env, make_env
@@ -102,7 +103,8 @@ class _Speller:
             label = env.pop("label")
             rules = [rule for rule in study.rules if _matches(label, rule.envs)]
             with at(f"env {label!r}"):
-                task, made = self._task(env, rules, of_task), make_env(env, seeds[0], of_task)
+                made = make_env(env, seeds[0], of_task)
+                task = self._task(env, rules, of_task, made)
                 if study.measure == "learning":
                     require_a_way_to_win(made)
             for agent_order, agent in enumerate(agents):
@@ -156,7 +158,7 @@ class _Speller:
                     _require_matches("agent", rule.agents or [], list(dict.fromkeys(names)))
 
     def _task(
-        self, env: dict[str, Any], rules: list[Rule], attachments: Attachments
+        self, env: dict[str, Any], rules: list[Rule], attachments: Attachments, made: Any
     ) -> dict[str, Any]:
         study = self.study
         task: dict[str, Any] = {"env": env, "measure": study.measure}
@@ -167,6 +169,10 @@ class _Speller:
             }
 
         steps, factor = study.steps, 1
+        if study.episodes and not self.steps_are_fixed:
+            if not (longest := time_limit(made) or getattr(made.unwrapped, "horizon", None)):
+                raise ValueError("episodes needs an env with a time limit; give steps instead")
+            steps = study.episodes * longest
         for rule in [] if self.steps_are_fixed else rules:
             steps, factor = rule.steps or steps, factor * rule.steps_factor
         steps = checks.whole("steps", steps * factor, 1)

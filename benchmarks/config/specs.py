@@ -136,6 +136,7 @@ class Study(Spec):
     seeds: Count = 10
     first_seed: Annotated[int, Field(ge=0, le=_LAST_FIRST_SEED)] = 0
     steps: Count = 10_000
+    episodes: Count | None = None  # in place of steps: so many times the env's time limit
     checkpoints: Count = 100
     checkpoint_every: Count | None = None
     early_checkpoints: Count | None = None  # how many come first, ten times as close

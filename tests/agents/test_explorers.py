@@ -79,7 +79,7 @@ def test_state_fn(kind):
         return np.sign(observation)
 
     with pytest.raises(TypeError, match="Pass state_fn="):
-        ExploreWrapper(gym.make("CartPole-v1"), kind())
+        ExploreWrapper(gym.make("CartPole-v1"), PlannerExplorer())
     env = ExploreWrapper(gym.make("CartPole-v1"), kind(state_fn=coarse, max_states=16))
     assert [env.reset()[1] for _ in range(20)][-1]["explorer_steps"] >= 20
     with pytest.raises(ValueError, match="raise max_states"):

@@ -186,7 +186,8 @@ def test_editing_one_algorithm_leaves_the_cache_of_another(tmp_path):
     shutil.copytree(
         ROOT / "agents", tmp_path / "agents", ignore=shutil.ignore_patterns("__py*", "pre*")
     )
-    probe = "from agents.tabular.algorithms import ucb, r_max; print(ucb.run.__qualname__, r_max.run.__qualname__)"
+    probe = "from agents.tabular.algorithms import ucb, r_max\n"
+    probe += "print(ucb.run.__qualname__, r_max.run.__qualname__)"
     before = python("-c", probe, cwd=tmp_path).stdout.split()
     with (tmp_path / "agents/tabular/algorithms/ucb.py").open("a") as file:
         file.write("EDITED = True\n")

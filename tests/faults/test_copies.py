@@ -57,8 +57,8 @@ def asked():
 
 
 def without_states():
-    env = keysdoors()
-    env.unwrapped.n_states = None
+    env = gym.Wrapper(keysdoors())
+    env.n_states = None
     return env
 
 

@@ -109,7 +109,7 @@ def test_the_maze_has_walls_and_two_coins():
     env = gym.make("MonMDP/Maze-v0")
     assert [step[1:3] for step in play(env, [(1, 0)] * 2)][-1] == (0.1, True)
     way = [(-1, 1)] * 12 + [(1, 0)] * 8 + [(0, -1)] * 10 + [(1, 0)] * 8 + [(0, 1)] * 9
-    assert [step[1] for step in play(env, way) if step[2]][0] == 1
+    assert next(step[1] for step in play(env, way) if step[2]) == 1
 
 
 def test_the_garden_and_its_rewards():

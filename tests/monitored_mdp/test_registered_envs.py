@@ -124,7 +124,7 @@ def test_a_bad_action_is_named(action):
         ({"observability": 1.5}, "observability must be"),
         ({"observabilty": 0.5}, "Did you mean 'observability'"),
         ({"reward_noise_std": float("nan")}, "reward_noise_std must be"),
-        ({"blind_states": [36]}, "a blind state must be an integer from 0 to 35"),
+        ({"blind_states": [36]}, "each of blind_states must be an integer from 0 to 35"),
         ({"unobserved": "none"}, "unknown value of unobserved"),
         ({"push_action": 9}, "push_action must be"),
         ({"world": "Emty"}, "Did you mean 'Empty'"),

@@ -76,7 +76,7 @@ class Psrl(Bounded):
     name = "psrl"
     kernels = Kernels(act, update, run)
 
-    prior: float = 0.3
+    prior: float = 0.1
     reward_std: float = 0.0
 
     def build(self, core: Core, budget: int) -> BoundedLearner:

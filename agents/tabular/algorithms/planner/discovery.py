@@ -8,7 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from agents.core.compiled import helper, large_helper
-from agents.tabular.algorithms.planner.factored import FactoredModel, predict, visibility
+from agents.tabular.algorithms.planner.factored import (
+    MONITOR,
+    FactoredModel,
+    pool_of,
+    predict,
+    visibility,
+)
 from agents.tabular.algorithms.planner.posterior import Posterior, key_of, unseen_chance
 from agents.tabular.core import Core, env_pair, largest, monitor_pair
 
@@ -59,7 +65,7 @@ def discoveries(
             or model.is_special[key]
             or not model.shares
         )
-        count += model.monitor_visits[of_monitor] == 0
+        count += model.pools.total[pool_of(core, state, action, MONITOR)] == 0
     return count
 
 

@@ -1,0 +1,55 @@
+"""Exploration by disagreement (Pathak, Gandhi and Gupta, 2019)."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from agents.bonuses.deep.base import HIDDEN, Batch, NetworkBonus
+from agents.core import checks
+from agents.core.transitions import Transitions
+from agents.networks.ensembles import Heads
+
+
+class DisagreementBonus(NetworkBonus):
+    """The variance among forward models of a frozen random φ, averaged over features.
+
+    From Pathak et al., "Self-Supervised Exploration via Disagreement" (ICML 2019).
+
+    Args:
+        models: How many there are. Each learns from its own half of each batch.
+        common: The arguments of `NetworkBonus`.
+
+    Example:
+        >>> env = agents.BonusWrapper(gym.make("CartPole-v1"), agents.DisagreementBonus())
+        >>> _ = env.reset(seed=0)
+        >>> sum(env.step(action)[4]["bonus"] for action in (0, 0, 1)) > 0
+        True
+    """
+
+    def __init__(self, models: int = 5, **common: Any) -> None:
+        super().__init__(**common)
+        self._models = checks.whole("models", models, 2, 2**10)
+
+    def build(self) -> dict[str, nn.Module]:
+        phi = nn.Sequential(self.embedding(), nn.LayerNorm(self.features)).requires_grad_(False)
+        return {
+            "phi": phi,
+            "ahead": Heads(self._models, self.features + self.action_size, self.features, HIDDEN),
+        }
+
+    def predictions(self, batch: Batch) -> Tensor:
+        return self.networks["ahead"](
+            torch.cat([self.networks["phi"](batch.observations), batch.actions], dim=1)
+        )
+
+    def pay(self, batch: Batch, transitions: Transitions) -> Any:
+        return self.predictions(batch).var(dim=0).mean(1)
+
+    def loss(self, batch: Batch) -> Tensor:
+        errors = (
+            (self.predictions(batch) - self.networks["phi"](batch.next_observations))
+            .square()
+            .mean(-1)
+        )
+        return (errors * torch.randint_like(errors, 2)).mean()

@@ -1,0 +1,81 @@
+"""Episodic novelty through temporal distance (Jiang et al., 2025)."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from agents.bonuses.deep.base import Batch, NetworkBonus, mlp
+from agents.bonuses.deep.episodes import EpisodeMemory
+from agents.core import checks
+from agents.core.transitions import Transitions
+
+
+class ETDBonus(NetworkBonus):
+    """The least learned temporal distance from any earlier state of the episode to s′.
+
+    From Jiang et al., "Episodic Novelty Through Temporal Distance" (ICLR 2025).
+
+    Args:
+        discount: The gaps between the states of a training pair are geometric, with this chance to
+            go on.
+        common: The arguments of `NetworkBonus`.
+
+    Example:
+        >>> env = agents.BonusWrapper(gym.make("CartPole-v1"), agents.ETDBonus())
+        >>> _ = env.reset(seed=0)
+        >>> sum(env.step(action)[4]["bonus"] for action in (0, 0, 1)) > 0
+        True
+    """
+
+    def __init__(self, discount: float = 0.99, **common: Any) -> None:
+        super().__init__(**{"features": 64, "batch_size": 128} | common)
+        self._discount = checks.number("discount", discount, 0, 1 - 1e-6)
+        self._memory = self.memories["episodes"] = EpisodeMemory()
+
+    def build(self) -> dict[str, nn.Module]:
+        return {"phi": self.embedding(), "potential": mlp(self.features, 1)}
+
+    def pay(self, batch: Batch, transitions: Transitions) -> Any:
+        both = self.networks["phi"](torch.cat([batch.observations, batch.next_observations]))
+        half = self.features // 2
+        gaps = (
+            earlier - reached
+            for earlier, reached in self._memory.earlier(transitions, *both.chunk(2))
+        )
+        return [
+            (gap[:, :half].max(axis=1).clip(0) + np.linalg.norm(gap[:, half:], axis=1)).min()
+            for gap in gaps
+        ]
+
+    def follow(self, transitions: Transitions) -> None:
+        self._memory.keep()
+
+    def minibatches(self, examples: dict[str, np.ndarray]) -> Iterator[Batch]:
+        """Each observation with a later one of its episode, among the examples."""
+        order = np.argsort(examples["slots"], kind="stable")
+        episodes = np.cumsum(
+            examples["first"][order] | (np.diff(examples["slots"][order], prepend=-1) != 0)
+        )
+        places = np.arange(len(order))
+        room = np.searchsorted(episodes, episodes, side="right") - places
+        later = order[places + (self._rng.geometric(1 - self._discount, len(order)) - 1) % room]
+        pairs = {
+            "observations": examples["observations"][order],
+            "next_observations": examples["next_observations"][later],
+        }
+        return super().minibatches(examples | pairs)
+
+    def loss(self, batch: Batch) -> Tensor:
+        """Symmetric InfoNCE, with logits c(y) − d(x, y)."""
+        x, y = self.networks["phi"](torch.cat([batch.observations, batch.next_observations])).chunk(
+            2
+        )
+        half = self.features // 2
+        distances = (x[:, None, :half] - y[:, :half]).max(dim=-1).values.relu() + torch.cdist(
+            x[:, half:], y[:, half:]
+        )
+        logits = self.networks["potential"](y).T - distances
+        return -(logits.log_softmax(0) + logits.log_softmax(1)).diagonal().mean()

@@ -1,0 +1,40 @@
+"""Rewarding impact-driven exploration (Raileanu and Rocktäschel, 2020)."""
+
+from typing import Any
+
+import numpy as np
+
+from agents.bonuses.deep.base import Batch
+from agents.bonuses.deep.episodes import EpisodeCounts
+from agents.bonuses.deep.icm import ICMBonus
+from agents.core.transitions import Transitions
+
+
+class RIDEBonus(ICMBonus):
+    """‖φ(s′) − φ(s)‖ / √(this episode's count of s′), with φ learned as in ICM.
+
+    From Raileanu and Rocktäschel, "RIDE" (ICLR 2020). Observations are counted exactly.
+
+    Args:
+        forward_weight: The forward loss's share of the whole.
+        common: The arguments of `NetworkBonus`.
+
+    Example:
+        >>> env = agents.BonusWrapper(gym.make("CartPole-v1"), agents.RIDEBonus())
+        >>> _ = env.reset(seed=0)
+        >>> sum(env.step(action)[4]["bonus"] for action in (0, 0, 1)) > 0
+        True
+    """
+
+    def __init__(self, forward_weight: float = 0.99, **common: Any) -> None:
+        super().__init__(forward_weight, **common)
+        self._counts = self.memories["counts"] = EpisodeCounts()
+
+    def pay(self, batch: Batch, transitions: Transitions) -> Any:
+        before, after = self.networks["dynamics"](batch)
+        return (after - before).norm(dim=1).cpu().numpy() / np.sqrt(
+            self._counts.counts(self.examples(transitions))
+        )
+
+    def follow(self, transitions: Transitions) -> None:
+        self._counts.add(self.examples(transitions))

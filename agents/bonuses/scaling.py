@@ -1,0 +1,60 @@
+"""Bringing a bonus to about unit size, whatever its own."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from agents.core import checks
+from agents.core.transitions import Transitions
+from agents.networks.moments import RunningMoments
+
+SCALINGS = ("none", "std", "return", "min-max")
+DISCOUNT = 0.99  # of the return of bonuses, which runs on through episodes, as in RND
+WINDOW = 1_024  # bonuses; min-max looks back over one or two such
+
+
+class Scaler:
+    """The statistics include the batch at hand, so that the first bonuses are in scale too."""
+
+    def __init__(self, kind: str) -> None:
+        checks.one_of("scaling", kind, SCALINGS)
+        self._kind, self._moments = kind, RunningMoments(1)
+        self._returns: dict[int, float] = {}
+        self._ranges: list[list[float]] = []  # the low, the high and the count of each window
+
+    def __call__(self, bonuses: np.ndarray, batch: Transitions, learns: bool) -> np.ndarray:
+        if self._kind == "min-max":
+            if learns:
+                self._widen(bonuses)
+            low = min((window[0] for window in self._ranges), default=0.0)
+            high = max((window[1] for window in self._ranges), default=1.0)
+            return ((bonuses - low) / (high - low or 1.0)).clip(0, 1)
+        if learns:
+            self._moments.add(
+                (bonuses if self._kind == "std" else self._returned(bonuses, batch))[:, None]
+            )
+        # Until there is a spread to trust, the size of the bonuses stands in for it.
+        count, _, squares = self._moments.sums[:, 0]
+        size = (squares / count) ** 0.5 if squares else 1.0
+        return bonuses / max(float(self._moments.spread[0]), size / max(count, 1) ** 0.25)
+
+    def _returned(self, bonuses: np.ndarray, batch: Transitions) -> np.ndarray:
+        slots = batch.slots.tolist()
+        for slot, bonus in zip(slots, bonuses.tolist(), strict=True):
+            self._returns[slot] = DISCOUNT * self._returns.get(slot, 0.0) + bonus
+        return np.array([self._returns[slot] for slot in slots])
+
+    def _widen(self, bonuses: np.ndarray) -> None:
+        low, high = float(bonuses.min()), float(bonuses.max())
+        if not self._ranges or self._ranges[-1][2] >= WINDOW:
+            self._ranges = [*self._ranges[-1:], [low, high, 0]]
+        window = self._ranges[-1]
+        window[:] = min(window[0], low), max(window[1], high), window[2] + len(bonuses)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"moments": self._moments.sums, "returns": self._returns, "ranges": self._ranges}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        self._moments.load(state["moments"])
+        self._returns, self._ranges = dict(state["returns"]), list(map(list, state["ranges"]))
