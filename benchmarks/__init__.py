@@ -5,13 +5,18 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from benchmarks.report.page import write_report
+    from benchmarks.report.paper import make_figures, make_tables
     from benchmarks.run.runner import run_experiment
     from benchmarks.store.export import load_results
+    from benchmarks.tuning.tuner import tune
 
-__all__ = ["load_results", "run_experiment", "write_report"]
+__all__ = ["load_results", "make_figures", "make_tables", "run_experiment", "tune", "write_report"]
 
 _HOMES = {
     "load_results": "store.export",
+    "make_figures": "report.paper",
+    "make_tables": "report.paper",
+    "tune": "tuning.tuner",
     "run_experiment": "run.runner",
     "write_report": "report.page",
 }

@@ -7,7 +7,7 @@ import textwrap
 from pathlib import Path
 
 PAGE = Path(__file__).parent / "reference.md"
-PACKAGES = ("agents", "agents.sb3", "monitored_mdp", "keysdoors_gym", "benchmarks")
+PACKAGES = ("agents", "agents.sb3", "agents.plots", "monitored_mdp", "keysdoors_gym", "benchmarks")
 HEAD = """# Reference
 
 Every public name, from its docstring; `make reference` writes this page. Each example runs as a

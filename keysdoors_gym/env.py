@@ -48,6 +48,7 @@ class KeysDoorsEnv(gym.Env):
             raise ValueError(f"render_mode must be one of {modes}, not {render_mode!r}")
         self.size = checked("size", size, 2, MAX_SIZE)
         self.obs_type, self.render_mode = obs_type, render_mode
+        self.grid_rows = ["." * self.size] * self.size
         self.n_states = (self.size + 1) * self.size**2
         self.views = {egocentric_view.__name__: egocentric_view}
         self.action_space = spaces.Discrete(len(rules.ACTION_NAMES))

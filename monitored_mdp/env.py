@@ -62,6 +62,7 @@ class MonitoredEnv(gym.Env):
             }
         self.world = find_world(world, **of_world)
         self.action_names, self.horizon = self.world.action_names, self.world.horizon
+        self.grid_rows = self.world.rows
         bare = _BareWorld(
             self.world,
             checks.number("random_action_prob", random_action_prob, 0, 1),
@@ -195,7 +196,7 @@ def _attach(monitor: str | type[Monitor], bare: _BareWorld, arguments: dict[str,
 
 def _tables(monitor: Monitor) -> Tables:
     env_states, monitor_states, env_actions, monitor_actions = monitor.factors
-    assert env_states is not None
+    assert env_states is not None and env_actions is not None
     check_size(env_states * monitor_states, env_actions * monitor_actions)
     tables = monitor.tables
     assert tables is not None

@@ -34,7 +34,7 @@ def test_importing_stays_light(modules, unwanted):
     )
 
 
-@pytest.mark.parametrize("package", [*MAY_IMPORT, "agents.sb3"])
+@pytest.mark.parametrize("package", [*MAY_IMPORT, "agents.sb3", "agents.plots"])
 def test_each_public_name_exists_and_is_in_the_manual(package):
     module = importlib.import_module(package)
     manual = "\n".join(

@@ -59,11 +59,11 @@ class RNDBonus(Bonus):
         if uses_torch:
             from agents.bonuses.deep.distillation import TorchRND
 
-            sizes = {"features": hidden, "fit_every": batch_size, "batch_size": batch_size}
+            sizes: Any = {"features": hidden, "fit_every": batch_size, "batch_size": batch_size}
             encoder = None if encoder == "auto" else encoder
             self._torch = TorchRND(
                 encoder=encoder, learning_rate=learning_rate, seed=seed, device=device, **sizes
-            )  # type: ignore[arg-type]
+            )
         self._hidden = checks.whole("hidden", hidden, 1, MAX_WIDTH)
         self._learning_rate = checks.number("learning_rate", learning_rate, 0)
         self.fit_every = checks.whole("batch_size", batch_size, 1)

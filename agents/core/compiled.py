@@ -70,7 +70,7 @@ class _Notice(event.Listener):
         pass
 
 
-event.register("numba:compile", _Notice())  # type: ignore[no-untyped-call]
+event.register("numba:compile", _Notice())
 
 
 def _cached(function: F, **options: Any) -> F:
@@ -130,7 +130,7 @@ def _check_signals(typing_context: Any) -> Any:
 
 
 # For long compiled loops, since Python handles no signal while one runs.
-stop_on_ctrl_c: Callable[[], None] = intrinsic(_check_signals)
+stop_on_ctrl_c = cast(Callable[[], None], intrinsic(_check_signals))
 
 
 _ENTRY_POINTS: dict[tuple[Any, type], Callable[..., Any]] = {}

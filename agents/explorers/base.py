@@ -56,6 +56,10 @@ class Explorer(PlugIn):
         """How far each action falls short of the one it would teach, from 0 to 1; or None."""
         return None
 
+    def view(self) -> dict[str, Any]:
+        """What `agents.plots` can draw of it; see `Algorithm.view`."""
+        return {}
+
     def reseed(self, seed: int) -> None:
         """Called before its first step, where the seed was not known at `setup`."""
         self.seed = seed

@@ -96,6 +96,9 @@ class DirectedExplorer(Explorer):
     def update(self, transitions: Transitions) -> Sequence[bool]:
         return self._inner.update(transitions)
 
+    def view(self) -> dict[str, Any]:
+        return self._inner.view()
+
     def state_dict(self) -> dict[str, Any]:
         return self._inner.state_dict()
 

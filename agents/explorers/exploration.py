@@ -32,6 +32,7 @@ class Exploration:
             Tracker(given.spec, given.slot, must_split=self.reward_model is not None)
             for given in explorer.attach(spec, n_envs)
         ]
+        self.is_led = [False] * n_envs  # by the explorer, at the latest choice
         self.spec = self.trackers[0].spec
 
     @property
@@ -50,6 +51,7 @@ class Exploration:
         chosen, first = [None] * len(self.trackers), self.spec.first_action
         for env, answer in zip(envs, answers, strict=True):
             chosen[env] = answer + first if answer is not None and first else answer
+        self.is_led = [action is not None for action in chosen]
         return chosen
 
     def observe(self, steps: list[Transition], rewards: Any, frozen: bool = False) -> Observed:

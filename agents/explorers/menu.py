@@ -2,9 +2,10 @@
 
 import itertools
 import math
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
+from gymnasium import spaces
 
 from agents.core.env_spec import EnvSpec
 from agents.core.indices import env_part, join, monitor_part
@@ -20,7 +21,7 @@ class Menu:
 
     def __init__(self, spec: EnvSpec, user: str) -> None:
         spec.require_discrete_or_box_actions(user)
-        self._space: Any = spec.action_space
+        self._space = cast(spaces.Box, spec.action_space)  # unless it is discrete
         self._is_discrete = bool(spec.n_actions)
         self._monitors = (
             spec.action_parts[1:] if sum(spec.action_parts) == math.prod(self._space.shape) else ()

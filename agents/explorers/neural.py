@@ -239,6 +239,10 @@ class NeuralExplorer(SharingExplorer):
             self._inputs(states), self._inputs(history["input"][goals]), *map(self._tensor, facts)
         )
 
+    def view(self) -> dict[str, Any]:
+        axes = np.arange(2) % self._features.size
+        return {"places": self._history["place"][:, axes], "axes": axes} if self._steps else {}
+
     def state_dict(self) -> dict[str, Any]:
         return super().state_dict() | {
             "learner": self._learner.state_dict(),

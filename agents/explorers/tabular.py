@@ -97,6 +97,9 @@ class TabularExplorer(Explorer):
     @abstractmethod
     def _is_goal(self, state: int, action: int) -> bool: ...
 
+    def view(self) -> dict[str, Any]:
+        return {} if self._state_fn else self._algorithm.view(self._arrays)
+
     def state_dict(self) -> dict[str, Any]:
         tables = export_tables(self._algorithm, self._arrays)
         return {"tables": tables, "keys": np.array(list(self._indices), np.int64)}

@@ -24,7 +24,8 @@ class ExploreWrapper(PlugInWrapper):
 
     The explorer hands over on reaching its goal, or when it has nothing left to explore. In a
     monitored env the agent's reward is filled in, as by `RewardModelWrapper`. `info` holds
-    `explorer_steps`, the total so far, and `beta`.
+    `explorer_steps`, the total so far; `beta`; and `by_explorer`, which is true of a reset in which
+    it played, and of no step.
 
     Args:
         env: Any env that the explorer suits.
@@ -96,6 +97,7 @@ class ExploreWrapper(PlugInWrapper):
             self.explorer.reseed(abs(self.np_random_seed or 0) if seed is None else seed)
         self._needs_seed = False
 
+        before = self.explorer_steps
         for _ in range(0 if self.frozen else self._max_steps):
             (action,) = self._exploration.choose()
             if action is None:
@@ -106,7 +108,7 @@ class ExploreWrapper(PlugInWrapper):
                 observation, info = self._reset(None, options)
             if has_arrived:
                 break
-        return observation, info | no_parts() | self._progress()
+        return observation, info | no_parts() | self._progress(self.explorer_steps > before)
 
     def step(self, action: Any) -> Step:
         shortfalls = None if self.frozen else self.explorer.advise(self._tracker)
@@ -115,7 +117,7 @@ class ExploreWrapper(PlugInWrapper):
         if shortfalls is not None:
             charge = cost * float(shortfalls[self._tracker.spec.action(action)])
             reward, info[PARTS][2] = reward - charge, info[PARTS][2] - charge
-        return observation, reward, terminated, truncated, info | self._progress()
+        return observation, reward, terminated, truncated, info | self._progress(False)
 
     def _reset(self, seed: int | None, options: Any) -> tuple[Any, dict[str, Any]]:
         observation, info = self.env.reset(seed=seed, options=options)
@@ -135,5 +137,9 @@ class ExploreWrapper(PlugInWrapper):
         if self._has_masks:
             self._tracker.action_mask = attribute(self.env, "action_masks")()
 
-    def _progress(self) -> dict[str, Any]:
-        return {"explorer_steps": self.explorer_steps, "beta": self.explorer.beta}
+    def _progress(self, by_explorer: bool) -> dict[str, Any]:
+        return {
+            "by_explorer": by_explorer,
+            "explorer_steps": self.explorer_steps,
+            "beta": self.explorer.beta,
+        }

@@ -25,12 +25,14 @@ class OnPolicyExploring(Exploring, OnPolicyAlgorithm):
         )  # the explorer's steps in a row; or minus the agent's
 
     def collect_rollouts(
-        self, env: Any, callback: Any, buffer: Any, *rest: Any, **named: Any
+        self, env: Any, callback: Any, rollout_buffer: Any, *rest: Any, **named: Any
     ) -> bool:
         assert self._tapped is not None
         self._led: list[np.ndarray] = []
-        with leave_out_rows(buffer, self._led):
-            goes_on = super().collect_rollouts(self._tapped, callback, buffer, *rest, **named)
+        with leave_out_rows(rollout_buffer, self._led):
+            goes_on = super().collect_rollouts(
+                self._tapped, callback, rollout_buffer, *rest, **named
+            )
         if not goes_on:  # SB3 would go on from before the step on which it was stopped
             self._last_obs = self._tapped.observations  # type: ignore[assignment]
             self._last_episode_starts = self._tapped.result[2]

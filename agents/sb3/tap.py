@@ -45,6 +45,8 @@ class _Tap(VecEnvWrapper):
         if self.exploration.reward_model is not None:
             rewards = self.latest.parts.sum(axis=1).astype(rewards.dtype)
         self.rewards = rewards.copy()
+        for info, is_led in zip(infos, self.exploration.is_led, strict=True):
+            info["by_explorer"] = is_led
         return observations, rewards, dones, infos
 
     def _ask_for_masks(self) -> None:

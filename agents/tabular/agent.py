@@ -1,6 +1,6 @@
 """A tabular algorithm bound to an env: `learn`, `predict` and `save`."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from typing import Any
 
@@ -14,6 +14,7 @@ from agents.core.copies import OwnsArrays
 from agents.core.env_spec import EnvSpec
 from agents.core.layers import ask_for_states
 from agents.core.transitions import Transition
+from agents.evaluation.watching import watching
 from agents.tabular.algorithm import Algorithm
 from agents.tabular.core import Step
 from agents.tabular.files import FORMAT, export_tables, import_tables
@@ -94,13 +95,39 @@ class TabularAgent(OwnsArrays):
         """Every setting, defaults included."""
         return self._options | asdict(self._algorithm)
 
-    def learn(self, steps: int) -> "TabularAgent":
+    def view(self) -> dict[str, Any]:
+        return self._algorithm.view(self._arrays)
+
+    def learn(
+        self,
+        steps: int,
+        callback: Callable[["TabularAgent"], Any] | None = None,
+        *,
+        every: int = 1_000,
+        progress_bar: bool = False,
+        tensorboard_log: storage.PathLike | None = None,
+    ) -> "TabularAgent":
         """Take more steps, going on mid-episode. Many short calls equal one long call.
 
         Args:
             steps: How many.
+            callback: Called with the agent every so many steps. Returning False stops the learning.
+            every: Those steps.
+            progress_bar: Whether to show one.
+            tensorboard_log: A folder in which to log as often. It needs the [tensorboard] extra.
         """
-        remaining = checks.whole("steps", steps)
+        remaining, every = checks.whole("steps", steps), checks.whole("every", every, 1)
+        if not (callback or progress_bar or tensorboard_log):
+            return self._learn(remaining)
+        with watching(self, remaining, progress_bar, tensorboard_log) as report:
+            while remaining:
+                remaining -= (chunk := min(remaining, every))
+                report(self._learn(chunk))
+                if callback and (answer := callback(self)) is not None and not answer:
+                    break
+        return self
+
+    def _learn(self, remaining: int) -> "TabularAgent":
         self._rollout.resume()
         is_plain = self._bonus is None and self._rollout.is_plain
         while remaining:

@@ -79,6 +79,10 @@ class Algorithm(ABC):
         """The values of the learned policy. Asking for them must not change the run."""
         return arrays.core.q
 
+    def view(self, arrays: Any) -> dict[str, Any]:
+        """For pictures: `visits`; and perhaps a `goal` pair, with `S` by state and action."""
+        return {"visits": arrays.core.visits}
+
     def make_room(self, arrays: Any, steps: int) -> Any:
         """Arrays that can take in `steps` more steps."""
         return arrays

@@ -83,6 +83,10 @@ def env_label(env: Mapping[str, Any]) -> str:
     return "-".join(_short(env[key]) for key in ("id", "monitor") if key in env)
 
 
+def instance_of(env: Mapping[str, Any], seed: int) -> int:
+    return int(env["first_instance"] + seed // env.get("seeds_per_instance", 1))
+
+
 def make_env(
     env: Mapping[str, Any], seed: int, attachments: Attachments | None = None, **more: Any
 ) -> gym.Env:
@@ -97,7 +101,7 @@ def make_env(
             env["map"], attachments.get(monitor, monitor), **args | monitor_args
         )
     if "first_instance" in env:
-        args["instance"] = env["first_instance"] + seed // env.get("seeds_per_instance", 1)
+        args["instance"] = instance_of(env, seed)
     made = _make(attachments.get(env["id"], env["id"]), args)
     if env.get("minigrid"):
         from benchmarks.build.minigrid_view import MiniGridView

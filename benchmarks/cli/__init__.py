@@ -20,6 +20,7 @@ app = typer.Typer(
 app.command()(experiments.demo)
 app.command("list")(experiments.list_names)
 app.command()(experiments.run)
+app.command()(experiments.tune)
 app.command()(experiments.report)
 app.command()(experiments.speed)
 app.command()(demonstrations.play)

@@ -2,9 +2,8 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +14,7 @@ from benchmarks.build.contenders import check_agent, resolve_agent
 from benchmarks.build.environments import env_label, expand_env, make_env
 from benchmarks.config import files, migrations
 from benchmarks.config.code import code_digest
+from benchmarks.config.labels import matches, require_matches
 from benchmarks.config.sources import Attachments, Sources
 from benchmarks.config.specs import AgentEntry, EnvEntry, Rule, Study, at
 from benchmarks.report import references
@@ -45,10 +45,12 @@ def load_cells(
     envs: Sequence[Any] = (),
     allow_imports: Sequence[str] = (),
     as_first_release: bool = False,
+    rewrite: Callable[[Study], Study | None] = lambda study: study,
 ) -> list[Cell]:
     """Read and check an experiment. `agents` and `envs` join those that it lists.
 
     `as_first_release` keeps the defaults under which the results already in a folder were made.
+    `rewrite` may change each study, or leave it out.
     """
     path = files.locate(experiment) if isinstance(experiment, str | Path) else None
     sources = _TRUSTED
@@ -63,7 +65,8 @@ def load_cells(
         added = Study.parse({"envs": list(envs), "agents": list(agents)})
         notes = {"experiment": whole.title, "about": whole.description if whole.studies else ""}
         for order, keys in enumerate(files.studies_of(whole)):
-            study = Study.parse(defaults | keys | overrides)
+            if (study := rewrite(Study.parse(defaults | keys | overrides))) is None:
+                continue
             speller = _Speller(study, sources, version, steps is not None)
             room = MAX_RUNS - sum(len(cell.seeds) for cell in cells)
             cells += speller.cells(
@@ -101,7 +104,7 @@ class _Speller:
         notes = notes | {"description": study.description, "reference": study.reference}
         for env_order, (env, of_task) in enumerate(envs):
             label = env.pop("label")
-            rules = [rule for rule in study.rules if _matches(label, rule.envs)]
+            rules = [rule for rule in study.rules if matches(label, rule.envs)]
             with at(f"env {label!r}"):
                 made = make_env(env, seeds[0], of_task)
                 task = self._task(env, rules, of_task, made)
@@ -137,7 +140,7 @@ class _Speller:
             }
             attachments: Attachments = {}
             for env in expand_env(table, sources, attachments):
-                for point, suffix in _points(entry.grid):
+                for point, suffix in grid_points(entry.grid):
                     settings = {"args": self.study.env_args | entry.args | point}
                     settings |= (
                         {"monitor_args": entry.monitor_args} if "monitor_args" in env else {}
@@ -147,15 +150,15 @@ class _Speller:
                     yield env | plain | {"label": name + suffix}, dict(attachments)
 
     def _check_rules(self, env_labels: list[str], agents: list[dict[str, Any]]) -> None:
-        names = [name_of(agent[key]) for agent in agents for key in ("label", "name")]
+        names = [name_of(agent[key]) for agent in agents for key in ("label", "family", "name")]
         for number, rule in enumerate(self.study.rules, start=1):
             with at(f"rule {number}"):
                 if rule.agents is not None and {"steps", "steps_factor"} & rule.given.keys():
                     raise ValueError("all agents get the same steps, so a rule on steps names none")
                 # An inherited rule may match nothing here, but the file's own is then a slip.
                 if rule not in files.built_in_rules():
-                    _require_matches("env", rule.envs or [], env_labels)
-                    _require_matches("agent", rule.agents or [], list(dict.fromkeys(names)))
+                    require_matches("env", rule.envs or [], env_labels)
+                    require_matches("agent", rule.agents or [], list(dict.fromkeys(names)))
 
     def _task(
         self, env: dict[str, Any], rules: list[Rule], attachments: Attachments, made: Any
@@ -200,11 +203,26 @@ def _agents(entry: AgentEntry) -> Iterator[dict[str, Any]]:
             isinstance(entry.name, str) or callable(entry.name) or hasattr(entry.name, "learn")
         ):
             raise ValueError(f"name must be text, not {entry.name!r}")
-        for point, suffix in _points(entry.grid):
-            args = dict(entry.args)
-            for key, value in point.items():
-                args = _with(args, key, value)
-            yield {"name": entry.name, "args": args, "label": family + suffix, "family": family}
+        if entry.ranges:
+            raise ValueError("only `explore-gym tune` takes ranges")
+        for point, suffix in grid_points(entry.grid):
+            yield {
+                "name": entry.name,
+                "args": args_at(entry, point),
+                "label": family + suffix,
+                "family": family,
+            }
+
+
+def args_at(entry: AgentEntry, point: Mapping[str, Any]) -> dict[str, Any]:
+    args = dict(entry.args)
+    for key, value in point.items():
+        args = _with(args, key, value)
+    return args
+
+
+def words_of(point: Mapping[str, Any]) -> str:
+    return ", ".join(f"{name}={value}" for name, value in point.items())
 
 
 def _with(table: Any, key: str, value: Any) -> dict[str, Any]:
@@ -214,7 +232,7 @@ def _with(table: Any, key: str, value: Any) -> dict[str, Any]:
     return table | {first: _with(table.get(first, {}), rest, value) if rest else value}
 
 
-def _points(grid: Mapping[str, list[Any]]) -> Iterator[tuple[dict[str, Any], str]]:
+def grid_points(grid: Mapping[str, list[Any]]) -> Iterator[tuple[dict[str, Any], str]]:
     """Each combination of a grid's values, and the words that tell it from the others."""
     for name, values in grid.items():
         if not values:
@@ -222,27 +240,16 @@ def _points(grid: Mapping[str, list[Any]]) -> Iterator[tuple[dict[str, Any], str
     _refuse_too_many(math.prod(map(len, grid.values())), MAX_RUNS)
     for chosen in itertools.product(*grid.values()):
         point = dict(zip(grid, chosen, strict=True))
-        words = ", ".join(f"{name}={value}" for name, value in point.items())
-        yield point, f" ({words})" if words else ""
+        yield point, f" ({words_of(point)})" if point else ""
 
 
 def _under(rules: list[Rule], agent: dict[str, Any]) -> dict[str, Any]:
     """Later rules override earlier ones, and the agent's own arguments override them all."""
     args: dict[str, Any] = {}
     for rule in rules:
-        if any(_matches(name_of(agent[key]), rule.agents) for key in ("label", "name")):
+        if any(matches(name_of(agent[key]), rule.agents) for key in ("label", "family", "name")):
             args |= rule.args
     return {"name": agent["name"], "args": args | agent["args"]}
-
-
-def _matches(label: str, patterns: list[Any] | None) -> bool:
-    return patterns is None or any(label == p or fnmatchcase(label, str(p)) for p in patterns)
-
-
-def _require_matches(kind: str, patterns: list[Any], labels: list[str]) -> None:
-    for pattern in patterns:
-        if not any(_matches(label, [pattern]) for label in labels):
-            checks.one_of(f"{kind} label", pattern, labels)
 
 
 def _refuse_too_many(runs: int, room: int) -> None:

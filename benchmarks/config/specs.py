@@ -108,11 +108,27 @@ class EnvEntry(Spec):
     target_return: float | None = None
 
 
+class Range(Spec):
+    """Of whole numbers, if both its ends are."""
+
+    low: int | float
+    high: int | float
+    log: bool = False
+
+
+class Tuning(Spec):
+    trials: Count | None = None  # for each agent
+    seeds: Count = 5
+    first_seed: Annotated[int, Field(ge=0, le=_LAST_FIRST_SEED)] = 1_000_000
+    by: str = "score"
+
+
 class AgentEntry(Spec):
     name: Any
     label: str | None = None
     args: Table = {}
     grid: dict[str, list[Any]] = {}
+    ranges: dict[str, Range] = {}
 
 
 class Rule(Spec):
@@ -145,6 +161,7 @@ class Study(Spec):
     tolerance: str = "relative"
     rollouts: Count = 10
     reference: str = ""
+    tuning: Tuning = Tuning()
 
 
 class Experiment(Study):

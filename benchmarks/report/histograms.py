@@ -48,6 +48,7 @@ def histogram_figures(study: Study) -> Iterator[tuple[str, str, Figure]]:
                     panel.set_ylabel(name, rotation=0, ha="right", va="center")
         caption = (
             f"The bonus of each step on {env}; the line is its mean. Heights are square roots of "
-            "counts, so that rare values show. The numbers are those of the paper's figures."
+            "counts, so that rare values show, and the outermost half percent lies at the edges. "
+            "The numbers are those of the paper's figures."
         )
         yield f"bonuses-{env}", caption, figure

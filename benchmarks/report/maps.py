@@ -1,22 +1,19 @@
 """Where each agent went on a grid, what it learned there, and that policy in motion."""
 
-import io
 from collections.abc import Iterator
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 from matplotlib.figure import Figure
-from PIL import Image
 
+from agents.plots.film import record_film
+from agents.plots.grids import Grid, draw_grid, visits_norm
 from benchmarks.build.environments import make_env
 from benchmarks.report.studies import CellResults, Study
-from benchmarks.report.style import panels
-from monitored_mdp.env import find_world
+from benchmarks.report.style import of_agent, panels
 
-_OFFSETS = {"left": (-1, 0), "down": (0, 1), "right": (1, 0), "up": (0, -1), "stay": (0, 0)}
-_MARKERS = {"left": "<", "down": "v", "right": ">", "up": "^", "stay": "o"}
-_MAX_ENVS, _MAX_AGENTS, _MAX_FRAMES = 4, 6, 40
+_MAX_ENVS, _MAX_FRAMES = 4, 40
 
 
 def _is_ours(cell: CellResults, prefixes: tuple[str, ...]) -> bool:
@@ -31,82 +28,71 @@ def _is_ours(cell: CellResults, prefixes: tuple[str, ...]) -> bool:
     return bool(cell.maps) and is_ours and "attached" not in str(env)
 
 
+def _world_of(cell: CellResults) -> Any:
+    spec = cell.task["env"]
+    if not _is_ours(cell, ("MonMDP/",)) or spec.get("from_tables"):
+        return None
+    base: Any = make_env(spec, cell.seed).unwrapped
+    return getattr(base, "world", None)
+
+
 def map_figures(study: Study) -> Iterator[tuple[str, str, Figure]]:
-    envs = [env for env in study.envs if _is_ours(study.where(env=env)[0], ("MonMDP/",))]
+    envs = [
+        env
+        for env in study.envs
+        if any(_is_ours(cell, ("MonMDP/",)) for cell in study.where(env=env))
+    ]
     # Buttons show the hidden-reward problem best.
     for env in sorted(envs, key=lambda label: "Button" not in label)[:_MAX_ENVS]:
-        cells = [cell for cell in study.where(env=env) if cell.maps][:_MAX_AGENTS]
-        spec = cells[0].task["env"]
-        world = find_world(
-            spec["map"].split() if "map" in spec else gym.spec(spec["id"]).kwargs["world"]
-        )
-        if len(world.rows) * len(world.rows[0]) != cells[0].maps["factors"][0]:
+        cells = [cell for cell in study.where(env=env) if cell.maps]
+        world = _world_of(cells[0])
+        if world is None or len(world.rows) * len(world.rows[0]) != cells[0].maps["factors"][0]:
             continue
         columns = min(len(cells), 6 if len(world.rows[0]) < 2 * len(world.rows) else 3)
-        width = min(9 / columns, 3)
+        width = min(8 / columns, 3)
         height = min(width * len(world.rows) / len(world.rows[0]), 4)
-        figure, axes = panels(-(-len(cells) // columns), columns, width, height, left=0.2, gap=0.35)
+        figure, axes = panels(-(-len(cells) // columns), columns, width, height, left=1.0, gap=0.35)
         for panel in axes.flat:
             panel.set_axis_off()
+        norm = visits_norm(max(_visits(cell).max() for cell in cells))
         for panel, cell in zip(axes.flat, cells, strict=False):
-            _draw_map(panel, cell, world)
+            chosen = cell.maps["policy"].reshape(cell.maps["factors"])[:, 0].any(axis=-1)
+            image = draw_grid(
+                panel, Grid(world.rows, world.action_names), _visits(cell), chosen, norm=norm
+            )
+            panel.set_title(cell.labels["agent"])
+            of_agent(panel, study.numbers[cell.labels["agent"]])
+        bar = figure.add_axes((0.6 / figure.get_figwidth(), 0.15, 0.1 / figure.get_figwidth(), 0.7))
+        figure.colorbar(image, cax=bar, label="mean visits", ticklocation="left")
         caption = (
-            f"{env}. Darker cells were visited more, on a log scale. Arrows are the first seed's "
-            "final policy in monitor state 0; a dot is stay, and several in a cell are tied."
+            f"Visits on {env}. Arrows are the first seed's final policy in monitor state 0; a dot "
+            "is stay, and several in a cell are tied."
         )
+        if missing := [cell.labels["agent"] for cell in study.where(env=env) if not cell.maps]:
+            caption += f" No policy was kept for {', '.join(missing)}."
+        if len(envs) > _MAX_ENVS:
+            caption += f" Maps are drawn for {_MAX_ENVS} of {len(envs)} envs; choose with --env."
         yield f"map-{env}", caption, figure
 
 
-def _draw_map(panel: Any, cell: CellResults, world: Any) -> None:
-    env_states, monitor_states, env_actions, monitor_actions = cell.maps["factors"]
-    shape = len(world.rows), len(world.rows[0])
-    visits = np.log1p(cell.maps["visits"].reshape(env_states, monitor_states).sum(axis=1)).reshape(
-        shape
-    )
-    walls = np.array([list(row) for row in world.rows]) == "#"
-    panel.imshow(visits, cmap="Blues", vmin=0, vmax=1.8 * max(visits.max(), 1))
-    panel.imshow(np.ma.masked_where(~walls, walls), cmap="gray", vmin=0, vmax=4)
-    panel.set_title(cell.labels["agent"])
-    if env_states > 400:
-        return
-    chosen = (
-        cell.maps["policy"]
-        .reshape(env_states, monitor_states, env_actions, monitor_actions)[:, 0]
-        .any(axis=-1)
-    )
-    for name, is_taken in zip(world.action_names, chosen.T, strict=True):
-        rows, columns = np.nonzero(is_taken.reshape(shape) & ~walls)
-        right, down = 0.24 * np.array(_OFFSETS[name])
-        panel.plot(columns + right, rows + down, _MARKERS[name], color="black", markersize=2.5)
-    for (row, column), thing in np.ndenumerate([list(row) for row in world.rows]):
-        if thing in "CcXx~":
-            panel.text(
-                column - 0.45, row - 0.45, thing, va="top", size=6, weight="bold", color="#8a3000"
-            )
+def _visits(cell: CellResults) -> np.ndarray:
+    return np.asarray(cell.maps["visits"].reshape(cell.maps["factors"][:2]).sum(axis=1))
 
 
-def animations(study: Study) -> Iterator[tuple[str, bytes]]:
+def animations(study: Study) -> Iterator[tuple[CellResults, bytes]]:
     """A GIF of each agent's final policy, on the study's first env that we can draw."""
-    drawable = [cell for cell in study.cells if _is_ours(cell, ("MonMDP/", "KeysDoors-"))]
-    for cell in [c for c in drawable if c.labels["env"] == drawable[0].labels["env"]][:_MAX_AGENTS]:
+    drawable = [
+        cell
+        for cell in study.cells
+        if _is_ours(cell, ("MonMDP/", "KeysDoors-")) and not cell.task["env"].get("from_tables")
+    ]
+    for cell in (c for c in drawable if c.labels["env"] == drawable[0].labels["env"]):
         env: Any = make_env(cell.task["env"], cell.seed, render_mode="rgb_array")
-        env.reset(seed=0)
-        rng, frames = np.random.default_rng(0), [env.render()]
-        for _ in range(_MAX_FRAMES):
-            _, _, terminated, truncated, _ = env.step(
-                rng.choice(np.flatnonzero(cell.maps["policy"][env.unwrapped.state]))
-            )
-            frames.append(env.render())
-            if terminated or truncated:
-                break
-        first, *rest = map(Image.fromarray, frames)
-        gif = io.BytesIO()
-        first.save(
-            gif,
-            "GIF",
-            save_all=True,
-            append_images=rest,
-            duration=[250] * len(rest) + [1200],
-            loop=0,
-        )
-        yield f"{cell.labels['agent']} on {cell.labels['env']}", gif.getvalue()
+        rng = np.random.default_rng(0)
+
+        def policy(
+            _: Any, env: Any = env, chosen: Any = cell.maps["policy"], rng: Any = rng
+        ) -> Any:
+            return rng.choice(np.flatnonzero(chosen[env.unwrapped.state]))
+
+        yield cell, record_film(env, policy, max_frames=_MAX_FRAMES + 1, seed=0).gif

@@ -6,20 +6,25 @@ import itertools
 import json
 import re
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import jinja2
 import matplotlib
+from markupsafe import Markup
+from matplotlib.figure import Figure
 
 from agents.core import storage
 from benchmarks.report import references
 from benchmarks.report.curves import curve_figures
 from benchmarks.report.histograms import histogram_figures
 from benchmarks.report.maps import animations, map_figures
-from benchmarks.report.studies import Study, read_studies
-from benchmarks.report.style import RC
-from benchmarks.report.tables import tables_of
+from benchmarks.report.paper import chosen_studies
+from benchmarks.report.scores import MEANING
+from benchmarks.report.studies import Study
+from benchmarks.report.style import RC, line_style
+from benchmarks.report.tables import finding, tables_of
 
 _DPI = 130
 _RULES = {
@@ -29,12 +34,24 @@ _RULES = {
 }
 
 
-def write_report(folder: str | Path, out: str | Path | None = None) -> Path:
+def write_report(
+    folder: str | Path,
+    out: str | Path | None = None,
+    *,
+    agents: Sequence[str] = (),
+    envs: Sequence[str] = (),
+    measures: Sequence[str] = (),
+    width: float | None = None,
+) -> Path:
     """Write report.html, and each figure as PDF and PNG in figures/.
 
     Args:
-        folder: One that `run_experiment` filled.
+        folder: One that `run_experiment` or `tune` filled.
         out: Where to write; by default that folder.
+        agents: The labels of those to show, in which `*` matches anything. By default, all.
+        envs: Likewise.
+        measures: The curves to draw, as for `make_figures`.
+        width: Of those figures, in inches.
 
     Example:
         >>> experiment = {"envs": ["MonMDP/Loop-Ask-v0"], "agents": ["optimism"], "seeds": 1}
@@ -44,13 +61,12 @@ def write_report(folder: str | Path, out: str | Path | None = None) -> Path:
     """
     out = Path(folder if out is None else out)
     problems: list[str] = []
-    studies = read_studies(Path(folder), problems)
-    if not studies:
-        raise ValueError(f"{folder} holds no result that can be read. {' '.join(problems[:1])}")
+    studies = chosen_studies(folder, agents, envs, measures, problems)
     with matplotlib.rc_context(RC), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         sections = [
-            _section(number, study, out / "figures") for number, study in enumerate(studies, 1)
+            _section(number, study, out / "figures", measures, width)
+            for number, study in enumerate(studies, 1)
         ]
     cells = [cell for study in studies for cell in study.cells]
     templates = jinja2.Environment(
@@ -63,6 +79,8 @@ def write_report(folder: str | Path, out: str | Path | None = None) -> Path:
         about=studies[0].first.notes["about"],
         sections=sections,
         problems=problems,
+        choices=[*agents, *envs, *measures],
+        score=MEANING,
         runs=sum(len(cell.summaries) for cell in cells),
         minutes=sum(cell.seconds for cell in cells) / 60,
         versions=sorted({pair for cell in cells for pair in cell.versions}),
@@ -71,11 +89,13 @@ def write_report(folder: str | Path, out: str | Path | None = None) -> Path:
     return out / "report.html"
 
 
-def _section(number: int, study: Study, figures_folder: Path) -> dict[str, Any]:
+def _section(
+    number: int, study: Study, figures_folder: Path, measures: Sequence[str], width: float | None
+) -> dict[str, Any]:
     drawn = (
         histogram_figures(study)
         if study.is_about_bonuses
-        else itertools.chain(curve_figures(study), map_figures(study))
+        else itertools.chain(curve_figures(study, measures, width), map_figures(study))
     )
     figures: list[dict[str, Any]] = []
     for name, caption, figure in drawn:
@@ -88,15 +108,7 @@ def _section(number: int, study: Study, figures_folder: Path) -> dict[str, Any]:
             data = io.BytesIO()
             figure.savefig(data, format=kind, dpi=_DPI, metadata=metadata)
             storage.write_atomically(figures_folder / f"{stem}.{kind}", data.getvalue())
-        width = round(figure.get_figwidth() * 110)
-        figures.append(
-            {
-                "caption": caption,
-                "source": _inline("png", data.getvalue()),
-                "width": width,
-                "stem": stem,
-            }
-        )
+        figures.append({"caption": caption, "svg": _svg(figure), "stem": stem})
     by_rollouts = {
         c.labels["env"]: c for c in study.cells if c.summaries[0].get("scoring") == "rollouts"
     }
@@ -106,9 +118,15 @@ def _section(number: int, study: Study, figures_folder: Path) -> dict[str, Any]:
         "rule": _RULES.get(study.first.task.get("tolerance", study.first.task.get("solved"))),
         "reference": references.NAMES.get(study.first.notes["reference"]),
         "rollouts": {env: cell.task["rollouts"] for env, cell in by_rollouts.items()},
+        "finding": finding(study),
+        "agents": {}
+        if study.is_about_bonuses
+        else {a: (n, line_style(n)) for a, n in study.numbers.items() if a in study.agents},
         "tables": tables_of(study),
         "figures": figures,
-        "animations": [(caption, _inline("gif", gif)) for caption, gif in animations(study)],
+        "animations": [
+            (cell.labels, base64.b64encode(gif).decode()) for cell, gif in animations(study)
+        ],
         "settings": [
             (
                 c.labels["env"],
@@ -120,5 +138,12 @@ def _section(number: int, study: Study, figures_folder: Path) -> dict[str, Any]:
     }
 
 
-def _inline(kind: str, data: bytes) -> str:
-    return f"data:image/{kind};base64,{base64.b64encode(data).decode()}"
+def _svg(figure: Figure) -> Markup:
+    """Matplotlib has escaped its text. Ids must be unique in a page, so an agent's is a class."""
+    text = io.StringIO()
+    figure.savefig(
+        text, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type"))
+    )
+    svg = text.getvalue()[text.getvalue().index("<svg") :]
+    svg = re.sub(r'<g id="(agent-\d+)"', r'<g class="\1"', svg)
+    return Markup(re.sub(r'<g id="[^"]*"', "<g", svg))

@@ -1,15 +1,17 @@
 """Results gathered by study, with each cell's curves reduced to what is drawn."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from benchmarks.config.labels import matches, require_matches
 from benchmarks.store.results import read_cells
 
-Band = tuple[np.ndarray, np.ndarray, np.ndarray]  # the mean, and the quartiles, over seeds
+Band = tuple[np.ndarray, np.ndarray, np.ndarray]  # the median, and the quartiles, over seeds
 
 
 class CellResults:
@@ -28,6 +30,8 @@ class CellResults:
             name: _band(np.array([run["curves"][name] for run in runs], float))
             for name in first.get("curves", ())
         }
+        self.seeds = [run["seed"] for run in runs]
+        self.returns = np.array([run["curves"]["return"] for run in runs if "curves" in run], float)
         self.bonuses = {
             label: np.concatenate([run["bonuses"][label] for run in runs])
             for label in first.get("bonuses", ())
@@ -50,13 +54,15 @@ def _band(rows: np.ndarray) -> Band:
     )
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", RuntimeWarning)
-        return np.nanmean(rows, axis=0), low, high
+        return np.nanmedian(rows, axis=0), low, high
 
 
 @dataclass
 class Study:
     title: str
     cells: list[CellResults] = field(default_factory=list)
+    all_agents: list[str] = field(default_factory=list)
+    highest_returns: dict[str, float] = field(default_factory=dict)  # of any run, by env
 
     @property
     def first(self) -> CellResults:
@@ -78,14 +84,33 @@ class Study:
         ordered = sorted(self.cells, key=lambda cell: cell.notes["order"][place])
         return list(dict.fromkeys(cell.labels[level] for cell in ordered))
 
+    @property
+    def numbers(self) -> dict[str, int]:
+        """Each agent's place in the whole study, which fixes its colour whichever are chosen."""
+        return {agent: number for number, agent in enumerate(self.all_agents or self.agents)}
+
     def where(self, **labels: str) -> list[CellResults]:
         return [c for c in self.cells if all(c.labels[level] == v for level, v in labels.items())]
 
 
-def read_studies(folder: Path, problems: list[str]) -> list[Study]:
+def read_studies(
+    folder: Path, problems: list[str], agents: Sequence[str] = (), envs: Sequence[str] = ()
+) -> list[Study]:
+    """With `agents` or `envs`, just those whose labels match one; `*` matches anything."""
     cells = sorted(map(CellResults, read_cells(folder, problems)), key=lambda c: c.notes["order"])
     studies: dict[tuple[str, str], Study] = {}
     for cell in cells:
         title = cell.labels["study"]
         studies.setdefault((title, cell.task["measure"]), Study(title)).cells.append(cell)
-    return list(studies.values())
+    for study in studies.values():
+        study.all_agents = study.agents
+        study.highest_returns = {
+            env: max(cell.returns.max(initial=-np.inf) for cell in study.where(env=env))
+            for env in study.envs
+        }
+    for level, patterns in (("agent", agents), ("env", envs)):
+        patterns = [patterns] if isinstance(patterns, str) else patterns
+        require_matches(level, patterns, list(dict.fromkeys(cell.labels[level] for cell in cells)))
+        for study in studies.values():
+            study.cells = [c for c in study.cells if matches(c.labels[level], patterns or None)]
+    return [study for study in studies.values() if study.cells]

@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
+from agents.plots.figures import ShownFigure
+
 # Okabe and Ito's colours stay apart under colour blindness. Dashes tell further agents apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 _DASHES = ("-", "--", "-.", ":")
@@ -15,6 +17,8 @@ RC: Any = {
     "axes.spines.right": False,
     "legend.frameon": False,
     "pdf.fonttype": 42,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "explore-gym",  # so that equal results give equal pages
     "text.parse_math": False,  # a user's label is text, dollar signs included
 }
 
@@ -22,6 +26,11 @@ RC: Any = {
 def line_style(number: int) -> dict[str, Any]:
     cycle, colour = divmod(number, len(COLOURS))
     return {"color": COLOURS[colour], "linestyle": _DASHES[cycle % len(_DASHES)], "linewidth": 1.2}
+
+
+def of_agent(artist: Any, number: int) -> None:
+    """Mark what the page's switch for that agent hides."""
+    artist.set_gid(f"agent-{number}")
 
 
 def panels(
@@ -35,7 +44,7 @@ def panels(
 ) -> tuple[Figure, np.ndarray]:
     """A grid with margins in inches, which draws far faster than an automatic layout."""
     size = left + columns * (width + gap) - gap + 0.2, top + rows * (height + gap)
-    figure = Figure(figsize=size)
+    figure = ShownFigure(figsize=size)
     spacing = {
         "left": left / size[0],
         "right": 1 - 0.2 / size[0],

@@ -58,8 +58,7 @@ def run_experiment(
         >>> benchmarks.run_experiment(experiment, "results", steps=100, progress=False).performed
         2
     """
-    folder, sweep = Path(out), Sweep()
-    time_limit = None if time_limit is None else checks.number("time_limit", time_limit, 0)
+    folder = Path(out)
     cells = load_cells(
         experiment,
         seeds=seeds,
@@ -69,6 +68,19 @@ def run_experiment(
         allow_imports=allow_imports,
         as_first_release=results.is_of_first_release(folder),
     )
+    return run_cells(cells, folder, jobs, scheduler, time_limit, progress)
+
+
+def run_cells(
+    cells: list[Cell],
+    folder: Path,
+    jobs: int | None,
+    scheduler: str | None,
+    time_limit: float | None,
+    progress: bool,
+) -> Sweep:
+    sweep = Sweep()
+    time_limit = None if time_limit is None else checks.number("time_limit", time_limit, 0)
     with results.locked(folder):
         for cell in cells:
             results.refuse_conflicts(folder, cell)

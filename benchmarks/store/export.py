@@ -6,11 +6,13 @@ import json
 import math
 import warnings
 from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 from agents.core import storage
-from benchmarks.store.results import read_cells
+from agents.evaluation.watching import TensorBoardLog
+from benchmarks.store.results import read_cells, result_path
 
 
 def _rows(folder: Path, per_checkpoint: bool, problems: list[str]) -> Iterator[dict[str, Any]]:
@@ -59,3 +61,15 @@ def _field(value: Any) -> Any:
     if isinstance(value, str) and value.lstrip(" ").startswith(("=", "+", "-", "@", "\t", "\r")):
         return f"'{value}"  # a spreadsheet would run it as a formula
     return "" if isinstance(value, float) and math.isnan(value) else value
+
+
+def write_tensorboard(folder: Path, logs: Path) -> None:
+    """A log of each run's curves, unless there is one already."""
+    for runs in read_cells(folder, []):
+        for run in runs:
+            target = result_path(logs, run["labels"], run["seed"]).with_suffix("")
+            if "curves" in run and not target.exists():
+                with closing(TensorBoardLog(target)) as log:
+                    curves = dict(run["curves"])
+                    for row, steps in enumerate(curves.pop("steps")):
+                        log.add(steps, {name: curve[row] for name, curve in curves.items()})

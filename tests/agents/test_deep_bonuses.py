@@ -148,12 +148,12 @@ def test_simhash_counts_codes_through_its_warm_up():
 
 @every_bonus
 def test_it_falls_on_what_it_has_seen_often_and_rises_on_what_is_new(name):
-    env = agents.BonusWrapper(Tour(np.eye(6)[:, None], 8), SPECS[name])
+    env = agents.BonusWrapper(Tour(np.eye(6)[:, None], 80), SPECS[name])
     play(env, [1, 2, 3, 0, 1, 2, 3, 0] * 200)
     env.frozen = True
     # Disagreement is about where the step starts, so each way goes on for one more step.
     usual, new = (
-        sum(step[1] for step in play(env, [1, 2, 3, 0, *way])[4:]) for way in ([1, 2], [4, 5])
+        sum(step[1] for step in play(env, [1, 2, 3, 0] * 15 + way)[-2:]) for way in ([1, 2], [4, 5])
     )
     assert new > 1.2 * usual
 

@@ -7,12 +7,16 @@ import subprocess
 import numpy as np
 import pytest
 from PIL import Image
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import benchmarks
 from benchmarks.report import statistics
+from benchmarks.report.studies import read_studies
+from benchmarks.report.tables import main_table
 from tests.helpers import command
 
 LABEL = '=1+1 <script>document.title="pwned"</script> $x^$ [bold]'
+TEX_LABELS = ["a_b & 5%", "[1] #{~} \\input{x} ε ≥ 中 | -3"]
 
 
 @pytest.fixture(scope="module")
@@ -69,16 +73,90 @@ def test_the_csv_is_tidy_and_keeps_labels_as_text(folder):
 def test_the_page_is_self_contained_with_figures_beside_it(folder):
     page = (folder / "report.html").read_text()
     assert "<script" not in page and "Reference: solved" in page
-    assert {source[:14] for source in re.findall(r'src="([^"]*)', page)} == {
-        "data:image/png",
-        "data:image/gif",
-    }
+    sources = re.findall(r'(?:src|href)="([^"#]+)', page)
+    assert sources and all(source.startswith("data:") for source in sources)
     assert (
         len(list(folder.glob("figures/*.pdf")))
         == len(list(folder.glob("figures/*.png")))
-        == page.count("image/png")
+        == page.count("<svg")
         > 6
     )
+    assert page.index("What was found") < page.index("<table")
+
+
+def test_every_figure_of_the_leaderboard_has_an_interval(folder):
+    table = main_table(read_studies(folder, [])[0])
+    counts = ("Agent", "Runs", "Only at the end", "Reference: solved", "Reference: steps")
+    assert all(
+        "[" in text
+        for row in table.rows
+        for name, text in zip(table.head, row, strict=True)
+        if name not in counts
+    )
+
+
+def test_a_choice_of_agents_envs_measures_and_width(folder):
+    figures = benchmarks.make_figures(
+        folder, agents=["dir*"], envs=["Loop-*"], measures=["regret", "solved"], width=3.3
+    )
+    (figure,) = figures.values()
+    assert figure.get_figwidth() == 3.3 and [panel.get_title() for panel in figure.axes] == [
+        "Loop-Ask",
+        "Loop-Button",
+    ]
+    assert [text.get_text() for text in figure.legends[0].texts] == ["directed"]
+    with pytest.raises(ValueError, match="unknown agent label 'direct'. Did you mean 'directed'"):
+        benchmarks.make_tables(folder, agents=["direct"])
+
+
+def test_runs_log_to_tensorboard(folder):
+    command(
+        "report",
+        folder,
+        "--tensorboard",
+        folder / "logs",
+        "--measure",
+        "return",
+        "--markdown",
+        folder / "tables.md",
+    )
+    (log,) = (folder / "logs").glob("runs/*/Loop-Ask*/directed*/seed-0")
+    logged = EventAccumulator(str(log)).Reload().Tensors("return")
+    assert [event.step for event in logged] == list(range(500, 4001, 500))
+    assert "<script>" not in (folder / "tables.md").read_text()
+
+
+def test_the_latex_compiles_and_labels_stay_text(tmp_path):
+    if shutil.which("pdflatex") is None and not os.environ.get("CI"):
+        pytest.skip("TeX is not installed")
+    experiment = {"title": LABEL, "envs": ["MonMDP/Loop-Ask-v0"], "seeds": 2, "steps": 50}
+    experiment["agents"] = [{"name": "optimism", "label": label} for label in [*TEX_LABELS, LABEL]]
+    benchmarks.run_experiment(experiment, tmp_path, jobs=1, progress=False)
+    (tmp_path / "tables.tex").write_text(
+        benchmarks.make_tables(tmp_path, measures=["score", "final_return"])
+    )
+    assert r"{a\_b \& 5\%}" in (tmp_path / "tables.tex").read_text()
+    (tmp_path / "paper.tex").write_text(
+        r"\documentclass{article}\usepackage{booktabs}\begin{document}\input{tables}\end{document}"
+    )
+    done = subprocess.run(
+        ["pdflatex", "-halt-on-error", "paper"],
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+        stdin=subprocess.DEVNULL,
+    )
+    assert done.returncode == 0 and (tmp_path / "paper.pdf").exists(), done.stdout
+
+
+# It switches the second agent off and on, and notes what shows and what was fetched.
+CLICKS = """<script>addEventListener("load", () => {
+  const shown = n => [...document.querySelectorAll("#study-1 .agent-" + n)].filter(e => e.checkVisibility()).length;
+  const box = document.querySelector('#study-1 input[value="1"]'), seen = [shown(1) > 9];
+  box.click(); seen.push(shown(1), shown(0) > 9);
+  box.click(); seen.push(shown(1) > 9, performance.getEntriesByType("resource").length);
+  document.body.dataset.seen = seen.join();
+})</script>"""
 
 
 def test_the_page_in_a_browser(folder, tmp_path):
@@ -103,12 +181,15 @@ def test_the_page_in_a_browser(folder, tmp_path):
         "--dump-dom",
     ]
     flags += ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
+    page = benchmarks.write_report(folder, tmp_path / "report", measures=["return"])
+    page.write_text(page.read_text() + CLICKS)
     dom = subprocess.run(
-        [browser, *flags, (folder / "report.html").as_uri()],
+        [browser, *flags, page.as_uri()],
         capture_output=True,
         text=True,
         timeout=120,
     ).stdout
     assert "<title>Results</title>" in dom and "&lt;script&gt;" in dom
+    assert 'data-seen="true,0,true,true,0"' in dom
     pixels = np.array(Image.open(tmp_path / "page.png").convert("RGB"), int)
     assert (np.abs(pixels - (213, 94, 0)).sum(axis=2) < 60).sum() > 200  # the second agent's curves

@@ -94,7 +94,7 @@ class NetworkBonus(Bonus):
         self.device, self._rng = find_device(device), np.random.default_rng(seed)
         self.memories: dict[str, Any] = {}  # each has state_dict and load_state_dict
         # The settings that a subclass passed on are stored too, with their defaults.
-        usual = {
+        usual: dict[str, Any] = {
             "features": features,
             "learning_rate": learning_rate,
             "fit_every": fit_every,

@@ -12,6 +12,8 @@ from agents.bonuses.deep.episodes import EpisodeMemory
 from agents.core import checks
 from agents.core.transitions import Transitions
 
+_USUAL: dict[str, Any] = {"features": 64, "batch_size": 128}  # its loss is quadratic in the batch
+
 
 class ETDBonus(NetworkBonus):
     """The least learned temporal distance from any earlier state of the episode to s′.
@@ -31,7 +33,7 @@ class ETDBonus(NetworkBonus):
     """
 
     def __init__(self, discount: float = 0.99, **common: Any) -> None:
-        super().__init__(**{"features": 64, "batch_size": 128} | common)
+        super().__init__(**_USUAL | common)
         self._discount = checks.number("discount", discount, 0, 1 - 1e-6)
         self._memory = self.memories["episodes"] = EpisodeMemory()
 

@@ -175,6 +175,14 @@ class CellExplorer(SharingExplorer):
         )
         call(graph.sweep, self._graph, len(keys) * self._monitor_states, graph.HOLD)
 
+    def view(self) -> dict[str, Any]:
+        if not self._steps:
+            return {}
+        features, axes = self._history["after"], self._partition.main_axes()
+        cells = np.array([self._cells[key] for key in self._partition.keys(features).tolist()])
+        nodes = join(cells, self._history["facts"][:, 2], self._monitor_states)
+        return {"places": features[:, axes], "axes": axes, "S": self._graph.values[nodes]}
+
     def state_dict(self) -> dict[str, Any]:
         arrays = {n: a for n, a in self._graph._asdict().items() if isinstance(a, np.ndarray)}
         return super().state_dict() | {

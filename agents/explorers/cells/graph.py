@@ -4,7 +4,7 @@ A node is `cell * monitor states + monitor state`. An action counts as tried onc
 node, changed nothing at all, or been held for `HOLD` steps.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -50,7 +50,8 @@ def enlarged(graph: Graph) -> Graph:
     """With room for twice the cells."""
     names = ("targets", "counts", "tries", "rewards", "remoteness", "values")
     arrays = {name: getattr(graph, name) for name in names}
-    return graph._replace(**{n: np.concatenate([a, np.zeros_like(a)]) for n, a in arrays.items()})
+    larger: Any = {name: np.concatenate([a, np.zeros_like(a)]) for name, a in arrays.items()}
+    return graph._replace(**larger)
 
 
 @kernel

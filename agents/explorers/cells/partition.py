@@ -42,6 +42,10 @@ class Partition(OwnsArrays):
         boxes = np.floor(self.position(features)) + 0.5
         return np.linalg.norm(boxes, axis=-1) ** REMOTENESS
 
+    def main_axes(self) -> np.ndarray:
+        """The first two features that are not noise."""
+        return np.resize(np.argsort(~self._is_informative, kind="stable"), 2)
+
     def is_same(self, first: np.ndarray, second: np.ndarray) -> Any:
         """Whether two vectors, or rows, differ in nothing but noise."""
         return ~((first != second) & self._is_informative).any(axis=-1)

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -128,6 +128,11 @@ class Directed(QLearning):
         return Director(
             core, learning_rate, epsilon, float(self.beta_threshold), s, supplies_goals, goal
         )
+
+    def view(self, arrays: Director) -> dict[str, Any]:
+        goal = int(arrays.goal[0])
+        seen = {"goal": divmod(goal, len(arrays.core.scores)), "S": arrays.s.values[..., goal]}
+        return super().view(arrays) | seen
 
     def after_loading(self, arrays: Director) -> None:
         arrays.s.values.max(axis=1, out=arrays.s.best)

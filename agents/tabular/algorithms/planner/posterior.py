@@ -67,7 +67,7 @@ def new_posterior(core: Core) -> Posterior:
     records = (
         np.zeros((*shape, 2)) for shape in ((3,), (3, actions), (3, actions, _DOUBLINGS), (states,))
     )
-    return Posterior(sightings, *records, np.zeros(states, bool), np.zeros(1), np.zeros(1))  # type: ignore[call-arg,arg-type]
+    return Posterior(sightings, *records, np.zeros(states, bool), np.zeros(1), np.zeros(1))  # type: ignore[call-arg]
 
 
 @helper
