@@ -6,6 +6,7 @@ import gymnasium as gym
 import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
 
 import agents
 import keysdoors_gym
@@ -85,7 +86,43 @@ def keysdoors():
     return figure
 
 
+def ideas():
+    figure = Figure(figsize=(10, 3.1), layout="constrained")
+    panel = figure.subplots()
+    panel.set(xlim=(-0.7, 8.9), ylim=(-1.75, 1.0))
+    panel.set_axis_off()
+    boxes = {
+        "Env": (0, 0, "pays a reward"),
+        "Monitor": (2.05, 0, "shows or hides it,\nand charges"),
+        "Reward model": (4.1, 0, "estimates what\nwas hidden"),
+        "Bonus": (6.15, 0, "adds to\nthe reward"),
+        "Agent": (8.2, 0, "learns\na policy"),
+        "Explorer": (4.1, -1.3, "acts in the agent's place"),
+    }
+    for number, (name, (x, y, words)) in enumerate(boxes.items()):
+        colour = line_style(number - 1)["color"] if number else "0.4"
+        size = (2.2, 0.62) if y else (1.3, 0.95)
+        corner = x - size[0] / 2, y - size[1] / 2
+        panel.add_patch(
+            Rectangle(corner, *size, facecolor="white", edgecolor=colour, linewidth=2, zorder=3)
+        )
+        panel.text(x, y + 0.22 * size[1], name, ha="center", va="center", weight="bold")
+        panel.text(x, y - 0.17 * size[1], words, ha="center", va="center", size=8.5)
+
+    def arrow(start, end, bend="arc3"):
+        panel.annotate("", end, start, arrowprops={"arrowstyle": "->", "connectionstyle": bend})
+
+    for left in (0, 2.05, 4.1, 6.15):
+        arrow((left + 0.65, 0), (left + 1.4, 0))
+    arrow((8.2, -0.48), (5.2, -1.3), "angle,angleA=90,angleB=0")
+    arrow((3.0, -1.3), (0, -0.48), "angle,angleA=0,angleB=90")
+    panel.text(4.1, 0.7, "observations and rewards", ha="center", style="italic")
+    panel.text(6.7, -1.2, "actions", ha="center", style="italic")
+    panel.text(1.5, -1.2, "actions", ha="center", style="italic")
+    return figure
+
+
 FOLDER.mkdir(exist_ok=True)
 with matplotlib.rc_context(RC | {"font.size": 10, "axes.titlesize": 10}):
-    for draw in (overview, worlds, keysdoors):
+    for draw in (overview, worlds, keysdoors, ideas):
         draw().savefig(FOLDER / f"{draw.__name__}.png", dpi=110)

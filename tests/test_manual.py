@@ -12,7 +12,7 @@ from benchmarks.cli import app
 from benchmarks.config.experiment import load_cells
 from tests.helpers import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md")), ROOT / "CHANGELOG.md"]
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
@@ -31,6 +31,10 @@ def anchors(page):
 def test_python_snippets(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
+    for name, text in re.findall(
+        r"^```(?:py|toml)\n# (\w+\.\w+)\n(.*?)^```", page.read_text(), re.M | re.S
+    ):
+        (tmp_path / name).write_text(text)
     names = {"__name__": "__main__"}
     for block in blocks(page, "python"):
         exec(compile(block, page.name, "exec"), names)
@@ -38,7 +42,7 @@ def test_python_snippets(page, tmp_path, monkeypatch):
 
 @every_page
 def test_experiment_snippets_commands_and_links(page, tmp_path):
-    for block in blocks(page, "toml"):
+    for block in (block for block in blocks(page, "toml") if not block.startswith("#")):
         (tmp_path / "sweep.toml").write_text(block)
         assert load_cells(tmp_path / "sweep.toml")
     for line in re.findall(r"(?:^|`)explore-gym ([a-z][^`#\n]*)", page.read_text(), re.MULTILINE):

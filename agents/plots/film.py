@@ -38,8 +38,8 @@ class _Camera(gym.Wrapper):
         super().__init__(env)
         self._shoot = shoot
 
-    def reset(self, **arguments: Any) -> Any:
-        result = self.env.reset(**arguments)
+    def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
+        result = self.env.reset(seed=seed, options=options)
         self._shoot(False)
         return result
 

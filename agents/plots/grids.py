@@ -59,9 +59,9 @@ def draw_grid(
     """`numbers` has one for each cell, and `chosen` a flag for each cell and action."""
     things = np.array([list(row) for row in grid.rows])
     is_wall = things == "#"
-    colours = LinearSegmentedColormap.from_list("", ["#ffffff", "#56a0d8"], N=256).with_extremes(
-        bad="0.85"
-    )
+    colours = LinearSegmentedColormap.from_list(
+        "", ["#ffffff", "#cfe3f3", "#3b8bc8"], N=256
+    ).with_extremes(bad="0.85")
     image = panel.imshow(numbers.reshape(grid.shape), cmap=colours, norm=norm, interpolation="none")
     panel.imshow(
         np.ma.masked_where(~is_wall, is_wall), cmap="gray", vmin=0, vmax=4, interpolation="none"

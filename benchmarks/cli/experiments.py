@@ -170,7 +170,8 @@ def report(
 
 def speed(
     only: Annotated[
-        list[str] | None, Option(help="Groups to measure; by default all but training and scale.")
+        list[str] | None,
+        Option(help="Groups to measure; by default envs, agents, startup and deep."),
     ] = None,
 ) -> None:
     """Measure speeds on one core, each as a ratio within this run."""

@@ -63,7 +63,7 @@ def map_figures(study: Study) -> Iterator[tuple[str, str, Figure]]:
             panel.set_title(cell.labels["agent"])
             of_agent(panel, study.numbers[cell.labels["agent"]])
         bar = figure.add_axes((0.6 / figure.get_figwidth(), 0.15, 0.1 / figure.get_figwidth(), 0.7))
-        figure.colorbar(image, cax=bar, label="mean visits", ticklocation="left")
+        figure.colorbar(image, cax=bar, label="mean visits", format="%g", ticklocation="left")
         caption = (
             f"Visits on {env}. Arrows are the first seed's final policy in monitor state 0; a dot "
             "is stay, and several in a cell are tied."

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from agents.core import checks
 from benchmarks.report.tables import Table, print_tables
-from benchmarks.speed import rates, scale, startup
+from benchmarks.speed import large, plug_ins, rates, scale, startup
 from benchmarks.speed.measure import Row
 
 
@@ -26,6 +26,9 @@ _GROUPS = {
     "agents": rates.of_agents,
     "startup": startup.rows,
     "deep": _deep,
+    "explorers": plug_ins.explorers,
+    "bonuses": plug_ins.bonuses,
+    "large": large.rows,
     "training": _training,
     "scale": scale.rows,
 }

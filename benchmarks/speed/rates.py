@@ -11,7 +11,7 @@ from benchmarks.config.experiment import load_cells
 from benchmarks.speed.measure import ROUNDS, Row, Work, compare
 
 
-def _random_steps(env_id: str, steps: int) -> Work:
+def random_steps(env_id: str, steps: int) -> Work:
     env: Any = gym.make(env_id)
     env.reset(seed=0)
     actions = np.random.default_rng(0).integers(env.action_space.n, size=steps).tolist()
@@ -62,13 +62,13 @@ def _runs_of(experiment: str, name: str) -> list[tuple[str, int, dict[str, Any]]
 
 
 def _beside_yardstick(what: str, work: Work, target: float, rounds: int = ROUNDS) -> Row:
-    rate, ratio = compare(work, _random_steps("FrozenLake-v1", 40_000), rounds)
+    rate, ratio = compare(work, random_steps("FrozenLake-v1", 40_000), rounds)
     return Row(what, f"{rate:,.0f} steps/s", ratio, "the yardstick", f"≥ {target:g}")
 
 
 def of_envs() -> Iterator[Row]:
     for env_id, single, vector in (("KeysDoors-5-v0", 1.5, 50), ("MonMDP/Empty-Button-v0", 2, 150)):
-        yield _beside_yardstick(f"{env_id}, gym.make", _random_steps(env_id, 100_000), single)
+        yield _beside_yardstick(f"{env_id}, gym.make", random_steps(env_id, 100_000), single)
         yield _beside_yardstick(
             f"{env_id}, gym.make_vec of 1,024", _random_vector_steps(env_id), vector
         )
@@ -89,5 +89,5 @@ def of_agents() -> Iterator[Row]:
         "directed over the 56 pairs", _learning("directed", _runs_of("neurips", "directed")), 2, 3
     )
     yield _beside_yardstick(
-        "planner over the 48 pairs", _learning("planner", _runs_of("record", "planner")), 1, 3
+        "planner over the 48 pairs", _learning("planner", _runs_of("record", "planner")), 3, 3
     )

@@ -12,6 +12,7 @@ from monitored_mdp.window import Window
 
 class DrawnEnv(gym.Env, ABC):
     metadata = {"render_modes": ["rgb_array", "human"], "render_fps": 10}
+    monitor: Any = None  # the one that its id puts on it, for drawing
 
     def __init__(self, render_mode: str | None) -> None:
         checks.one_of("render_mode", render_mode, [None, *self.metadata["render_modes"]])

@@ -25,7 +25,7 @@ def make(task: str, monitor: str | None = None, **arguments: Any) -> gym.Env:
         return env
     given = {name: value for name, value in arguments.items() if name not in own}
     wrapper = checks.look_up("monitor", monitor, MONITORS | {"Room": RoomMonitor})
-    made = wrapper(env, **env.arguments_of(monitor) | given)
+    made = env.monitor = wrapper(env, **env.arguments_of(monitor) | given)
     made._saved_kwargs = {}  # the id's own arguments rebuild it
     return made
 

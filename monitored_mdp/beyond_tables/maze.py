@@ -69,7 +69,9 @@ class Maze(DrawnEnv):
 
     def picture(self) -> np.ndarray:
         picture = rendering.grid_picture(ROWS, _CELL_PIXELS)
-        rendering.draw_button(rendering.tile_of(picture, *BUTTON, _CELL_PIXELS), is_on=False)
+        if getattr(self.monitor, "button_state", None) is is_on_button:
+            tile = rendering.tile_of(picture, *BUTTON, _CELL_PIXELS)
+            rendering.draw_button(tile, self.monitor.monitor_state == 1)
         rows, columns = np.ogrid[: len(picture), : len(picture)]
         row, column = np.array(self._position) * _CELL_PIXELS
         picture[np.hypot(rows - row, columns - column) < _CELL_PIXELS / 7] = rendering.BLUE

@@ -12,9 +12,11 @@ from stable_baselines3 import DQN
 import agents
 import benchmarks
 from agents.core import plugin_files, storage
+from agents.core.plugin import PlugIn
 from agents.sb3 import load_checkpoint, with_explorer
 from agents.tabular.files import FORMAT
 from benchmarks.store.results import read_result
+from tests.data.formats import write_samples
 from tests.helpers import DATA, FIRST_AGENTS, pair, play
 
 SAMPLES = DATA / "formats" / "1"
@@ -61,6 +63,30 @@ def test_the_other_files_of_format_1_open(tmp_path):
         row["steps_to_solve"] for row in benchmarks.load_results(SAMPLES / "results")
     ] == expected["results"]
     assert "Loop-Ask" in benchmarks.write_report(SAMPLES / "results", tmp_path).read_text()
+
+
+def test_the_files_of_format_2_open_and_go_on(tmp_path):
+    samples = DATA / "formats" / "2"
+    expected = json.loads((samples / "expected.json").read_text())
+    for name, value in expected.items():
+        if name.startswith("plug-in"):
+            plug_in = PlugIn.load(samples / f"{name}.safetensors")
+            assert write_samples.paid(write_samples.wrapped(plug_in)) == pytest.approx(
+                value, rel=1e-2
+            )
+        else:
+            agent = agents.load_agent(samples / f"{name}.safetensors", pair("Loop-Ask"))
+            assert (
+                agent.q_values.sum() == pytest.approx(value, rel=1e-4)
+                and agent.learn(50).steps == 350
+            )
+    load_checkpoint(model := write_samples.model(), samples / "checkpoint.safetensors")
+    assert model.learn(10, reset_num_timesteps=False).replay_buffer.size() == 40
+    assert agents.Demonstrations.load(samples / "demonstrations.safetensors").steps == 2
+    assert (
+        "Loop-Ask"
+        in benchmarks.write_report(samples / "results", tmp_path, measures=["return"]).read_text()
+    )
 
 
 @given(st.sampled_from(sorted(READERS)), st.floats(0, 0.999), st.integers(0, 255))

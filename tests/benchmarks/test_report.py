@@ -105,7 +105,7 @@ def test_a_choice_of_agents_envs_measures_and_width(folder):
         "Loop-Button",
     ]
     assert [text.get_text() for text in figure.legends[0].texts] == ["directed"]
-    with pytest.raises(ValueError, match="unknown agent label 'direct'. Did you mean 'directed'"):
+    with pytest.raises(ValueError, match=r"unknown agent label 'direct'\. Did you mean 'directed'"):
         benchmarks.make_tables(folder, agents=["direct"])
 
 
@@ -151,7 +151,9 @@ def test_the_latex_compiles_and_labels_stay_text(tmp_path):
 
 # It switches the second agent off and on, and notes what shows and what was fetched.
 CLICKS = """<script>addEventListener("load", () => {
-  const shown = n => [...document.querySelectorAll("#study-1 .agent-" + n)].filter(e => e.checkVisibility()).length;
+  document.querySelectorAll("details").forEach(part => part.open = true);
+  const parts = n => [...document.querySelectorAll("#study-1 .agent-" + n)];
+  const shown = n => parts(n).filter(part => getComputedStyle(part).display != "none").length;
   const box = document.querySelector('#study-1 input[value="1"]'), seen = [shown(1) > 9];
   box.click(); seen.push(shown(1), shown(0) > 9);
   box.click(); seen.push(shown(1) > 9, performance.getEntriesByType("resource").length);

@@ -17,12 +17,19 @@ steps = 1_500
 checkpoints = 3
 tuning = { seeds = 2 }
 envs = [{ id = "KeysDoors-3-v0", first_instance = 40 }]
-agents = [
-  { name = "q-learning", grid = { q_init = [-5.0, 0.0, 50.0, 90.0, 99.0], epsilon = [0.1] } },
-  { name = "optimism", grid = { q_init = [-9.0, -5.0, 0.0, 1.0, 50.0, 90.0], learning_rate = [0.5, 1.0] } },
-  { name = "r-max", ranges = { q_init = { low = 0.1, high = 200.0, log = true }, known_after = { low = 1, high = 9 } } },
-]
 rules = [{ agents = ["q-learning"], args = { learning_rate = 0.9 } }]
+
+[[agents]]
+name = "q-learning"
+grid = { q_init = [-5.0, 0.0, 50.0, 90.0, 99.0], epsilon = [0.1] }
+
+[[agents]]
+name = "optimism"
+grid = { q_init = [-9.0, -5.0, 0.0, 1.0, 50.0, 90.0], learning_rate = [0.5, 1.0] }
+
+[[agents]]
+name = "r-max"
+ranges = { q_init = { low = 0.1, high = 200.0, log = true }, known_after = { low = 1, high = 9 } }
 """
 
 
