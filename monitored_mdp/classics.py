@@ -1,7 +1,7 @@
 """The classic exploration problems: DeepSea, RiverSwim and SixArms."""
 
 import statistics
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -12,7 +12,6 @@ from monitored_mdp.maps import MAX_CELLS
 from monitored_mdp.tables import Row, Tables, tabulate
 from monitored_mdp.worlds import World
 
-UNBROKEN_RUN = 5_000  # steps, over which Strehl and Littman score their two problems
 _NOISE_LEVELS = 64  # equally likely, which stand for a standard normal draw
 
 
@@ -150,9 +149,5 @@ class SixArms(Listed):
             yield Row(1.0, state * stays, self.REWARDS[state - 1] * stays, False)
 
 
-# What makes each world from its arguments, and its time limit.
-CLASSICS: dict[str, tuple[Callable[..., World], int | None]] = {
-    "DeepSea": (deep_sea, None),
-    "ClassicRiverSwim": (classic_river, UNBROKEN_RUN),
-    "SixArms": (lambda: SixArms((".cccccC",)), UNBROKEN_RUN),
-}
+def six_arms() -> World:
+    return SixArms((".cccccC",))

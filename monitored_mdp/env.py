@@ -9,7 +9,7 @@ import numpy as np
 from gymnasium import spaces
 
 from monitored_mdp import checks, rendering
-from monitored_mdp.classics import CLASSICS
+from monitored_mdp.families import FAMILIES, maker_of
 from monitored_mdp.feedback import ENDED_BY_MONITOR, feedback, hidden_value, no_feedback
 from monitored_mdp.maps import read_map
 from monitored_mdp.monitor import Monitor
@@ -55,8 +55,8 @@ class MonitoredEnv(gym.Env):
         self.render_mode = render_mode
         self.hidden_value = hidden_value(unobserved)
         of_world: dict[str, Any] = {}
-        if isinstance(world, str) and world in CLASSICS:
-            names = inspect.signature(CLASSICS[world][0]).parameters
+        if isinstance(world, str) and world in FAMILIES:
+            names = inspect.signature(maker_of(world)).parameters
             of_world = {
                 name: monitor_arguments.pop(name) for name in names if name in monitor_arguments
             }
@@ -171,8 +171,8 @@ class _BareWorld(gym.Env):
 
 def find_world(world: str | list[str], **arguments: Any) -> World:
     if isinstance(world, str):
-        checks.one_of("world", world, [*WORLDS, *CLASSICS])
-        return WORLDS[world] if world in WORLDS else CLASSICS[world][0](**arguments)
+        checks.one_of("world", world, [*WORLDS, *FAMILIES])
+        return WORLDS[world] if world in WORLDS else maker_of(world)(**arguments)
     return World(read_map("\n".join(world) + "\n"))
 
 

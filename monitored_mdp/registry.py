@@ -7,7 +7,7 @@ import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
 
 from monitored_mdp import checks
-from monitored_mdp.classics import CLASSICS
+from monitored_mdp.families import FAMILIES
 from monitored_mdp.maps import read_map
 from monitored_mdp.monitor import Monitor
 from monitored_mdp.monitors import MONITORS
@@ -35,7 +35,7 @@ def register_envs() -> None:
                 max_episode_steps=time_limit,
                 kwargs={"task": task, "monitor": chosen},
             )
-    limits = {name: limit for name, (_, limit) in CLASSICS.items()}
+    limits = {name: limit for name, (_, limit) in FAMILIES.items()}
     for name, limit in (
         {name: world.time_limit for name, world in WORLDS.items()} | limits
     ).items():

@@ -39,13 +39,13 @@ def list_names() -> None:
     from benchmarks.config import files
     from benchmarks.config.sources import ROLES
     from keysdoors_gym.behaviours import BEHAVIOURS
-    from monitored_mdp.classics import CLASSICS
+    from monitored_mdp.families import FAMILIES
     from monitored_mdp.monitors import MONITORS
     from monitored_mdp.worlds import WORLDS
 
     print("Envs\n  KeysDoors-3-v0 to KeysDoors-10-v0")
     print("  MonMDP/<World>-<Monitor>-v0, such as MonMDP/Empty-Button-v0")
-    print(f"    worlds:   {', '.join([*WORLDS, *CLASSICS, 'Maze', 'Pictures'])}")
+    print(f"    worlds:   {', '.join([*WORLDS, *FAMILIES, 'Maze', 'Pictures'])}")
     print(f"    monitors: {', '.join(MONITORS)}")
     print("  MonMDP/Plants-Room-v0 and MonMDP/Plants-Ask-v0\n\nAgents")
     deep = [name for name, home in AGENTS.entries.items() if not home.startswith("agents.")]

@@ -79,8 +79,8 @@ def either(*names):
 
 
 PLUG_INS = {
-    "RND or constant bonus": [bonus("rnd"), bonus("constant")],
     "Count or SmtW bonus": [bonus("count"), bonus("smtw")],
+    "Any other bonus": [bonus("rnd"), bonus("constant"), bonus({"name": "e3b", "fit_every": 24})],
     "Reward model": [
         wrapped(
             lambda env, name=name: agents.RewardModelWrapper(monitored_mdp.AskMonitor(env), name)
