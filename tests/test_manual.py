@@ -65,7 +65,7 @@ def test_experiment_snippets_commands_and_links(page, tmp_path):
         ("tabular_loop.py", "return 0.932 of 0.932"),
         ("own_bonus.py", "there and back: 0.00 0.10 0.14 0.14 0.20 0.22"),
         ("own_monitor.py", r"return (\S+) of \1"),
-        ("minigrid_guide.py 40 1", r"\nguided: 1 of 1 win(.|\n)*unguided: 0 of 1 win"),
+        ("minigrid_guide.py 40 1", r"\nguided: .* median \d\d\nunguided: .* (inf|\d{4})\n"),
     ],
 )
 def test_examples(example, expected, monkeypatch, capsys):

@@ -1,11 +1,12 @@
 """A rollout buffer from which some steps are left out."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
 import numpy as np
+import torch
 
 from agents.core.batches import each_part
 
@@ -21,6 +22,34 @@ def leave_out_rows(buffer: Any, left_out: list[np.ndarray]) -> Iterator[None]:
         yield
     finally:
         del buffer.compute_returns_and_advantage
+
+
+@contextmanager
+def rest_policy(policy: Any, buffer: Any, is_unneeded: Callable[[], bool]) -> Iterator[None]:
+    """Skip the policy's next pass whenever, after a row is added, `is_unneeded` says so.
+
+    No callback runs between the two, so nobody else can get the stale answer.
+    """
+
+    def add(*row: Any, **named: Any) -> None:
+        type(buffer).add(buffer, *row, **named)
+        if buffer.full or not is_unneeded():
+            return
+        _, actions, _, _, values, log_probabilities = row
+        actions = torch.from_numpy(actions.reshape(-1, *policy.action_space.shape))
+
+        def answer_once(*_: Any, **__: Any) -> Any:
+            del policy.forward
+            return actions, values, log_probabilities
+
+        policy.forward = answer_once
+
+    buffer.add = add
+    try:
+        yield
+    finally:
+        del buffer.add
+        vars(policy).pop("forward", None)
 
 
 def _compute_returns(

@@ -74,6 +74,35 @@ def test_an_on_policy_algorithm_trains_only_on_its_own_actions(algorithm):
         np.testing.assert_allclose(now.detach().cpu(), batch.old_log_prob.cpu(), atol=1e-6)
 
 
+def test_the_policy_rests_only_where_no_update_needs_its_answer():
+    class Bursts(agents.Explorer):
+        def act(self, situations):
+            return [
+                1 if now.first or now.observation[0] % 0.01 < 0.007 else None for now in situations
+            ]
+
+        def update(self, transitions):
+            return [False] * len(transitions)
+
+    class Check(BaseCallback):
+        def _on_step(self):
+            observation = self.locals["obs_tensor"]
+            value = self.model.policy(observation)[1]
+            assert value == self.model.policy.predict_values(observation)
+            rows.append(
+                (self.locals["infos"][0]["by_explorer"], bool(self.locals["values"] == value))
+            )
+            return True
+
+    rows = []
+    with_explorer(PPO, Bursts())("MlpPolicy", "CartPole-v1", n_steps=256, seed=0).learn(
+        256, Check()
+    )
+    is_led, is_fresh = np.array(rows, bool).T
+    np.testing.assert_array_equal(is_fresh[1:], ~(is_led[1:] & is_led[:-1]))
+    assert 20 < is_fresh.sum() < 236
+
+
 def test_an_off_policy_buffer_holds_what_happened():
     env = Tape(gym.make("KeysDoors-3-v0"))
     model = with_explorer(DQN, "smtw")("MlpPolicy", env, buffer_size=300, seed=0).learn(200)

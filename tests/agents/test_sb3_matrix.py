@@ -124,6 +124,14 @@ def build(algorithm, plug):
     return kind(policy, env, seed=0, device="cpu", policy_kwargs=small, **settings)
 
 
+def without_tensors(tree):
+    if isinstance(tree, dict):
+        return {key: without_tensors(part) for key, part in tree.items()}
+    if isinstance(tree, list | tuple):
+        return [without_tensors(part) for part in tree]
+    return tree.numpy() if isinstance(tree, torch.Tensor) else tree
+
+
 def learned(model):
     if hasattr(model, "plug_ins"):
         plug_ins = model.plug_ins
@@ -132,7 +140,7 @@ def learned(model):
     else:
         (plug_ins,) = model.env.get_attr("plug_ins")
     weights = torch.nn.utils.parameters_to_vector(model.policy.parameters())
-    return weights.detach().numpy(), [plug_in.as_tree() for plug_in in plug_ins]
+    return weights.detach().numpy(), [without_tensors(one.as_tree()) for one in plug_ins]
 
 
 @pytest.mark.parametrize(("algorithm", "plug", "word"), list(cells()))
@@ -146,6 +154,7 @@ def test_a_cell_works_or_is_refused_by_name(algorithm, plug, word, tmp_path):
     save_checkpoint(model, tmp_path / "run")
     load_checkpoint(resumed, tmp_path / "run")
     np.testing.assert_equal(learned(resumed), learned(model))
-    assert resumed.learn(256, reset_num_timesteps=False).num_timesteps == 320
+    more = 576 if hasattr(model, "explorer") else 128  # an explorer's turn can last 500 steps
+    assert resumed.learn(more, reset_num_timesteps=False).num_timesteps == 64 + more
     after, before = learned(resumed)[0], learned(model)[0]
     assert np.isfinite(after).all() and (after != before).any()

@@ -30,7 +30,7 @@ class NGUBonus(NetworkBonus):
     Example:
         >>> env = agents.BonusWrapper(gym.make("CartPole-v1"), agents.NGUBonus())
         >>> _ = env.reset(seed=0)
-        >>> sum(env.step(action)[4]["bonus"] for action in (0, 0, 1)) > 0
+        >>> sum(env.step(action)[4]["bonus"] for action in (0, 1) * 5) > 0
         True
     """
 

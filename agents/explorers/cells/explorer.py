@@ -184,12 +184,11 @@ class CellExplorer(SharingExplorer):
         return {"places": features[:, axes], "axes": axes, "S": self._graph.values[nodes]}
 
     def state_dict(self) -> dict[str, Any]:
-        arrays = {n: a for n, a in self._graph._asdict().items() if isinstance(a, np.ndarray)}
         return super().state_dict() | {
             "partition": self._partition.state_dict(),
             "history": self._history.state_dict(),
             "cells": np.array(list(self._cells), np.int64),
-            "graph": arrays,
+            "graph": graph.learned_arrays(self._graph, len(self._cells)),
             "effects": self._effects,
             "courses": {slot: asdict(course) for slot, course in self._courses.items()},
             "schedule": [self._fit_at, self._sweep_credit],

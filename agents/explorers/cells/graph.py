@@ -17,6 +17,7 @@ LINKS = 6  # the commonest next nodes that are kept for each pair
 UNSEEN = 0.1  # the worth of a pair whose unseen reward would stay so, as a share
 PATIENCE = 8  # times as many tries for a reward that has only ever ended an episode unseen
 ENDED, STUCK = -1, -2  # in place of a next node
+_GROWING = ("targets", "counts", "tries", "rewards", "remoteness", "values")
 
 
 class Graph(NamedTuple):
@@ -48,10 +49,16 @@ def new_graph(cells: int, monitor_states: int, env_items: int, monitor_items: in
 
 def enlarged(graph: Graph) -> Graph:
     """With room for twice the cells."""
-    names = ("targets", "counts", "tries", "rewards", "remoteness", "values")
-    arrays = {name: getattr(graph, name) for name in names}
+    arrays = {name: getattr(graph, name) for name in _GROWING}
     larger: Any = {name: np.concatenate([a, np.zeros_like(a)]) for name, a in arrays.items()}
     return graph._replace(**larger)
+
+
+def learned_arrays(graph: Graph, cells: int) -> dict[str, np.ndarray]:
+    """Its arrays, without the room that is kept for cells to come."""
+    room, arrays = len(graph.rewards), {name: getattr(graph, name) for name in _GROWING}
+    used = {name: array[: len(array) // room * cells] for name, array in arrays.items()}
+    return used | {"visibility": graph.visibility}
 
 
 @kernel
