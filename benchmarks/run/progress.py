@@ -27,7 +27,7 @@ class SweepProgress:
             "remaining",
             bars.TimeRemainingColumn(),
             console=self._console,
-            disable=not shows_bar,
+            disable=not (shows_bar and total),
             speed_estimate_period=_SECONDS_TO_ESTIMATE_FROM,
         )
         self._task = self._bar.add_task("", total=total)
