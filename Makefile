@@ -1,17 +1,19 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+INSTALLED_FOR_DEMO := .venv/.installed-for-demo
 
 .PHONY: install demo test lint test-bounds test-oldest reference images
 
 install: $(INSTALLED)
 
-$(INSTALLED): setup.cfg constraints.txt
+$(INSTALLED): EXTRAS := [dev]
+$(INSTALLED) $(INSTALLED_FOR_DEMO): setup.cfg constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev]"
-	touch $@
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".$(EXTRAS)"
+	touch $@ $(INSTALLED_FOR_DEMO)
 
-demo: install
+demo: $(INSTALLED_FOR_DEMO)
 	$(BIN)/explore-gym demo
 
 test: install
