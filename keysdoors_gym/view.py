@@ -1,6 +1,7 @@
 """The agent-centred view, in which the same errand looks the same anywhere on the grid."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from keysdoors_gym.rules import AGENT
 
@@ -24,3 +25,17 @@ def egocentric_view(picture: np.ndarray) -> np.ndarray:
     grid[...] = picture
     grid[:, :, AGENT] = 1
     return view
+
+
+def _egocentric_views(pictures: np.ndarray) -> np.ndarray:
+    count, size = pictures.shape[:2]
+    rows, columns = np.divmod(pictures[..., AGENT].reshape(count, -1).argmax(axis=1), size)
+    views = np.zeros((count, 2 * size - 1, 2 * size - 1, 3), np.float32)
+    grids = sliding_window_view(views, (1, size, size, 3), writeable=True)[:, :, :, 0, 0]
+    inside = pictures.astype(np.float32)
+    inside[..., AGENT] = 1
+    grids[np.arange(count), size - 1 - rows, size - 1 - columns] = inside
+    return views
+
+
+egocentric_view.of_batch = _egocentric_views  # type: ignore[attr-defined]

@@ -1,11 +1,13 @@
 """The batched core that every bonus is."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from agents.bonuses.count_table import CountTable
 from agents.bonuses.registry import BONUSES
 from agents.bonuses.scaling import Scaler
 from agents.core.env_spec import EnvSpec
@@ -60,6 +62,10 @@ class Bonus(PlugIn):
     def follow(self, transitions: Transitions) -> None:
         """Extend each env's history. Called even while frozen."""
 
+    def as_table(self) -> CountTable | None:
+        """Counts from which an agent's fused loop can pay just what this bonus would, if any."""
+        return None
+
     def __call__(self, transitions: Sequence[Transition], frozen: bool = False) -> np.ndarray:
         batch = Transitions.of(transitions)
         computed = self.compute(batch)
@@ -67,7 +73,7 @@ class Bonus(PlugIn):
             computed = computed.detach().cpu().tolist()
         listed = computed if isinstance(computed, np.ndarray) else [float(one) for one in computed]
         bonuses = np.array(listed, float).reshape(-1)
-        if len(bonuses) != len(batch) or not np.isfinite(bonuses.sum()):
+        if len(bonuses) != len(batch) or not math.isfinite(bonuses.sum()):
             raise ValueError(
                 f"{type(self).__name__}.compute must return a finite number for each of "
                 f"{len(batch)} transitions, not {bonuses}"

@@ -1,5 +1,6 @@
 """The count bonus of Strehl and Littman (2008), as used in Show me the Way."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -7,12 +8,14 @@ from typing import Any
 import numpy as np
 
 from agents.bonuses.base import Bonus, Schedule
+from agents.bonuses.count_table import CountTable, add_visits, bonus_of, pay_in_turn
 from agents.core import checks
 from agents.core.observations import is_continuous, key_of
 from agents.core.transitions import Transitions
 
 _SHARED = -1  # the slot of the counts that span episodes and envs
 _NO_ACTION = -1
+_MOST_IN_AN_ARRAY = 2**22  # with more pairs than this, only those met take memory
 
 
 class CountBonus(Bonus):
@@ -48,11 +51,15 @@ class CountBonus(Bonus):
         self._state_fn = state_fn
         self._tables: dict[int, Counter[tuple[int, int]]] = {}
         self._keyed: tuple[Any, list[tuple[int, int]]] = None, []  # a batch, and its keys
+        self._array: np.ndarray | None = None  # in place of the tables, for numbered states
 
     @property
     def counts(self) -> Counter[tuple[int, int]]:
         """Visits by (state, action); the action is -1 when counting states."""
-        return sum(self._tables.values(), Counter())
+        total: Counter[tuple[int, int]] = Counter()
+        for _, key, action, count in self._rows().tolist():
+            total[key, action] += count
+        return total
 
     def setup(self) -> None:
         if self._by_action:
@@ -63,9 +70,22 @@ class CountBonus(Bonus):
                 f"CountBonus cannot count the real-valued observations of {space}. Pass state_fn= "
                 "to discretise them, or use HashBonus."
             )
+        shape = self.layout.n_states, self.layout.n_actions if self._by_action else 1
+        if 0 < math.prod(shape) <= _MOST_IN_AN_ARRAY and not (self._episodic or self._state_fn):
+            self._array = np.zeros(shape, np.int64)
+
+    def as_table(self) -> CountTable | None:
+        is_changed = type(self) is not CountBonus or {"compute", "update"} & vars(self).keys()
+        if self._array is None or is_changed or self.frozen or self.decay or self._scaler:
+            return None
+        return CountTable(self._array, self._by_action)
 
     def compute(self, transitions: Transitions) -> np.ndarray:
         batch, counts = Transitions.of(transitions), []
+        if self._array is not None:
+            bonuses = np.empty(len(batch))
+            pay_in_turn(self._array, *self._places(batch), bonuses)
+            return bonuses
         if self._episodic:
             for step, key in zip(batch, self._keys(batch), strict=True):
                 counts.append(1 if step.first else self._table(step.slot).get(key, 0) + 1)
@@ -75,10 +95,12 @@ class CountBonus(Bonus):
             for key in self._keys(batch):
                 latest[key] = count = (latest.get(key) or table.get(key, 0)) + 1
                 counts.append(count)
-        return np.array([count**-0.5 for count in counts])
+        return np.array([bonus_of(count) for count in counts])
 
     def update(self, transitions: Transitions) -> None:
-        if not self._episodic:
+        if self._array is not None:
+            add_visits(self._array, *self._places(Transitions.of(transitions)), 1)
+        elif not self._episodic:
             self._table(_SHARED).update(self._keys(Transitions.of(transitions)))
 
     def follow(self, transitions: Transitions) -> None:
@@ -94,6 +116,11 @@ class CountBonus(Bonus):
             self._tables[slot] = Counter()
         return self._tables[slot]
 
+    def _places(self, batch: Transitions) -> tuple[np.ndarray, np.ndarray]:
+        if self._by_action:
+            return batch.indices("states"), batch.indices("actions")
+        return batch.indices("next_states"), np.zeros(len(batch), np.int64)
+
     def _keys(self, batch: Transitions) -> list[tuple[int, int]]:
         if self._keyed[0] is not batch:
             if self._by_action:
@@ -108,11 +135,28 @@ class CountBonus(Bonus):
             self._keyed = batch, list(zip(states, actions, strict=True))
         return self._keyed[1]
 
+    def _rows(self) -> np.ndarray:
+        """Each is a slot, a state or its key, an action and a count."""
+        if self._array is None:
+            tables = self._tables.items()
+            rows = [(slot, *key, count) for slot, table in tables for key, count in table.items()]
+            return np.array(rows, np.int64).reshape(-1, 4)
+        states, columns = np.nonzero(self._array)
+        actions = columns if self._by_action else _NO_ACTION
+        counts = self._array[states, columns]
+        return np.column_stack(np.broadcast_arrays(_SHARED, states, actions, counts))
+
     def state_dict(self) -> dict[str, Any]:
-        rows = [(slot, *key, n) for slot, table in self._tables.items() for key, n in table.items()]
-        return {"counts": np.array(rows, np.int64).reshape(-1, 4)}
+        return {"counts": self._rows()}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         self._tables = {}
+        if self._array is not None:
+            self._array[:] = 0
         for slot, key, action, count in state["counts"].tolist():
-            self._table(slot)[key, action] = checks.whole("a count", count, 1)
+            checks.whole("a count", count, 1)
+            if self._array is None:
+                self._table(slot)[key, action] = count
+            elif slot == _SHARED and (action != _NO_ACTION) == self._by_action:
+                row = checks.whole("a counted state", key, 0, len(self._array) - 1)
+                self._array[row, max(action, 0)] = count

@@ -1,5 +1,6 @@
 """A bonus on a Gymnasium vector env."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -62,16 +63,21 @@ class VectorBonusWrapper(VectorWrapper):
 
     def step(self, actions: Any) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
         observations, rewards, terminated, truncated, infos = self.env.step(actions)
+        rewards = np.array(rewards, float)
         batch, stepped, parts = self._tracker.step(
             actions, observations, rewards, terminated, truncated, infos
         )
-        bonuses = np.zeros(self.num_envs)  # a filler step, which only resets, earns nothing
-        if len(batch):
-            bonuses[stepped] = self.bonus(batch, self.frozen)
-        rewards = np.where(np.isnan(rewards), parts.sum(axis=0), rewards) * stepped
-        shaped, entries = self._shaper.shape(rewards, parts * stepped, bonuses)
+        if len(batch) == self.num_envs:
+            bonuses = self.bonus(batch, self.frozen)
+        else:  # a filler step, which only resets, earns nothing
+            bonuses, fillers = np.zeros(self.num_envs), (~stepped).nonzero()[0]
+            bonuses[stepped] = self.bonus(batch, self.frozen) if len(batch) else ()
+            rewards[fillers] = parts[:, fillers] = 0
+        if math.isnan(rewards.sum()):
+            rewards = np.where(np.isnan(rewards), parts.sum(axis=0), rewards)
+        shaped, entries = self._shaper.shape(rewards, parts, bonuses)
 
-        infos = infos | _masked(entries, np.ones(self.num_envs, bool))
+        infos = infos | entries | _masks(entries, np.ones(self.num_envs, bool))
         if self._mode is AutoresetMode.SAME_STEP and "final_info" in infos:
             infos["final_info"] = infos["final_info"] | _masked(entries, terminated | truncated)
         return observations, shaped, terminated, truncated, infos
@@ -80,4 +86,8 @@ class VectorBonusWrapper(VectorWrapper):
 def _masked(entries: dict[str, np.ndarray], present: np.ndarray) -> dict[str, Any]:
     """As Gymnasium batches infos."""
     values = {key: (array.T * present).T for key, array in entries.items()}
-    return values | {f"_{key}": present for key in entries}
+    return values | _masks(entries, present)
+
+
+def _masks(entries: dict[str, np.ndarray], present: np.ndarray) -> dict[str, np.ndarray]:
+    return {f"_{key}": present for key in entries}

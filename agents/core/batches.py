@@ -62,6 +62,8 @@ def rows_of(batch: Any, size: int = 0) -> list[Any]:
 
 def own_batch(space: gym.Space, batch: Any) -> Any:
     """A copy of a vector env's batch, in which text and the like come as tuples."""
+    if isinstance(batch, np.ndarray):
+        return batch.copy()
     if isinstance(space, spaces.Dict):
         return {name: own_batch(part, batch[name]) for name, part in space.items()}
     if isinstance(space, spaces.Tuple):

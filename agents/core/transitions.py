@@ -77,8 +77,13 @@ class _Column:
     def __get__(self, batch: Any, owner: type | None = None) -> Any:
         if batch is None:
             return self
-        values = [getattr(step, self.field) for step in batch._rows]
-        column = vars(batch)[self.name] = None if values and values[0] is None else stack(values)
+        if "_whole" in vars(batch):
+            whole, rows = batch._whole
+            column = take(getattr(whole, self.name), rows)
+        else:
+            values = [getattr(step, self.field) for step in batch._rows]
+            column = None if values and values[0] is None else stack(values)
+        vars(batch)[self.name] = column
         return column
 
 
@@ -146,13 +151,21 @@ class Transitions(Sequence[Transition]):
             return [getattr(step, field) for step in self._rows]
         return rows_of(getattr(self, name), self._size)
 
+    def indices(self, name: str) -> np.ndarray:
+        """One of the arrays as 64-bit integers, for compiled code."""
+        is_listed = "_rows" in vars(self)
+        return np.asarray(self.listed(name) if is_listed else getattr(self, name), np.int64)
+
     def where(self, chosen: np.ndarray) -> "Transitions":
         """The steps at which a boolean array is true."""
-        if chosen.all():
+        (rows,) = chosen.nonzero()
+        if len(rows) == self._size:
             return self
         if "_rows" in vars(self):
             return Transitions(step for step, keep in zip(self, chosen, strict=True) if keep)
-        return self.from_arrays(**{name: take(getattr(self, name), chosen) for name in _COLUMNS})
+        part = Transitions.__new__(Transitions)
+        vars(part).update(_whole=(self, rows), _size=len(rows))
+        return part
 
     def __len__(self) -> int:
         return self._size

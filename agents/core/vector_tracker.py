@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from gymnasium.vector import AutoresetMode
 
-from agents.core.batches import own_batch, put, stack, take
+from agents.core.batches import own_batch, put, snapshot, stack, take
 from agents.core.env_spec import EnvSpec
 from agents.core.layers import info_of
 from agents.core.rewards import ROUNDING, Ledger, ended_by_monitor, is_success, stated_parts
@@ -19,7 +19,7 @@ class VectorTracker:
         self._ledger = Ledger()
         self._observations: Any = None
         self._states: Any = None
-        self._first = np.ones(len(slots), bool)
+        self._first = self._everyone = np.ones(len(slots), bool)
         self._ended = np.zeros(len(slots), bool)
 
     def reset(self, observations: Any, infos: Mapping[str, Any], chosen: np.ndarray) -> None:
@@ -27,8 +27,9 @@ class VectorTracker:
             self._observations, self._states = self._read(observations, infos, chosen)
         else:
             fresh = self._read(observations, infos, chosen)
-            for own, new in zip((self._observations, self._states), fresh, strict=True):
-                put(own, chosen, take(new, chosen))
+            # Copies, because the last batch holds the old ones.
+            self._observations, self._states = own = snapshot((self._observations, self._states))
+            put(own, chosen, take(fresh, chosen))
         self._first, self._ended = self._first | chosen, self._ended & ~chosen
 
     def step(
@@ -41,12 +42,13 @@ class VectorTracker:
         infos: Mapping[str, Any],
     ) -> tuple[Transitions, np.ndarray, np.ndarray]:
         """The steps really taken; which envs took them; and each reward's three parts."""
-        spec, ended, everyone = self._spec, terminated | truncated, np.ones_like(self._first)
-        stepped = ~self._ended if self._mode is AutoresetMode.NEXT_STEP else everyone
-        now = self._read(observations, infos, everyone)
-        reached = take(now, everyone)  # a copy, since a later reset writes over `now`
-        parts, observed, by_monitor = self._feedback(rewards, infos, stepped & ~self._finals(ended))
-        for env in np.flatnonzero(self._finals(ended)).tolist():
+        spec, ended, finals = self._spec, terminated | truncated, ~self._everyone
+        stepped = ~self._ended if self._mode is AutoresetMode.NEXT_STEP else self._everyone
+        now = reached = self._read(observations, infos, self._everyone)
+        if self._mode is AutoresetMode.SAME_STEP:  # last steps are in `final_obs` and `final_info`
+            finals, reached = ended, snapshot(now)
+        parts, observed, by_monitor = self._feedback(rewards, infos, stepped & ~finals)
+        for env in finals.nonzero()[0].tolist():
             info, final = info_of(infos["final_info"], env), infos["final_obs"][env]
             state = spec.state(final, info)
             put(
@@ -58,45 +60,43 @@ class VectorTracker:
             parts[:, env], observed[env] = (last.env_reward, *last[2:]), last.observed
             by_monitor[env] = ended_by_monitor(info)
 
-        seen = parts[0] * observed
+        seen, actions = parts[0] * observed, own_batch(spec.action_space, actions)
         batch = Transitions.from_arrays(
             slots=self._slots,
             observations=self._observations,
             states=self._states,
-            actions=own_batch(spec.action_space, actions) - spec.first_action
-            if spec.n_actions
-            else own_batch(spec.action_space, actions),
+            actions=actions - spec.first_action if spec.first_action else actions,
             rewards=seen,
             observed=observed,
             monitor_rewards=parts[1],
             next_observations=reached[0],
             next_states=reached[1],
-            terminated=np.array(terminated),
-            truncated=np.array(truncated),
+            terminated=terminated.copy(),
+            truncated=truncated.copy(),
             first=self._first,
             final=terminated & ~by_monitor,
             successes=is_success(terminated, seen, by_monitor),
         )
         self._observations, self._states = now
-        self._first, self._ended = ~stepped | self._finals(ended), ended
+        self._first, self._ended = ~stepped | finals, ended
         return batch.where(stepped), stepped, parts
-
-    def _finals(self, ended: np.ndarray) -> np.ndarray:
-        """The envs whose last step is in `final_obs` and `final_info`."""
-        return ended & (self._mode is AutoresetMode.SAME_STEP)
 
     def _feedback(
         self, rewards: np.ndarray, infos: Mapping[str, Any], wanted: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        parts, count = np.zeros((3, len(rewards))), len(rewards)
+        parts = np.empty((3, len(rewards)))
         parts[0], parts[1], parts[2] = stated_parts(infos) or (rewards, 0.0, 0.0)
-        observed = np.ones(count, bool) & infos.get("reward_observed", True)
+        observed = np.array(infos.get("reward_observed", self._everyone), bool)
         # Rewards that are as stated need no bookkeeping, and are nearly always all of them.
-        is_as_stated = np.abs(rewards - parts.sum(axis=0)) <= ROUNDING * np.abs(rewards)
-        for env in np.flatnonzero(wanted & ~is_as_stated).tolist():
+        stated = parts[0] + parts[1] + parts[2]
+        differing = (wanted & (rewards != stated)).nonzero()[0]
+        if len(differing):
+            paid = rewards[differing]
+            differing = differing[~(np.abs(paid - stated[differing]) <= ROUNDING * np.abs(paid))]
+        for env in differing.tolist():
             read = self._ledger.read(rewards[env], info_of(infos, env))
             parts[:, env], observed[env] = (read.env_reward, *read[2:]), read.observed
-        return parts, observed, np.zeros(count, bool) | ended_by_monitor(infos)
+        return parts, observed, self._everyone & ended_by_monitor(infos)
 
     def _read(self, observations: Any, infos: Mapping[str, Any], wanted: np.ndarray) -> Any:
         """The observations and checked states. Those of envs not `wanted` mean nothing."""
@@ -106,11 +106,11 @@ class VectorTracker:
         is_shown = spec.states_from != "info"
         given = np.asarray(observations if is_shown else infos.get("state", -np.ones(len(wanted))))
         states = given - spec.first_state if is_shown else given.copy()
-        is_bad = wanted & (
-            (states < 0) | (states >= spec.n_states) | (given.dtype.kind not in "iu")
-        )
-        for env in np.flatnonzero(is_bad)[:1]:
-            spec.state(given[env], {"state": given[env]})  # raises
+        is_whole = given.dtype.kind in "iu"
+        if not is_whole or states.astype(np.uint64).max() >= spec.n_states:  # a negative is huge
+            is_bad = wanted & ((states < 0) | (states >= spec.n_states) | (not is_whole))
+            for env in np.flatnonzero(is_bad)[:1]:
+                spec.state(given[env], {"state": given[env]})  # raises
         if not spec.shows_pictures:
             return own_batch(spec.observation_space, observations), states
         like = int(wanted.argmax())

@@ -1,7 +1,6 @@
 """A trained Show me the Way network as a bonus, or as a guide."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,26 +9,19 @@ from gymnasium import spaces
 
 from agents.bonuses.base import Bonus, Schedule
 from agents.core import checks, storage
-from agents.core.copies import OwnsArrays
 from agents.core.env_spec import EnvSpec
 from agents.core.indices import env_part
-from agents.core.observations import array_shape, as_array, in_order_of, require_arrays
+from agents.core.observations import array_shape, as_array, as_arrays, in_order_of, require_arrays
 from agents.core.stored_spaces import space_from_tree
 from agents.core.transitions import Transition, Transitions
 from agents.smtw.architecture import Architecture
+from agents.smtw.histories import Histories
 from agents.smtw.inference import Inference
 from agents.smtw.transforms import AgentCentred
 
 PRETRAINED = Path(__file__).parent / "pretrained"
 _FOR_ANY_AGENT = "keysdoors-{size}-recovering"
-
-
-@dataclass
-class _History(OwnsArrays):
-    memory: np.ndarray
-    previous_action: int = -1
-    just_won: bool = False
-    rated: tuple[Any, np.ndarray, np.ndarray] | None = None  # observation, values, next memory
+_FEWEST_AT_ONCE = 32  # envs, below which products of matrices save nothing
 
 
 class SmtWBonus(Bonus):
@@ -67,7 +59,9 @@ class SmtWBonus(Bonus):
         self.settings.pop("transform", None)  # the model names it
         self._transform, self._encoder = transform, encoder
         self._episodic = None if episodic is None else checks.flag("episodic", episodic)
-        self._histories: dict[int, _History] = {}
+        # What was last rated, by slot or as a whole batch; its values; and the next memory.
+        self._rated: dict[int, tuple[Any, np.ndarray, np.ndarray]] = {}
+        self._rated_batch: tuple[Transitions, np.ndarray, np.ndarray] | None = None
         self._origin = "the bonus"
         self.model: Mapping[str, Any] = {}
         if model is not None:
@@ -77,6 +71,7 @@ class SmtWBonus(Bonus):
         self.model = self.settings["model"] = model
         architecture = Architecture(**model["architecture"])
         self._network = Inference(architecture, model["weights"], self._encoder)
+        self._histories = Histories(self._network.blank_memory())
         self._shape = tuple(model["observation_shape"])
         if self._episodic is None:
             self._episodic = bool(model.get("episodic"))
@@ -140,58 +135,88 @@ class SmtWBonus(Bonus):
             slot: Which env's history.
             observation: What that env now shows.
         """
-        history = self._history(slot)
-        seen = self.layout.env_observation(observation) if self._sees_env_part else observation
-        inputs = as_array(self._space, seen)
+        self._histories.reach(slot)
+        inputs = as_array(self._space, self._seen(observation))
         if self._transform is not None:
             inputs = np.asarray(self._transform(inputs))
-        values, memory = self._network.step(
-            inputs, history.previous_action, history.just_won, history.memory
-        )
+        action, won, memory = self._histories[slot]
+        values, memory = self._network.step(inputs, int(action), bool(won), memory)
         if self._actions_each > 1:
             values = values.repeat(self._actions_each)
-        history.rated = observation, values, memory
+        self._rated[slot] = observation, values, memory
         return values
 
-    def compute(self, transitions: Transitions) -> list[float]:
-        return [self._rated(step)[1].item(step.action) for step in transitions]
+    def _seen(self, observation: Any) -> Any:
+        return self.layout.env_observation(observation) if self._sees_env_part else observation
+
+    def compute(self, transitions: Transitions) -> Any:
+        batch = Transitions.of(transitions)
+        if (rated := self._rate_batch(batch)) is None:
+            return [self._rate(step)[0].item(step.action) for step in batch]
+        return rated[0][np.arange(len(batch)), env_part(batch.actions, self._actions_each)]
 
     def follow(self, transitions: Transitions) -> None:
-        for step in transitions:
-            action = env_part(step.action, self._actions_each)
-            self._histories[step.slot] = _History(self._rated(step)[2], action, step.success)
-            if self._episodic and (step.terminated or step.truncated):
-                self.restart(step.slot)
+        batch = Transitions.of(transitions)
+        if (rated := self._rate_batch(batch)) is None:
+            for step in batch:
+                action = env_part(step.action, self._actions_each)
+                self._histories[step.slot] = action, step.success, self._rate(step)[1]
+                del self._rated[step.slot]
+                if self._episodic and (step.terminated or step.truncated):
+                    self.restart(step.slot)
+        else:
+            actions = env_part(batch.actions, self._actions_each)
+            self._histories[batch.slots] = actions, batch.successes, rated[1]
+            if self._episodic:
+                self._histories.clear(batch.slots[batch.terminated | batch.truncated])
+            self._rated = {}
+        self._rated_batch = None
 
     def restart(self, slot: int) -> None:
-        self._histories.pop(slot, None)
+        if self.model:
+            self._forget_ratings(slot)
+            self._histories.clear(slot)
 
     def copy_history(self, source: int, target: int) -> None:
         """Give slot `target` the history of slot `source`."""
-        self._histories[target] = replace(self._history(source), rated=None)
+        self._histories.reach(source)
+        self._forget_ratings(target)
+        self._histories[target] = self._histories[source]
 
-    def _history(self, slot: int) -> _History:
-        if slot not in self._histories:
-            self._histories[slot] = _History(self._network.blank_memory())
-        return self._histories[slot]
+    def _forget_ratings(self, slot: int) -> None:
+        self._histories.reach(slot)
+        self._rated.pop(slot, None)
+        self._rated_batch = None
 
-    def _rated(self, step: Transition) -> tuple[Any, np.ndarray, np.ndarray]:
-        history = self._history(step.slot)
-        if history.rated is None or history.rated[0] is not step.observation:
+    def _rate(self, step: Transition) -> tuple[np.ndarray, np.ndarray]:
+        if step.slot not in self._rated or self._rated[step.slot][0] is not step.observation:
             self.action_values(step.slot, step.observation)
-        assert history.rated is not None
-        return history.rated
+        return self._rated[step.slot][1:]
+
+    def _rate_batch(self, batch: Transitions) -> tuple[np.ndarray, np.ndarray] | None:
+        """A step of many different envs at once, or None where they must go one by one."""
+        if len(batch) < _FEWEST_AT_ONCE or not self._network.takes_batches:
+            return None
+        if self._rated_batch is None or self._rated_batch[0] is not batch:
+            if not (np.diff(batch.slots) > 0).all():
+                return None
+            self._histories.reach(batch.slots[-1])
+            inputs = as_arrays(self._space, self._seen(batch.observations))
+            transform: Any = self._transform
+            # A decorator copies the attribute, though it may change the function.
+            if hasattr(transform, "of_batch") and not hasattr(transform, "__wrapped__"):
+                inputs = transform.of_batch(inputs)
+            elif transform is not None:
+                inputs = np.array([transform(one) for one in inputs])
+            self._rated_batch = batch, *self._network.steps(inputs, *self._histories[batch.slots])
+        return self._rated_batch[1:]
 
     def state_dict(self) -> dict[str, Any]:
-        each = self._histories.items()
-        return {"histories": [(slot, h.memory, h.previous_action, h.just_won) for slot, h in each]}
+        return {"histories": self._histories.as_rows() if self.model else []}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        blank = self._network.blank_memory()
-        self._histories = {
-            slot: _History(storage.same_shape("a memory", memory, blank), int(action), bool(won))
-            for slot, memory, action, won in state["histories"]
-        }
+        self._histories.load_rows(state["histories"])
+        self._rated, self._rated_batch = {}, None
 
 
 def pretrained_names() -> list[str]:

@@ -1,4 +1,4 @@
-"""One step of a trained network, without torch."""
+"""Steps of a trained network, without torch."""
 
 import copy
 from collections.abc import Callable, Mapping
@@ -75,9 +75,41 @@ class Inference(OwnsArrays):
         values, memory = np.empty(shape.n_actions, np.float32), memory.copy()
         if not _step(*self._layers, inputs.ravel(), previous_action, just_won, memory, values):
             raise ValueError("the observation holds NaN or infinity; fill it in with np.nan_to_num")
-        if shape.floor is not None:
-            values = shape.floor * (1 - np.exp(values - values.max()))
-        return values, memory
+        return self._floored(values), memory
+
+    @property
+    def takes_batches(self) -> bool:
+        return self._prepare is None and self.architecture.output_per_action
+
+    def steps(
+        self, inputs: np.ndarray, previous: np.ndarray, just_won: np.ndarray, memories: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """`step` for a batch, by products of matrices. The two agree to within rounding."""
+        shape, layers = self.architecture, self._layers
+        if inputs.shape[1:] != shape.input_shape:
+            raise ValueError(f"the network takes shape {shape.input_shape}, not {inputs.shape[1:]}")
+        features = require_finite(np.asarray(inputs, np.float32)).reshape(len(inputs), -1)
+        if len(layers.encoder):
+            features = np.maximum(features @ layers.encoder[:-1] + layers.encoder[-1], 0)
+        ones = np.ones((len(inputs), 1), np.float32)
+        context = previous[:, None] == np.arange(shape.n_actions), just_won[:, None]
+        gates = np.hstack([features, memories[:, 0], *context * shape.context, ones]) @ layers.lstm
+        enter, keep, new, leave = np.split(gates, 4, axis=1)
+        cell = _sigmoids(keep) * memories[:, 1] + _sigmoids(enter) * np.tanh(new)
+        output = _sigmoids(leave) * np.tanh(cell)
+        hidden = np.hstack([output, ones]) @ layers.hidden
+        np.maximum(hidden, 0, out=hidden)
+        values = hidden @ layers.output[:, :-1].T + layers.output[:, -1]
+        return self._floored(values), np.stack([output, cell], axis=1)
+
+    def _floored(self, values: np.ndarray) -> np.ndarray:
+        if (floor := self.architecture.floor) is None:
+            return values
+        return floor * (1 - np.exp(values - values.max(axis=-1, keepdims=True)))
+
+
+def _sigmoids(gates: np.ndarray) -> np.ndarray:
+    return np.tanh(gates / 2) / 2 + 0.5
 
 
 def _stack(*parts: np.ndarray) -> np.ndarray:

@@ -8,6 +8,7 @@ import gymnasium as gym
 import numpy as np
 
 from agents.bonuses.base import Bonus
+from agents.bonuses.count_table import CountTable, no_counts
 from agents.core import checks, storage
 from agents.core.compiled import call
 from agents.core.copies import OwnsArrays
@@ -129,12 +130,13 @@ class TabularAgent(OwnsArrays):
 
     def _learn(self, remaining: int) -> "TabularAgent":
         self._rollout.resume()
-        is_plain = self._bonus is None and self._rollout.is_plain
+        counts = no_counts() if self._bonus is None else self._bonus.as_table()
+        is_plain = counts is not None and self._rollout.is_plain
         while remaining:
             chunk = min(remaining, _CHUNK)
             self._arrays = self._algorithm.make_room(self._arrays, chunk)
-            if is_plain and not self._is_guided:
-                self._run_fused(chunk)
+            if counts is not None and is_plain and not self._is_guided:
+                self._run_fused(chunk, counts)
                 remaining -= chunk
             else:
                 remaining -= self._run_stepwise(chunk, until_unguided=is_plain)
@@ -145,9 +147,13 @@ class TabularAgent(OwnsArrays):
     def _is_guided(self) -> bool:
         return self._guide is not None and self._guide.is_active
 
-    def _run_fused(self, steps: int) -> None:
-        rollout = self._rollout.for_fused_loop()
+    def _run_fused(self, steps: int, counts: CountTable) -> None:
+        scale = self._options["bonus_scale"]
+        rollout = self._rollout.for_fused_loop(counts, scale, float(self.bonus_paid))
         self._algorithm.kernels.run(self._arrays, rollout, self.env.np_random, steps)
+        self.bonus_paid = rollout.bonus_paid.item()
+        if self._bonus is not None:
+            self._bonus.steps += steps
         self._rollout.place(*rollout.position.tolist())
 
     def _run_stepwise(self, steps: int, until_unguided: bool) -> int:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from agents.bonuses.count_table import CountTable, visit
 from agents.core.compiled import inlined, stop_on_ctrl_c
 from agents.core.rewards import is_success
 from agents.core.tables import EnvTables, pick
@@ -19,6 +20,9 @@ class RolloutState(NamedTuple):
     time_limit: int  # 0 for none
     position: np.ndarray  # the env's state, and the steps taken in its episode
     tally: Tally
+    bonus: CountTable  # with no rows where there is no bonus
+    bonus_scale: float
+    bonus_paid: np.ndarray  # one number
 
 
 @inlined
@@ -47,6 +51,12 @@ def fused_loop(
         elapsed += 1
         observed, next_state = tables.observed[row], tables.next_state[row]
         terminated, truncated = tables.terminated[row], 0 < rollout.time_limit <= elapsed
+
+        if len(rollout.bonus.counts):
+            counted = (state, action) if rollout.bonus.by_action else (next_state, 0)
+            bonus = rollout.bonus_scale * visit(rollout.bonus.counts, counted[0], counted[1])
+            agent.core.bonus[state, action] = bonus
+            rollout.bonus_paid[0] += bonus
 
         seen = env_reward if observed else 0.0
         first = elapsed == 1

@@ -7,6 +7,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.wrappers import TimeLimit
 
+from agents.bonuses.count_table import CountTable
 from agents.core import checks
 from agents.core.copies import OwnsArrays
 from agents.core.env_spec import EnvSpec
@@ -97,7 +98,7 @@ class Rollout(OwnsArrays):
         if isinstance(self.env, Recorder):
             self.env.state = state
 
-    def for_fused_loop(self) -> RolloutState:
+    def for_fused_loop(self, bonus: CountTable, scale: float, paid: float) -> RolloutState:
         if self._tables[0] is not self._base.tables:
             self._tables = self._base.tables, find_tables(self._base)
         tables = self._tables[1]
@@ -107,7 +108,8 @@ class Rollout(OwnsArrays):
         recorders = [layer for layer in layers(self.env) if isinstance(layer, Recorder)]
         tally = recorders[0].tally if recorders else new_tally()
         position = np.array([self.tracker.state, self.elapsed], np.int64)
-        return RolloutState(tables, time_limit(self.env) or 0, position, tally)
+        limit = time_limit(self.env) or 0
+        return RolloutState(tables, limit, position, tally, bonus, float(scale), np.array([paid]))
 
     def as_tree(self) -> Mapping[str, Any] | None:
         if self._left_at is None or not self.is_plain:

@@ -24,6 +24,7 @@ def _training() -> Iterator[Row]:
 _GROUPS = {
     "envs": rates.of_envs,
     "agents": rates.of_agents,
+    "plug-ins": rates.of_bonuses,
     "startup": startup.rows,
     "deep": _deep,
     "explorers": plug_ins.explorers,
@@ -32,7 +33,7 @@ _GROUPS = {
     "training": _training,
     "scale": scale.rows,
 }
-_BY_DEFAULT = ("envs", "agents", "startup", "deep")
+_BY_DEFAULT = ("envs", "agents", "plug-ins", "startup", "deep")
 
 
 def show_speeds(only: Sequence[str] | None = None) -> None:

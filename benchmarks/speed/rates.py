@@ -26,10 +26,11 @@ def random_steps(env_id: str, steps: int) -> Work:
     return work
 
 
-def _random_vector_steps(env_id: str) -> Work:
-    envs: Any = gym.make_vec(env_id, 1024)
+def _random_vector_steps(envs: Any, steps: int = 2_000) -> Work:
     envs.reset(seed=0)
-    batches = np.random.default_rng(0).integers(envs.single_action_space.n, size=(2000, 1024))
+    size = steps, envs.num_envs
+    batches = np.random.default_rng(0).integers(envs.single_action_space.n, size=size)
+    envs.step(batches[0])  # compiles
 
     def work() -> int:
         for actions in batches:
@@ -70,8 +71,24 @@ def of_envs() -> Iterator[Row]:
     for env_id, single, vector in (("KeysDoors-5-v0", 1.5, 50), ("MonMDP/Empty-Button-v0", 2, 150)):
         yield _beside_yardstick(f"{env_id}, gym.make", random_steps(env_id, 100_000), single)
         yield _beside_yardstick(
-            f"{env_id}, gym.make_vec of 1,024", _random_vector_steps(env_id), vector
+            f"{env_id}, gym.make_vec of 1,024",
+            _random_vector_steps(gym.make_vec(env_id, 1024)),
+            vector,
         )
+
+
+def of_bonuses() -> Iterator[Row]:
+    button, keysdoors = "MonMDP/Empty-Button-v0", "KeysDoors-5-v0"
+    counted = agents.VectorBonusWrapper(gym.make_vec(button, 1024), "count")
+    yield _beside_yardstick(
+        "VectorBonusWrapper with counts, 1,024 Empty-Button envs", _random_vector_steps(counted), 60
+    )
+    rated = agents.VectorBonusWrapper(gym.make_vec(keysdoors, 256), "smtw")
+    yield _beside_yardstick(
+        "VectorBonusWrapper with SmtW, 256 KeysDoors-5 envs", _random_vector_steps(rated, 200), 1.5
+    )
+    runs = [(button, 100_000, {"bonus": "count"})] * 20
+    yield _beside_yardstick("q-learning with a count bonus", _learning("q-learning", runs), 50)
 
 
 def of_agents() -> Iterator[Row]:
@@ -86,7 +103,7 @@ def of_agents() -> Iterator[Row]:
         "directed on Empty-LevelUp", _learning("directed", [(level_up, 100_000, {})]), 2
     )
     yield _beside_yardstick(
-        "directed over the 56 pairs", _learning("directed", _runs_of("neurips", "directed")), 2, 3
+        "directed over the 56 pairs", _learning("directed", _runs_of("neurips", "directed")), 18, 3
     )
     yield _beside_yardstick(
         "planner over the 48 pairs", _learning("planner", _runs_of("record", "planner")), 3, 3

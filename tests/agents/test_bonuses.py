@@ -181,6 +181,7 @@ def test_a_function_must_be_given_again(tmp_path):
         "episodic": False,
         "state_fn": round,
         "decay": None,
+        "scaling": "none",
     }
 
 
@@ -235,3 +236,33 @@ def test_a_tabular_agent_takes_a_bonus_either_way(tmp_path):
     )
     np.testing.assert_array_equal(resumed.q_values, wrapped.q_values)
     assert wrapped.q_values.max() > 2
+
+
+@pytest.mark.parametrize("per", ["state-action", "state"])
+@pytest.mark.parametrize("name", ["q-learning", "directed", "r-max", "planner"])
+def test_counts_in_the_fused_loop_pay_as_they_do_step_by_step(name, per):
+    def learn(wrap):
+        env, bonus = wrap(gym.make("MonMDP/RiverSwim-Button-v0")), CountBonus(per)
+        agent = agents.make_agent(name, env, bonus=bonus, bonus_scale=0.3).learn(700).learn(300)
+        return agent.q_values.tolist(), agent.bonus_paid, bonus.counts, bonus.steps
+
+    assert learn(lambda env: env) == learn(gym.Wrapper)
+
+
+def test_counts_in_an_array_are_those_in_a_table():
+    def pay(**settings):
+        bonus = CountBonus(**settings)
+        envs = agents.VectorBonusWrapper(gym.make_vec("MonMDP/Loop-Ask-v0", 64), bonus)
+        envs.reset(seed=0)
+        moves = np.random.default_rng(0).integers(10, size=(100, 64))
+        return [envs.step(actions)[1].tolist() for actions in moves], sorted(bonus.counts.values())
+
+    assert pay() == pay(state_fn=int)
+
+
+def test_a_count_of_an_unknown_state_is_refused_and_changes_nothing():
+    bonus = agents.BonusWrapper(gym.make("MonMDP/Loop-Full-v0"), "count").bonus
+    step = agents.Transition(0, 7, 7, 4, 1.0, True, 0.0, 7, 7, True, False, False)
+    with pytest.raises(ValueError, match="not one of the env's"):
+        bonus([step, step._replace(state=9)])
+    assert not bonus.counts

@@ -7,6 +7,7 @@ import pytest
 
 import agents
 from agents.tabular.core import uniform
+from agents.tabular.models.s_functions import s_function
 from tests.helpers import NEURIPS_AGENTS, ROOT, Tape, pair, python
 
 GAMMA, STEPS = 0.99, 1500
@@ -71,8 +72,10 @@ def test_the_neurips_rules(name, settings):
     np.testing.assert_allclose(agent.q_values, q, atol=1e-9)
     if name == "directed":
         learned = agent._arrays.s
-        np.testing.assert_allclose(learned.values[..., :90], s, rtol=1e-4, atol=1e-6)
-        np.testing.assert_array_equal(learned.best, learned.values.max(axis=1))
+        by_goal = np.stack([s_function(learned, goal) for goal in range(90)], axis=-1)
+        np.testing.assert_allclose(by_goal, s, rtol=1e-4, atol=1e-6)
+        best = learned.best[:, :90] if learned.every_visit else learned.best[:, :18].repeat(5, 1)
+        np.testing.assert_array_equal(best, by_goal.max(axis=1))
 
 
 def test_mon_mbie_eb_plans_as_published():

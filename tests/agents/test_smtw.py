@@ -240,3 +240,20 @@ def test_the_shipped_bonus_runs_without_torch():
         "env = agents.BonusWrapper(env, agents.SmtWBonus.pretrained('keysdoors-5'))\n"
         "env.reset(); assert env.step(6)[4]['bonus'] < -5",
     )
+
+
+@pytest.mark.parametrize("episodic", [False, True])
+@pytest.mark.parametrize("obs_type", ["pixels", "state"])
+def test_many_envs_at_once_are_paid_as_each_is_alone(obs_type, episodic, monkeypatch):
+    def paid():
+        envs = gym.make_vec("KeysDoors-3-v0", 40, obs_type=obs_type, max_episode_steps=30)
+        envs = agents.VectorBonusWrapper(envs, agents.SmtWBonus(episodic=episodic))
+        envs.reset(seed=0)
+        moves = np.random.default_rng(0).integers(6, size=(200, 40))
+        return np.array([envs.step(actions)[4]["bonus"] for actions in moves])
+
+    at_once = paid()
+    monkeypatch.setattr(Inference, "takes_batches", False)
+    one_by_one = paid()
+    assert not np.array_equal(at_once, one_by_one)
+    np.testing.assert_allclose(at_once, one_by_one, atol=0.01)

@@ -1,6 +1,7 @@
 """Directed exploration: algorithm 1 of "Beyond Optimism" (Parisi et al., NeurIPS 2024)."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -12,7 +13,15 @@ from agents.tabular.algorithm import Kernels, require_range
 from agents.tabular.algorithms.q_learning import QLearning, Ramp, now, q_update
 from agents.tabular.core import Core, Step, epsilon_greedy, greedy, observe
 from agents.tabular.loop import RolloutState, fused_loop
-from agents.tabular.models.s_functions import SFunctions, new_s_functions, s_update
+from agents.tabular.models.s_functions import (
+    SFunctions,
+    from_any_layout,
+    new_s_functions,
+    recompute_maxima,
+    s_function,
+    s_update,
+    s_value,
+)
 
 
 class Director(NamedTuple):
@@ -31,7 +40,7 @@ def act(agent: Director, state: int) -> int:
     admit(agent, state)
     if beta(agent) > agent.beta_threshold:
         for action in range(len(core.scores)):
-            core.scores[action] = agent.s.values[state, action, agent.goal[0]]
+            core.scores[action] = s_value(agent.s, state, action, agent.goal[0])
         return epsilon_greedy(core, core.scores, now(agent.epsilon, core))
     return greedy(core, core.q[state])
 
@@ -131,9 +140,13 @@ class Directed(QLearning):
 
     def view(self, arrays: Director) -> dict[str, Any]:
         goal = int(arrays.goal[0])
-        seen = {"goal": divmod(goal, len(arrays.core.scores)), "S": arrays.s.values[..., goal]}
+        seen = {"goal": divmod(goal, len(arrays.core.scores)), "S": s_function(arrays.s, goal)}
         return super().view(arrays) | seen
 
+    def upgraded(self, saved: Mapping[str, Any], fresh: Mapping[str, Any]) -> Mapping[str, Any]:
+        name = "s-functions"
+        return {**saved, name: from_any_layout(saved[name], fresh[name], self.successor == "every")}
+
     def after_loading(self, arrays: Director) -> None:
-        arrays.s.values.max(axis=1, out=arrays.s.best)
+        recompute_maxima(arrays.s)
         require_range("the goal", arrays.goal, 0, arrays.core.q.size)
