@@ -8,10 +8,12 @@ Code that allocates nothing is compiled without reference counting, which would 
 times the work of a tabular step.
 """
 
+import gc
 import hashlib
 import logging
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -19,7 +21,10 @@ from typing import Any, TypeVar, cast
 import numba
 from llvmlite import ir
 from numba.core import cgutils, event
-from numba.extending import intrinsic, register_jitable
+from numba.core.registry import CPUDispatcher
+from numba.extending import intrinsic
+
+from agents.core import linking
 
 F = TypeVar("F", bound=Callable[..., Any])
 _ROOT = Path(__file__).parents[__name__.count(".")]
@@ -49,7 +54,8 @@ def _digest(path: Path) -> str:
             waiting += _imports(file)
     kernels = sorted(source for source in sources.values() if __name__.encode() in source)
     checks_bounds = str(numba.config.BOUNDSCHECK).encode()  # type: ignore[attr-defined]
-    return hashlib.sha256(b"".join([checks_bounds, _source(Path(__file__)), *kernels])).hexdigest()
+    rules = map(_source, (Path(__file__), Path(linking.__file__)))
+    return hashlib.sha256(b"".join([checks_bounds, *rules, *kernels])).hexdigest()
 
 
 class _Notice(event.Listener):
@@ -73,14 +79,38 @@ class _Notice(event.Listener):
 event.register("numba:compile", _Notice())
 
 
+class _Kernel(CPUDispatcher):
+    """Python calls its machine code, and compiled code links it in as it would a helper."""
+
+    _numba_type_: Any = None
+
+    def compile(self, signature: Any) -> Any:
+        # The compiler makes millions of objects that live until it ends, so collecting is wasted.
+        was_collecting = gc.isenabled()
+        gc.disable()
+        try:
+            return super().compile(signature)
+        finally:
+            if was_collecting:
+                gc.enable()
+
+
 def _cached(function: F, **options: Any) -> F:
+    if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
+        return function
     # The cache files are named after this.
     function.__qualname__ += f"_{_digest(Path(function.__code__.co_filename))[:12]}"
     options |= {"error_model": "numpy", "no_cfunc_wrapper": True}
-    try:
-        return cast(F, numba.njit(cache=True, **options)(function))
-    except RuntimeError:  # there is no writable folder, so compile in each process
-        return cast(F, numba.njit(**options)(function))
+    dispatcher = _Kernel(function, targetoptions=options | {"nopython": True})
+    dispatcher._numba_type_ = linking.link(function, options)
+    with suppress(RuntimeError):  # there is no writable folder, so compile in each process
+        dispatcher.enable_caching()
+    return cast(F, dispatcher)
+
+
+def _linked(function: F, **options: Any) -> F:
+    linking.link(function, options | {"error_model": "numpy"})
+    return function
 
 
 def kernel(function: F) -> F:
@@ -100,17 +130,17 @@ def vector_kernel(function: F) -> F:
 
 def helper(function: F) -> F:
     """Compiled into the kernels that use it. Having no entry from Python, it compiles faster."""
-    return cast(F, register_jitable(_nrt=False, forceinline=True, error_model="numpy")(function))
+    return _linked(function, _nrt=False, forceinline=True)
 
 
 def large_helper(function: F) -> F:
     """A helper that is called rather than copied into its callers."""
-    return cast(F, register_jitable(_nrt=False, error_model="numpy")(function))
+    return _linked(function, _nrt=False)
 
 
 def allocating_helper(function: F) -> F:
     """A helper that makes arrays."""
-    return cast(F, register_jitable(_nrt=True, error_model="numpy")(function))
+    return _linked(function, _nrt=True)
 
 
 def inlined(function: F) -> F:
