@@ -32,6 +32,9 @@ _GROUPS = {
     "large": large.rows,
     "training": _training,
     "scale": scale.rows,
+    "scale-agents": scale.of_agents,
+    "scale-plug-ins": scale.of_plug_ins,
+    "scale-files": scale.of_files,
 }
 _BY_DEFAULT = ("envs", "agents", "plug-ins", "startup", "deep")
 

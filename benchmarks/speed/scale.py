@@ -5,9 +5,13 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import gymnasium as gym
+import numpy as np
 import psutil
 from joblib.externals.loky import ProcessPoolExecutor
 
@@ -66,6 +70,36 @@ def _keysdoors(size: int) -> str:
     return f"{agents.make_agent('q-learning', env).learn(100_000).steps:,} steps"
 
 
+def _deep_sea(agent: str, size: int) -> str:
+    env = gym.make("MonMDP/DeepSea-Full-v0", size=size)
+    return f"{agents.make_agent(agent, env).learn(20_000).steps:,} steps"
+
+
+def _exploring(explorer: str, steps: int) -> str:
+    agents.make_agent("explorer", gym.make("Acrobot-v1"), explorer=explorer).learn(steps)
+    return "done"
+
+
+def _in_a_garden(size: int) -> str:
+    env = gym.make("MonMDP/Plants-Room-v0", size=size + 4, view=size)
+    return _played(agents.RewardModelWrapper(env, "ensemble"), 2_000)
+
+
+def _paying(bonus: str, envs: int) -> str:
+    vector = gym.make_vec("CartPole-v1", envs, "vector_entry_point")
+    return _played(agents.VectorBonusWrapper(vector, bonus), 500)
+
+
+def _played(env: Any, steps: int) -> str:
+    env.reset(seed=0)
+    env.action_space.seed(0)
+    for _ in range(steps):
+        has_ended = any(map(np.any, env.step(env.action_space.sample())[2:4]))
+        if has_ended and isinstance(env, gym.Env):
+            env.reset()
+    return f"{steps:,} steps"
+
+
 def _demonstrations(instances: int) -> str:
     with tempfile.TemporaryDirectory() as folder:
         record_behaviour("KeysDoors-5-v0", "demonstrator", range(instances), 10).save(
@@ -110,14 +144,33 @@ def _afresh(task: Callable[..., str], *size: int) -> tuple[str, float, float]:
     return result
 
 
-def rows() -> Iterator[Row]:
-    for what, task, usual, larger in (
-        ("planner, Button maze of side {}", _solve_maze, 50, 158),
-        ("directed, Button room of side {}", _directed, 6, 19),
-        ("q-learning, KeysDoors of size {}", _keysdoors, 5, 50),
-        ("Recording, saving and loading {} instances", _demonstrations, 200, 2000),
-        ("A sweep of {} seeds, in the parent process", _sweep, 300, 3000),
-    ):
+Sizes = tuple[str, Callable[[int], str], int, int]  # what, how, the usual size and ten times it
+_TABULAR: list[Sizes] = [
+    ("planner, Button maze of side {}", _solve_maze, 50, 158),
+    ("directed, Button room of side {}", _directed, 6, 19),
+    ("q-learning, KeysDoors of size {}", _keysdoors, 5, 50),
+    *(
+        (f"{agent}, DeepSea of size {{}}", partial(_deep_sea, agent), 20, 63)
+        for agent in ("psrl", "mbie-eb", "ucbvi")
+    ),
+]
+_PLUG_INS: list[Sizes] = [
+    ("DirectedExplorer, {} steps of Acrobot", partial(_exploring, "directed"), 20_000, 200_000),
+    ("NeuralExplorer, {} steps of Acrobot", partial(_exploring, "neural"), 5_000, 50_000),
+    ("EnsembleRewardModel, Plants with a view of {}", _in_a_garden, 5, 17),
+    *(
+        (f"{bonus}, {{}} CartPole envs", partial(_paying, bonus), 16, 160)
+        for bonus in ("e3b", "ngu", "etd", "re3")
+    ),
+]
+_FILES: list[Sizes] = [
+    ("Recording, saving and loading {} instances", _demonstrations, 200, 2000),
+    ("A sweep of {} seeds, in the parent process", _sweep, 300, 3000),
+]
+
+
+def _compared(tasks: list[Sizes]) -> Iterator[Row]:
+    for what, task, usual, larger in tasks:
         _afresh(task, 4)  # compiles
         results = {size: _afresh(task, size) for size in (usual, larger)}
         for size, (outcome, seconds, megabytes) in results.items():
@@ -128,6 +181,18 @@ def rows() -> Iterator[Row]:
                 megabytes / results[usual][2],
                 "the smaller one's memory",
             )
+
+
+def of_agents() -> Iterator[Row]:
+    return _compared(_TABULAR)
+
+
+def of_plug_ins() -> Iterator[Row]:
+    return _compared(_PLUG_INS)
+
+
+def of_files() -> Iterator[Row]:
+    yield from _compared(_FILES)
     one, two = (_afresh(_sweep, 3000, jobs)[1] for jobs in (1, 2))
     yield Row(
         "That sweep on two cores",
@@ -136,3 +201,7 @@ def rows() -> Iterator[Row]:
         "its rate on one",
         "≥ 1.7",
     )
+
+
+def rows() -> Iterator[Row]:
+    return chain(of_agents(), of_plug_ins(), of_files())
