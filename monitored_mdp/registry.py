@@ -23,6 +23,7 @@ _BEYOND_TABLES = {
     "Maze": (200, MONITORS),
     "Pictures": (50, MONITORS),
     "Plants": (100, ("Room", "Ask")),
+    "NoisyScreen": (100, ()),
 }
 
 

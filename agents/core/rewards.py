@@ -111,6 +111,8 @@ class Ledger:
             return Feedback(reward if observed else 0.0, observed, 0.0, 0.0)
 
         of_env, cost, bonus = map(float, parts)
+        if math.isnan(of_env):
+            return self._untold(reward, cost, bonus)
         if not math.isnan(reward):
             self._fit(of_env + cost + bonus, reward)
         self._has_charged |= cost != 0
@@ -121,15 +123,23 @@ class Ledger:
                 "told from the monitor's cost. Put that wrapper inside the monitor, or outside "
                 "the plug-in; or add the shaping as a Bonus."
             )
+        if self._is_curved and self._has_charged:
+            # These do not add up to the reward, which tells any ledger further out of the curve.
+            return Feedback(of_env, observed, cost, bonus)
         if self._line is not None:
             scale, shift = self._line
             return Feedback(scale * of_env + shift, observed, scale * cost, scale * bonus)
         if math.isnan(reward):
             return Feedback(0.0, False, cost, bonus)
-        if self._must_split and cost != 0:
-            # One changed reward does not tell a scale from a shift, so it teaches nothing yet.
-            return Feedback(0.0, False, reward - bonus, bonus)
+        if "reward_observed" in info and (cost or bonus) and not self._is_curved:
+            return self._untold(reward, cost, bonus)
         return Feedback(reward - cost - bonus, observed, cost, bonus)
+
+    def _untold(self, reward: float, cost: float, bonus: float) -> Feedback:
+        """One changed reward does not tell a scale from a shift, so it teaches nothing yet."""
+        if self._must_split:
+            return Feedback(0.0, False, reward - bonus, bonus)
+        return Feedback(math.nan, False, cost, bonus)  # which a ledger further out also reads so
 
     def _fit(self, stated: float, paid: float) -> None:
         if self._is_curved:

@@ -16,7 +16,7 @@ from agents.core.transitions import Transitions
 class VectorTracker:
     def __init__(self, spec: EnvSpec, slots: np.ndarray, mode: AutoresetMode) -> None:
         self._spec, self._slots, self._mode = spec, slots, mode
-        self._ledger = Ledger()
+        self._ledger, self._has_differed = Ledger(), False
         self._observations: Any = None
         self._states: Any = None
         self._first = self._everyone = np.ones(len(slots), bool)
@@ -60,7 +60,7 @@ class VectorTracker:
             parts[:, env], observed[env] = (last.env_reward, *last[2:]), last.observed
             by_monitor[env] = ended_by_monitor(info)
 
-        seen, actions = parts[0] * observed, own_batch(spec.action_space, actions)
+        seen, actions = np.where(observed, parts[0], 0.0), own_batch(spec.action_space, actions)
         batch = Transitions.from_arrays(
             slots=self._slots,
             observations=self._observations,
@@ -93,6 +93,11 @@ class VectorTracker:
         if len(differing):
             paid = rewards[differing]
             differing = differing[~(np.abs(paid - stated[differing]) <= ROUNDING * np.abs(paid))]
+        self._has_differed |= len(differing) > 0
+        if self._has_differed:  # a clip leaves some rewards alone, which shows that it is no scale
+            same = np.setdiff1d(wanted.nonzero()[0], differing)
+            ends = same[[stated[same].argmin(), stated[same].argmax()]] if len(same) else same
+            differing = np.append(differing, ends)
         for env in differing.tolist():
             read = self._ledger.read(rewards[env], info_of(infos, env))
             parts[:, env], observed[env] = (read.env_reward, *read[2:]), read.observed

@@ -25,6 +25,7 @@ _COUNTERS = (
     "_n_calls",
     "exploration_rate",
     "explorer_steps",
+    "_explorer_steps_before",
 )
 
 

@@ -38,12 +38,18 @@ class Exploring(BaseAlgorithm):
     reward_model: RewardModel | None = None
     imitation: Imitation
     explorer_steps = 0
+    _explorer_steps_before = 0  # when `learn` last set `num_timesteps` to 0
     _tapped: TappedEnv | None = None
     _saved_exploration: bytes | None = None
 
     @property
     def plug_ins(self) -> list[PlugIn]:
         return [self.explorer] if self.reward_model is None else [self.explorer, self.reward_model]
+
+    @property
+    def _timesteps_led(self) -> int:
+        """How many of `num_timesteps` were the explorer's."""
+        return self.explorer_steps - self._explorer_steps_before
 
     def _setup_model(self) -> None:
         super()._setup_model()  # type: ignore[safe-super]
@@ -89,6 +95,8 @@ class Exploring(BaseAlgorithm):
             before, result = self._last_obs, super()._setup_learn(*arguments, **named)
             if self._last_obs is not before:
                 self.imitation.end_episodes()
+            if self.num_timesteps == 0:
+                self._explorer_steps_before = self.explorer_steps
             return result
         finally:
             self.env = env

@@ -62,7 +62,7 @@ class OffPolicyExploring(Exploring, OffPolicyAlgorithm):
         for env, now in enumerate(exploration.trackers):
             if now.first or self.num_timesteps % LONGEST_TURN < n_envs:
                 self._may_lead[env] = (
-                    self.explorer_steps <= self.explorer.share * self.num_timesteps
+                    self._timesteps_led <= self.explorer.share * self.num_timesteps
                 )
         chosen = exploration.choose(self._may_lead)
         if any(action is None for action in chosen):

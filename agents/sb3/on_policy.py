@@ -68,7 +68,7 @@ class OnPolicyExploring(Exploring, OnPolicyAlgorithm):
     def _ask_explorer(self) -> list[Any]:
         assert self._tapped is not None
         exploration, explorer = self._tapped.exploration, self.explorer
-        is_ahead = 2 * self.explorer_steps > self.num_timesteps + HEAD_START * self._total_timesteps
+        is_ahead = 2 * self._timesteps_led > self.num_timesteps + HEAD_START * self._total_timesteps
         asked = []
         for env, (now, turn) in enumerate(
             zip(exploration.trackers, self._turns.tolist(), strict=True)

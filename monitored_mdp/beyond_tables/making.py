@@ -8,12 +8,18 @@ import gymnasium as gym
 from monitored_mdp import checks
 from monitored_mdp.beyond_tables.drawn import DrawnEnv
 from monitored_mdp.beyond_tables.maze import Maze
+from monitored_mdp.beyond_tables.noisy_screen import NoisyScreen
 from monitored_mdp.beyond_tables.pictures import Pictures
 from monitored_mdp.beyond_tables.plants import Plants
 from monitored_mdp.monitors import MONITORS
 from monitored_mdp.own_rules import RoomMonitor
 
-_TASKS: dict[str, type[DrawnEnv]] = {"Maze": Maze, "Pictures": Pictures, "Plants": Plants}
+_TASKS: dict[str, type[DrawnEnv]] = {
+    "Maze": Maze,
+    "Pictures": Pictures,
+    "Plants": Plants,
+    "NoisyScreen": NoisyScreen,
+}
 
 
 def make(task: str, monitor: str | None = None, **arguments: Any) -> gym.Env:

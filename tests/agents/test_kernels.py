@@ -171,7 +171,8 @@ def test_the_generator_is_splitmix64():
 def test_the_cache_reloads_and_follows_an_edit_to_a_callee(tmp_path):
     package = tmp_path / "agents"
     (package / "core").mkdir(parents=True)
-    shutil.copy(ROOT / "agents" / "core" / "compiled.py", package / "core")
+    for name in ("compiled.py", "linking.py"):
+        shutil.copy(ROOT / "agents" / "core" / name, package / "core")
     (package / "__init__.py").touch()
     header = "from agents.core.compiled import helper, kernel\n"
     (package / "caller.py").write_text(

@@ -162,7 +162,7 @@ def test_unsuitable_envs_are_refused_before_allocating():
     with pytest.raises(TypeError, match="needs Discrete observations"):
         agents.make_agent("ucb", gym.make("CartPole-v1"))
     with pytest.raises(ValueError, match=r"over the limit of 4 GiB\. Use the planner"):
-        agents.make_agent("directed", gym.make("KeysDoors-5-v0", size=20))
+        agents.make_agent("directed", gym.make("KeysDoors-5-v0", size=64))
     huge = gym.wrappers.TransformObservation(
         gym.make("FrozenLake-v1"), int, gym.spaces.Discrete(10**10)
     )

@@ -308,4 +308,5 @@ def test_an_env_from_its_tables_is_the_same_task_by_either_loop():
         agents.make_agent("optimism", env).learn(999) for env in (make(), gym.Wrapper(make()))
     )
     assert (fused.visits == stepped.visits).all() and (fused.q_values == stepped.q_values).all()
-    assert agents.optimal_return(make()) == agents.optimal_return(gym.make("FrozenLake-v1"))
+    best = agents.optimal_return(gym.make("FrozenLake-v1"))
+    assert agents.optimal_return(make()) == pytest.approx(best, rel=1e-14)  # sums in another order

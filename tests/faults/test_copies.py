@@ -161,7 +161,7 @@ def test_a_users_subclasses_do_not_pass_for_ours(tmp_path):
 def test_a_file_holds_every_setting_and_no_scratch(tmp_path):
     agents.CountBonus().save(tmp_path / "bonus")
     with storage.reading(tmp_path / "bonus", plugin_files.FORMAT) as tree:
-        assert tree["settings"].keys() == {"per", "episodic", "state_fn", "decay"}
+        assert tree["settings"].keys() == {"per", "episodic", "state_fn", "decay", "scaling"}
     agent = agents.make_agent("directed", pair("Loop-Ask")).learn(9)
     agent.save(tmp_path / "before")
     agent._arrays.core.scores[:] = agent._arrays.s.updated[:10] = 7

@@ -1,13 +1,13 @@
 """A changed reward is booked to the right party, or the stack is refused."""
 
+import random
+import re
 import warnings
 
 import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium import wrappers
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from stable_baselines3 import DQN
 
 import agents
@@ -198,14 +198,29 @@ STRAIGHT = {
 CURVED = {"clip": (lambda env: wrappers.ClipReward(env, -1, 0.5), lambda r: np.clip(r, -1, 0.5))}
 
 
-@settings(max_examples=150)
-@given(
-    st.sampled_from(sorted(MONITORS)),
-    st.lists(st.sampled_from([*STRAIGHT, *CURVED]), max_size=4),
-    st.sampled_from(
-        [RewardModelWrapper, lambda env: agents.ExploreWrapper(env, "planner", 0, max_steps=3)]
-    ),
-    st.sampled_from(["zero", "nan"]),
+def behind_an_explorer(env):
+    return agents.ExploreWrapper(env, "planner", 0, max_steps=3)
+
+
+def random_stacks(count):
+    rng = random.Random(0)
+    while count:
+        names = rng.choices([*STRAIGHT, *CURVED], k=rng.randint(0, 4))
+        # No share of a clipped reward is the bonus's, so a weight on the rest has no meaning.
+        if not re.search("bonus.*clip.*bonus", " ".join(names)):
+            fill_in = rng.choice([RewardModelWrapper, behind_an_explorer])
+            yield rng.choice(sorted(MONITORS)), names, fill_in, rng.choice(["zero", "nan"])
+            count -= 1
+
+
+@pytest.mark.parametrize(
+    ("monitor", "names", "fill_in", "unobserved"),
+    [
+        ("Ask", ["clip", "bonus"], RewardModelWrapper, "zero"),
+        ("Button", ["opaque", "bonus"], RewardModelWrapper, "zero"),
+        ("Full", ["bonus", "opaque"], RewardModelWrapper, "nan"),
+        *random_stacks(150),
+    ],
 )
 def test_any_stack_pays_what_it_means_or_is_refused(monitor, names, fill_in, unobserved):
     env = from_map("XC", monitor, 10, unobserved=unobserved, disable_env_checker=True)
@@ -233,3 +248,10 @@ def test_any_stack_pays_what_it_means_or_is_refused(monitor, names, fill_in, uno
             else:
                 meant, bonus = change(meant), change(bonus) - change(0.0)
         assert paid == pytest.approx(meant, rel=tolerance, abs=tolerance)
+
+
+def test_a_clip_beneath_a_vector_bonus_is_still_refused():
+    envs = gym.vector.SyncVectorEnv([lambda: from_map("XC", "Ask", 10)] * 2)
+    envs = agents.VectorBonusWrapper(wrappers.vector.ClipReward(envs, -1, 0.5), ConstantBonus(0.7))
+    with pytest.raises(ValueError, match="inside the monitor"):
+        with_explorer(DQN, "directed")("MlpPolicy", agents.sb3.VectorEnvAdapter(envs)).learn(200)

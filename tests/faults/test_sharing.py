@@ -5,7 +5,7 @@ import threading
 import gymnasium as gym
 import numpy as np
 import pytest
-from stable_baselines3 import DQN
+from stable_baselines3 import DQN, PPO
 from stable_baselines3.common.env_util import make_vec_env
 
 import agents
@@ -24,6 +24,13 @@ def test_two_models_of_one_class_start_alike():
         exploring("MlpPolicy", pair("Loop-Full"), **QUICK).learn(1000) for _ in range(2)
     )
     assert first.explorer is explorer and second.explorer_steps == first.explorer_steps > 300
+
+
+@pytest.mark.parametrize(("algorithm", "settings"), [(DQN, QUICK), (PPO, {"n_steps": 64})])
+def test_the_explorers_share_starts_again_with_the_timesteps(algorithm, settings):
+    model = with_explorer(algorithm, "directed")("MlpPolicy", pair("Empty-Full"), **settings)
+    first = model.learn(512).explorer_steps
+    assert model.learn(512).explorer_steps - first > 0.7 * first > 0
 
 
 def test_a_new_env_gets_a_new_search_and_a_reward_model():

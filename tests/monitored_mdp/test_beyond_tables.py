@@ -131,3 +131,11 @@ def test_the_garden_and_its_rewards():
         met.add(info["env_reward"])
         seen = env.reset()[0] if truncated else seen
     assert met == {1, -1, -0.2, 0}
+
+
+def test_the_screen_shows_new_noise_in_its_cell_alone():
+    steps = play(gym.make("MonMDP/NoisyScreen-v0"), [2, 2, 4, 0])
+    dots = np.array([step[0][14:] for step in steps])
+    assert not dots[[0, 3]].any() and (dots[1] != dots[2]).all()
+    assert steps[1][0][:14].nonzero()[0].tolist() == [3, 7 + 5]
+    assert [tuple(step[4]["events"].values()) for step in steps] == [(0, 1), (1, 1), (1, 0), (0, 0)]
