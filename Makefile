@@ -10,7 +10,7 @@ install: $(INSTALLED)
 $(INSTALLED): EXTRAS := [dev]
 $(INSTALLED) $(INSTALLED_FOR_DEMO): setup.cfg constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".$(EXTRAS)"
+	$(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt --editable ".$(EXTRAS)"
 	touch $@ $(INSTALLED_FOR_DEMO)
 
 demo: $(INSTALLED_FOR_DEMO)

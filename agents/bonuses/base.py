@@ -72,8 +72,9 @@ class Bonus(PlugIn):
         if hasattr(computed, "detach"):
             computed = computed.detach().cpu().tolist()
         listed = computed if isinstance(computed, np.ndarray) else [float(one) for one in computed]
-        bonuses = np.array(listed, float).reshape(-1)
-        if len(bonuses) != len(batch) or not math.isfinite(bonuses.sum()):
+        bonuses = np.array(listed, float).ravel()
+        total = bonuses.item() if len(bonuses) == 1 else bonuses.sum()  # a sum is slow to start
+        if len(bonuses) != len(batch) or not math.isfinite(total):
             raise ValueError(
                 f"{type(self).__name__}.compute must return a finite number for each of "
                 f"{len(batch)} transitions, not {bonuses}"

@@ -83,6 +83,8 @@ class CountBonus(Bonus):
     def compute(self, transitions: Transitions) -> np.ndarray:
         batch, counts = Transitions.of(transitions), []
         if self._array is not None:
+            if place := self._lone_place(batch):
+                return np.array([bonus_of(self._array.item(place) + 1)])
             bonuses = np.empty(len(batch))
             pay_in_turn(self._array, *self._places(batch), bonuses)
             return bonuses
@@ -98,10 +100,14 @@ class CountBonus(Bonus):
         return np.array([bonus_of(count) for count in counts])
 
     def update(self, transitions: Transitions) -> None:
-        if self._array is not None:
-            add_visits(self._array, *self._places(Transitions.of(transitions)), 1)
-        elif not self._episodic:
-            self._table(_SHARED).update(self._keys(Transitions.of(transitions)))
+        batch = Transitions.of(transitions)
+        if self._array is None:
+            if not self._episodic:
+                self._table(_SHARED).update(self._keys(batch))
+        elif place := self._lone_place(batch):
+            self._array[place] += 1
+        else:
+            add_visits(self._array, *self._places(batch), 1)
 
     def follow(self, transitions: Transitions) -> None:
         if self._episodic:
@@ -120,6 +126,15 @@ class CountBonus(Bonus):
         if self._by_action:
             return batch.indices("states"), batch.indices("actions")
         return batch.indices("next_states"), np.zeros(len(batch), np.int64)
+
+    def _lone_place(self, batch: Transitions) -> tuple[int, int] | None:
+        """That of a single sound step, which costs less in Python than a call to a kernel."""
+        if len(batch) != 1 or self._array is None:
+            return None
+        step, (rows, columns) = batch[0], self._array.shape
+        row, column = (step.state, step.action) if self._by_action else (step.next_state, 0)
+        is_sound = row is not None and 0 <= row < rows and 0 <= column < columns
+        return (row, column) if is_sound else None  # type: ignore[return-value]
 
     def _keys(self, batch: Transitions) -> list[tuple[int, int]]:
         if self._keyed[0] is not batch:

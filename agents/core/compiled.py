@@ -101,7 +101,9 @@ def _cached(function: F, **options: Any) -> F:
     # The cache files are named after this.
     function.__qualname__ += f"_{_digest(Path(function.__code__.co_filename))[:12]}"
     options |= {"error_model": "numpy", "no_cfunc_wrapper": True}
-    dispatcher = _Kernel(function, targetoptions=options | {"nopython": True})
+    dispatcher = _Kernel(
+        function, targetoptions=options | {"nopython": True}, pipeline_class=linking.Outermost
+    )
     dispatcher._numba_type_ = linking.link(function, options)
     with suppress(RuntimeError):  # there is no writable folder, so compile in each process
         dispatcher.enable_caching()

@@ -9,11 +9,14 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
+from llvmlite.binding import Linkage
 from numba.core import compiler, types
 from numba.core.codegen import JITCodeLibrary
 from numba.core.registry import cpu_target
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin
+
+_MANGLED = "_ZN"  # how the symbol of a compiled Python function begins
 
 
 class _Unassembled(JITCodeLibrary):
@@ -22,6 +25,24 @@ class _Unassembled(JITCodeLibrary):
 
     def _finalize_final_module(self) -> None:
         self._finalized = True
+
+
+class _Whole(JITCodeLibrary):
+    def _optimize_final_module(self) -> None:
+        # A named tuple is passed field by field. A private function can drop those it never reads.
+        for function in self._final_module.functions:
+            if function.linkage == Linkage.linkonce_odr and function.name.startswith(_MANGLED):
+                function.linkage = Linkage.internal
+        super()._optimize_final_module()
+
+
+class Outermost(compiler.Compiler):
+    """The pipeline of a function that Python calls."""
+
+    def compile_extra(self, function: Callable[..., Any]) -> Any:
+        self.state.library = _Whole(self.state.targetctx.codegen(), function.__qualname__)
+        self.state.library.enable_object_caching()
+        return super().compile_extra(function)
 
 
 def link(function: Callable[..., Any], options: dict[str, Any]) -> types.Function:

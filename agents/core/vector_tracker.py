@@ -60,7 +60,9 @@ class VectorTracker:
             parts[:, env], observed[env] = (last.env_reward, *last[2:]), last.observed
             by_monitor[env] = ended_by_monitor(info)
 
-        seen, actions = np.where(observed, parts[0], 0.0), own_batch(spec.action_space, actions)
+        seen, actions = parts[0] * observed, own_batch(spec.action_space, actions)
+        if self._has_differed or finals.any():  # the ledger may have left a part untold, as NaN
+            seen[~observed] = 0
         batch = Transitions.from_arrays(
             slots=self._slots,
             observations=self._observations,

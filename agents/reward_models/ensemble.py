@@ -110,7 +110,7 @@ class EnsembleRewardModel(RewardModel):
         import torch
 
         observations, extras, outputs = (
-            torch.as_tensor(rows[name][chosen], device=self.device)
+            torch.tensor(rows[name][chosen], device=self.device)
             for name in ("observation", "extras", "output")
         )
         return self._network(observations.float(), extras.float())[

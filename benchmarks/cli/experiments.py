@@ -1,5 +1,6 @@
 """The commands that run experiments and show their results."""
 
+import os
 import sys
 import tempfile
 from pathlib import Path
@@ -171,10 +172,11 @@ def report(
 def speed(
     only: Annotated[
         list[str] | None,
-        Option(help="Groups to measure; by default envs, agents, startup and deep."),
+        Option(help="Groups to measure; by default envs, agents, plug-ins, startup, deep."),
     ] = None,
 ) -> None:
     """Measure speeds on one core, each as a ratio within this run."""
+    os.environ["OMP_NUM_THREADS"] = "1"  # read when NumPy loads; idle threads would count as work
     from benchmarks.speed import show_speeds
 
     show_speeds(only)
