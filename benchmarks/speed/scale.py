@@ -80,8 +80,8 @@ def _exploring(explorer: str, steps: int) -> str:
     return "done"
 
 
-def _in_a_garden(size: int) -> str:
-    env = gym.make("MonMDP/Plants-Room-v0", size=size + 4, view=size)
+def _in_a_garden(view: int) -> str:
+    env = gym.make("MonMDP/Plants-Room-v0", view=view)
     return _played(agents.RewardModelWrapper(env, "ensemble"), 2_000)
 
 
