@@ -15,6 +15,7 @@ from agents.networks.moments import RunningMoments
 
 _BYTES_PER_WEIGHT = 24  # two networks, each with Adam's two moments
 _FEATURES = 32
+_LEAST_SPREAD = 1e-6  # of errors; any less is rounding, as when nothing has moved yet
 
 
 class RNDBonus(Bonus):
@@ -87,7 +88,8 @@ class RNDBonus(Bonus):
         if self._torch is not None:
             return self._torch.compute(transitions)
         errors = self._error(self.examples(transitions)["inputs"])[:, 0]
-        return errors / self._errors.std if self._divides else errors
+        spread = self._errors.spread[0]
+        return errors / spread if self._divides and spread > _LEAST_SPREAD else errors
 
     def examples(self, transitions: Transitions) -> dict[str, np.ndarray]:
         if self._torch is not None:

@@ -9,6 +9,8 @@ import agents
 import monitored_mdp
 from agents import BonusWrapper, ConstantBonus, CountBonus, RNDBonus, SmtWBonus
 from agents.networks.mlp import Mlp
+from benchmarks.config.experiment import load_cells
+from benchmarks.run.worker import perform
 from tests.helpers import pair, play, random_actions
 
 BONUSES = {
@@ -266,3 +268,14 @@ def test_a_count_of_an_unknown_state_is_refused_and_changes_nothing():
     with pytest.raises(ValueError, match="not one of the env's"):
         bonus([step, step._replace(state=9)])
     assert not bonus.counts
+
+
+def test_rnd_pays_next_to_nothing_for_standing_still():
+    experiment = {
+        "extends": "smtw-behaviours",
+        "envs": [{"id": "KeysDoors-5-v0", "first_instance": 10_000}],
+        "agents": ["standing-still"],
+        "bonuses": [{"name": "rnd"}],
+    }
+    (cell,) = load_cells(experiment)
+    assert max(perform(cell, seed)["summary"]["mean bonus: rnd"] for seed in range(20)) < 0.1
