@@ -134,7 +134,7 @@ class CountBonus(Bonus):
         step, (rows, columns) = batch[0], self._array.shape
         row, column = (step.state, step.action) if self._by_action else (step.next_state, 0)
         is_sound = row is not None and 0 <= row < rows and 0 <= column < columns
-        return (row, column) if is_sound else None  # type: ignore[return-value]
+        return (row, column) if is_sound else None
 
     def _keys(self, batch: Transitions) -> list[tuple[int, int]]:
         if self._keyed[0] is not batch:
