@@ -28,7 +28,7 @@ class EnsembleRewardModel(RewardModel):
         unseen_value: For an action whose reward was never seen. By default the lowest reward
             seen, and at most 0.
         caution: The share of the members, from the most hopeful down, that an estimate leaves out.
-            0 takes the mean of all, and 1 takes the lowest alone.
+            0 takes the mean of all, and 1 takes off that mean's lead over the lowest.
         members: How many there are.
         encoder: As for `make_encoder`, of the env's part of the observation.
         learning_rate: Adam's.
@@ -169,7 +169,9 @@ class EnsembleRewardModel(RewardModel):
                 for at in range(0, len(is_seen), _ROWS_AT_ONCE)
             ]
         rewards = torch.cat(parts, dim=1).cpu().numpy() * np.ptp(self._range) + self._range.mean()
-        lowest = np.sort(rewards, axis=0)[: self._heeded].mean(axis=0).clip(*self._range)
+        # A mean beyond any reward seen is no cushion against doubt, so it is clipped first.
+        mean, heeded = rewards.mean(axis=0), np.sort(rewards, axis=0)[: self._heeded].mean(axis=0)
+        lowest = (mean.clip(*self._range) - (mean - heeded)).clip(*self._range)
         return np.where(is_seen, lowest, self.cautious_value), np.where(
             is_seen, rewards.std(axis=0), np.inf
         )
