@@ -140,6 +140,15 @@ def test_the_ensemble_is_unsure_and_cautious_only_about_what_is_new():
     assert doubt[3] > 10 * doubt[:3].max() and cautious[3] < hopeful[3] - 0.3
 
 
+def test_a_wild_mean_is_no_cushion_against_caution():
+    model = agents.EnsembleRewardModel(caution=1.0, members=2)
+    agents.RewardModelWrapper(gym.make("MonMDP/Plants-Ask-v0", view=0), model)
+    seen = np.zeros((2, 1, 1, 6))
+    model.learn(Pairs(seen, None, np.full(2, 4), np.zeros(2, bool)), np.array([-1.0, 1.0]))
+    model._outputs = lambda *_: torch.tensor([[1.0], [2.5]])  # rewards of 2 and 5
+    assert model.predict(seen[:1], [4])[0] == pytest.approx(1 - (3.5 - 2))
+
+
 def test_ppo_with_one_line_finds_the_far_coin():
     def earned(algorithm):
         envs = [lambda: gym.make("MonMDP/Maze-v0")] * 8
