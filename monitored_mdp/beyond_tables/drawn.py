@@ -8,6 +8,15 @@ import numpy as np
 
 from monitored_mdp import checks
 from monitored_mdp.window import Window
+from monitored_mdp.worlds import MOVES
+
+
+def moved(place: tuple[int, int], action: int, side: int) -> tuple[int, int]:
+    """Where a move leads in an open, square room."""
+    row, column = (
+        min(max(at + by, 0), side - 1) for at, by in zip(place, MOVES[action], strict=True)
+    )
+    return row, column
 
 
 class DrawnEnv(gym.Env, ABC):

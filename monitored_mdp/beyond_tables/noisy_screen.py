@@ -6,7 +6,7 @@ import numpy as np
 from gymnasium import spaces
 
 from monitored_mdp import checks, rendering
-from monitored_mdp.beyond_tables.drawn import DrawnEnv
+from monitored_mdp.beyond_tables.drawn import DrawnEnv, moved
 from monitored_mdp.worlds import MOVES, STAY
 
 SIDE = 7
@@ -37,11 +37,8 @@ class NoisyScreen(DrawnEnv):
         self._visited, self._is_new = {START}, False
 
     def move(self, action: Any) -> tuple[float, bool]:
-        shift = MOVES[checks.whole("the action", action, 0, STAY)]
-        row, column = (
-            min(max(at + by, 0), SIDE - 1) for at, by in zip(self._place, shift, strict=True)
-        )
-        self._place, self._is_new = (row, column), (row, column) not in self._visited
+        self._place = moved(self._place, checks.whole("the action", action, 0, STAY), SIDE)
+        self._is_new = self._place not in self._visited
         self._visited.add(self._place)
         self._dots = self.np_random.random(DOTS**2) if self._place == SCREEN else np.zeros(DOTS**2)
         return 0.0, False

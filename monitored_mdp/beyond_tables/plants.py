@@ -6,8 +6,7 @@ import numpy as np
 from gymnasium import spaces
 
 from monitored_mdp import checks, rendering
-from monitored_mdp.beyond_tables.drawn import DrawnEnv
-from monitored_mdp.worlds import MOVES
+from monitored_mdp.beyond_tables.drawn import DrawnEnv, moved
 
 WATER, NOTHING = 4, 5
 BARE, PLANT, CACTUS, FIRST_UNKNOWN = range(4)
@@ -117,11 +116,7 @@ class Plants(DrawnEnv):
         if action == WATER:
             reward = self._water()
         elif action != NOTHING:
-            row, column = (
-                min(max(at + by, 0), self._size - 1)
-                for at, by in zip(self._place, MOVES[action], strict=True)
-            )
-            self._place = row, column
+            self._place = moved(self._place, action, self._size)
         if self.np_random.random() < DRYING_CHANCE:
             cell = self._grid[tuple(self.np_random.choice(np.argwhere(self._kinds == PLANT)))]
             cell[DRYNESS_CHANNEL] = min(cell[DRYNESS_CHANNEL] + SIP, 1)
