@@ -14,7 +14,7 @@ from agents.networks.mlp import MAX_WIDTH, Mlp
 from agents.networks.moments import RunningMoments
 
 _BYTES_PER_WEIGHT = 24  # two networks, each with Adam's two moments
-_FEATURES = 32
+_FEATURES, _TORCH_FEATURES = 32, 64
 _LEAST_SPREAD = 1e-6  # of errors; any less is rounding, as when nothing has moved yet
 
 
@@ -25,15 +25,16 @@ class RNDBonus(Bonus):
     From Burda et al., "Exploration by Random Network Distillation" (2018).
 
     Args:
-        hidden: The width of each network's one hidden layer.
+        hidden: The width of each network's hidden layers.
         learning_rate: Adam's.
         batch_size: The predictor takes one step for every so many observations.
         seed: Fixes both networks' first weights.
         decay: A schedule, as for `Bonus`.
         scaling: As for `Bonus`. By default, the error over its running deviation.
-        encoder: With "auto", or anything that `make_encoder` takes, the networks are torch's, and
-            `hidden` is the size of their output. That needs the [deep] extra.
+        encoder: With "auto", or anything that `make_encoder` takes, the networks are torch's, which
+            needs the [deep] extra.
         device: Where torch computes. Any but "cpu" also takes the torch path.
+        features: The size of the networks' output. By default 32, or 64 with torch.
 
     Example:
         >>> env = agents.BonusWrapper(gym.make("CartPole-v1"), agents.RNDBonus())
@@ -53,14 +54,20 @@ class RNDBonus(Bonus):
         scaling: str | None = None,
         encoder: Any = None,
         device: Any = "cpu",
+        features: int | None = None,
     ) -> None:
         uses_torch = encoder is not None or str(device) != "cpu"
         super().__init__(decay=decay, scaling=scaling or ("std" if uses_torch else "none"))
         self._divides, self._torch = scaling is None, None
+        usual = _TORCH_FEATURES if uses_torch else _FEATURES
+        self._features = checks.whole(
+            "features", usual if features is None else features, 1, MAX_WIDTH
+        )
         if uses_torch:
             from agents.bonuses.deep.distillation import TorchRND
 
-            sizes: Any = {"features": hidden, "fit_every": batch_size, "batch_size": batch_size}
+            sizes: Any = {"features": self._features, "hidden": hidden}
+            sizes |= {"fit_every": batch_size, "batch_size": batch_size}
             encoder = None if encoder == "auto" else encoder
             self._torch = TorchRND(
                 encoder=encoder, learning_rate=learning_rate, seed=seed, device=device, **sizes
@@ -80,8 +87,8 @@ class RNDBonus(Bonus):
             "RND's networks", _BYTES_PER_WEIGHT * size * self._hidden, "Shrink the observation."
         )
         rng = np.random.default_rng(self._seed)
-        self._target = Mlp(size, self._hidden, _FEATURES, rng)
-        self._predictor = Mlp(size, self._hidden, _FEATURES, rng)
+        self._target = Mlp(size, self._hidden, self._features, rng)
+        self._predictor = Mlp(size, self._hidden, self._features, rng)
         self._inputs, self._errors = RunningMoments(size), RunningMoments(1)
 
     def compute(self, transitions: Transitions) -> Any:

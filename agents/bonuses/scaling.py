@@ -7,7 +7,7 @@ import numpy as np
 
 from agents.core import checks
 from agents.core.transitions import Transitions
-from agents.networks.moments import RunningMoments
+from agents.networks.moments import RunningScalar
 
 SCALINGS = ("none", "std", "return", "min-max")
 DISCOUNT = 0.99  # of the return of bonuses, which runs on through episodes, as in RND
@@ -19,7 +19,7 @@ class Scaler:
 
     def __init__(self, kind: str) -> None:
         checks.one_of("scaling", kind, SCALINGS)
-        self._kind, self._moments = kind, RunningMoments(1)
+        self._kind, self._moments = kind, RunningScalar()
         self._returns: dict[int, float] = {}
         self._ranges: list[list[float]] = []  # the low, the high and the count of each window
 
@@ -31,13 +31,11 @@ class Scaler:
             high = max((window[1] for window in self._ranges), default=1.0)
             return ((bonuses - low) / (high - low or 1.0)).clip(0, 1)
         if learns:
-            self._moments.add(
-                (bonuses if self._kind == "std" else self._returned(bonuses, batch))[:, None]
-            )
+            self._moments.add(bonuses if self._kind == "std" else self._returned(bonuses, batch))
         # Until there is a spread to trust, the size of the bonuses stands in for it.
-        count, _, squares = self._moments.sums[:, 0]
+        count, squares = self._moments.count, self._moments.squares
         size = (squares / count) ** 0.5 if squares else 1.0
-        return bonuses / max(float(self._moments.spread[0]), size / max(count, 1) ** 0.25)
+        return bonuses / max(self._moments.spread, size / max(count, 1) ** 0.25)
 
     def _returned(self, bonuses: np.ndarray, batch: Transitions) -> np.ndarray:
         slots = batch.slots.tolist()

@@ -106,6 +106,13 @@ ENCODERS = {
 }
 
 
+def is_dense(space: gym.Space, encoder: Any) -> bool:
+    has_parts = isinstance(space, spaces.Dict | spaces.Tuple)
+    return encoder == "dense" or (
+        encoder is None and not has_parts and len(array_shape(space)) != 3
+    )
+
+
 def encoder_for(space: gym.Space, encoder: Any, features: int) -> nn.Module:
     """See `agents.make_encoder`."""
     require_arrays(space, "an encoder")
@@ -117,7 +124,7 @@ def encoder_for(space: gym.Space, encoder: Any, features: int) -> nn.Module:
         return DictEncoder(
             list(space.values() if isinstance(space, spaces.Dict) else space), features
         )
-    if encoder == "dense" or (encoder is None and len(shape) != 3):
+    if is_dense(space, encoder):
         return DenseEncoder(shape, features)
     checks.one_of("encoder", encoder or "conv", ENCODERS)
     if len(shape) != 3:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from agents.core import checks
 from benchmarks.report.tables import Table, print_tables
-from benchmarks.speed import large, plug_ins, rates, scale, startup
+from benchmarks.speed import bonuses, large, plug_ins, rates, scale, startup
 from benchmarks.speed.measure import Row
 
 
@@ -28,7 +28,8 @@ _GROUPS = {
     "startup": startup.rows,
     "deep": _deep,
     "explorers": plug_ins.explorers,
-    "bonuses": plug_ins.bonuses,
+    "bonuses": bonuses.beside_ppo,
+    "rlexplore": bonuses.beside_rlexplore,
     "large": large.rows,
     "training": _training,
     "scale": scale.rows,

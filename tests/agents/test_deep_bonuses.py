@@ -82,7 +82,7 @@ def test_icm_ride_and_disagreement():
     paid, networks, steps = toured("icm")
     phi, one_hot = run(networks.dynamics.phi, ROWS), np.eye(6)
     assert paid == pytest.approx(
-        [np.mean((run(networks.ahead, phi[s], one_hot[t]) - phi[t]) ** 2) for s, t in steps],
+        [np.mean((run(networks.ahead, phi[[s]], one_hot[[t]]) - phi[t]) ** 2) for s, t in steps],
         rel=1e-4,
     )
     paid, networks, steps = toured("ride")
@@ -259,3 +259,31 @@ def test_sums_and_products(tmp_path):
 
 def test_every_name_makes_a_bonus():
     assert all(isinstance(as_bonus(name), agents.Bonus) for name in BONUSES)
+
+
+def test_e3b_adds_every_step_of_a_batch_from_one_env():
+    steps = [
+        agents.Transition(0, ROWS[0], None, a, 0, True, 0, ROWS[a], None, False, False, False)
+        for a in WAY
+    ]
+    at_once, singly = (
+        agents.BonusWrapper(Tour(ROWS), agents.E3BBonus(scaling="none")).bonus for _ in range(2)
+    )
+    at_once(steps[:-1])
+    assert at_once(steps[-1:]) == pytest.approx([singly([step]) for step in steps][-1], rel=1e-4)
+
+
+@pytest.mark.parametrize("name", [name for name in SPECS if name != "hash"])
+def test_hidden_and_features_size_the_networks(name):
+    bonus = agents.BonusWrapper(Tour(ROWS), SPECS[name] | {"hidden": 11, "features": 10}).bonus
+    networks = (bonus._torch if name == "rnd" else bonus).networks
+    sizes = {size for weight in networks.parameters() for size in weight.shape}
+    assert {10, 11} <= sizes and not {32, 64} & sizes
+
+
+def test_rlexplore_is_compared_with_networks_of_its_own_sizes():
+    from benchmarks.speed.bonuses import like_rlexplores
+
+    bonus = agents.BonusWrapper(Tour(np.zeros((7, 147))), like_rlexplores("ICM")).bonus
+    layers = [(147, 256), (256, 128), (256, 256), (256, 7), (135, 256), (256, 128)]
+    assert [w.shape for w in bonus.networks.parameters() if w.ndim == 2] == layers

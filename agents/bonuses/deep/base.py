@@ -2,6 +2,7 @@
 
 import copy
 import inspect
+import math
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar, NamedTuple
@@ -13,13 +14,20 @@ from torch import Tensor, nn
 
 from agents.bonuses.base import Bonus, Schedule
 from agents.core import checks
-from agents.core.observations import array_shape, as_arrays, is_continuous, require_finite
+from agents.core.observations import (
+    array_shape,
+    as_arrays,
+    is_continuous,
+    require_arrays,
+    require_finite,
+)
 from agents.core.transitions import Transitions
+from agents.networks.dense import Dense
 from agents.networks.devices import find_device, seeded
-from agents.networks.encoders import encoder_for, features_of
+from agents.networks.encoders import encoder_for, features_of, is_dense
 from agents.networks.moments import RunningMoments
 
-HIDDEN = 64
+MAX_WIDTH = 2**14
 _MOST_STANDARDISED = 256  # numbers; a larger flattened Dict may hold pictures
 
 
@@ -27,10 +35,6 @@ class Batch(NamedTuple):
     observations: Tensor
     actions: Tensor  # one-hot, or flat
     next_observations: Tensor
-
-
-def mlp(inputs: int, outputs: int) -> nn.Module:
-    return nn.Sequential(nn.Linear(inputs, HIDDEN), nn.ReLU(), nn.Linear(HIDDEN, outputs))
 
 
 class NetworkBonus(Bonus):
@@ -42,6 +46,7 @@ class NetworkBonus(Bonus):
     Args:
         encoder: As for `make_encoder`.
         features: The size of an embedding.
+        hidden: The width of every hidden layer.
         learning_rate: Adam's.
         fit_every: It trains after so many transitions, on those.
         batch_size: Of each update.
@@ -71,6 +76,7 @@ class NetworkBonus(Bonus):
         *,
         encoder: Any = None,
         features: int = 32,
+        hidden: int = 64,
         learning_rate: float = 1e-3,
         fit_every: int = 512,
         batch_size: int = 256,
@@ -81,7 +87,8 @@ class NetworkBonus(Bonus):
         scaling: str | None = None,
     ) -> None:
         super().__init__(decay=decay, scaling=scaling or self.usual_scaling)
-        self._encoder, self.features = encoder, checks.whole("features", features, 2, 2**14)
+        self._encoder, self.features = encoder, checks.whole("features", features, 2, MAX_WIDTH)
+        self.hidden = checks.whole("hidden", hidden, 1, MAX_WIDTH)
         self._learning_rate = checks.number("learning_rate", learning_rate, 0)
         self.fit_every, self._epochs = (
             checks.whole("fit_every", fit_every, 1),
@@ -96,6 +103,7 @@ class NetworkBonus(Bonus):
         # The settings that a subclass passed on are stored too, with their defaults.
         usual: dict[str, Any] = {
             "features": features,
+            "hidden": hidden,
             "learning_rate": learning_rate,
             "fit_every": fit_every,
             "seed": seed,
@@ -119,17 +127,22 @@ class NetworkBonus(Bonus):
     def loss(self, batch: Batch) -> Tensor:
         raise NotImplementedError
 
+    def mlp(self, inputs: int, outputs: int) -> nn.Module:
+        """A new network with one hidden layer."""
+        return Dense(inputs, self.hidden, outputs)
+
     def embedding(self, size: int | None = None) -> nn.Module:
         """A new network from observations to vectors of `features`."""
-        space = self.layout.observation_space
-        encoder = encoder_for(space, self._encoder, HIDDEN)
-        return nn.Sequential(
-            encoder, mlp(features_of(encoder, array_shape(space)), size or self.features)
-        )
+        space, size = self.layout.observation_space, size or self.features
+        if is_dense(space, self._encoder):
+            return Dense(math.prod(array_shape(space)), self.hidden, self.hidden, size)
+        encoder = encoder_for(space, self._encoder, self.hidden)
+        return nn.Sequential(encoder, self.mlp(features_of(encoder, array_shape(space)), size))
 
     def setup(self) -> None:
         spec = self.layout
         spec.require_discrete_or_box_actions(type(self).__name__)
+        require_arrays(spec.observation_space, type(self).__name__)
         self.action_size, shape = (
             spaces.flatdim(spec.action_space),
             array_shape(spec.observation_space),
@@ -166,15 +179,12 @@ class NetworkBonus(Bonus):
         return self._read[1]
 
     def tensors(self, examples: Mapping[str, np.ndarray]) -> Batch:
-        before, actions, after = (examples[name] for name in Batch._fields)
-        if self._standardises:
-            before, after = self._moments.standardise(np.array([before, after]))
-        return Batch(
-            *(
-                torch.from_numpy(np.array(a, np.float32)).to(self.device)
-                for a in (before, actions, after)
-            )
+        both = np.array([examples["observations"], examples["next_observations"]])
+        before, after = (
+            self._moments.standardise(both) if self._standardises else both.astype(np.float32)
         )
+        arrays = before, examples["actions"].astype(np.float32), after
+        return Batch(*[torch.from_numpy(array).to(self.device) for array in arrays])
 
     def compute(self, transitions: Transitions) -> Any:
         with torch.no_grad():

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from agents.bonuses.deep.base import HIDDEN, Batch, NetworkBonus
+from agents.bonuses.deep.base import Batch, NetworkBonus
 from agents.core import checks
 from agents.core.transitions import Transitions
 from agents.networks.ensembles import Heads
@@ -35,21 +35,20 @@ class DisagreementBonus(NetworkBonus):
         phi = nn.Sequential(self.embedding(), nn.LayerNorm(self.features)).requires_grad_(False)
         return {
             "phi": phi,
-            "ahead": Heads(self._models, self.features + self.action_size, self.features, HIDDEN),
+            "ahead": Heads(
+                self._models, self.features + self.action_size, self.features, self.hidden
+            ),
         }
 
-    def predictions(self, batch: Batch) -> Tensor:
-        return self.networks["ahead"](
-            torch.cat([self.networks["phi"](batch.observations), batch.actions], dim=1)
-        )
+    def inputs(self, batch: Batch) -> Tensor:
+        return torch.cat([self.networks["phi"](batch.observations), batch.actions], dim=1)
 
     def pay(self, batch: Batch, transitions: Transitions) -> Any:
-        return self.predictions(batch).var(dim=0).mean(1)
+        predictions = self.networks["ahead"](self.inputs(batch))
+        squares = (predictions - predictions.mean(0)).square()  # `var` is slow along this axis
+        return squares.sum(0).mean(1) / (self._models - 1)
 
     def loss(self, batch: Batch) -> Tensor:
-        errors = (
-            (self.predictions(batch) - self.networks["phi"](batch.next_observations))
-            .square()
-            .mean(-1)
-        )
-        return (errors * torch.randint_like(errors, 2)).mean()
+        inputs, reached = self.inputs(batch), self.networks["phi"](batch.next_observations)
+        halves = torch.rand(self._models, len(inputs), device=self.device).argsort()[:, ::2]
+        return nn.functional.mse_loss(self.networks["ahead"](inputs[halves]), reached[halves])

@@ -4,9 +4,11 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from scipy.linalg.blas import ddot, dsymv, dsyr
 from torch import Tensor, nn
 
 from agents.bonuses.deep.base import Batch, NetworkBonus
+from agents.bonuses.deep.episodes import starts
 from agents.bonuses.deep.parts import Dynamics
 from agents.core import checks
 from agents.core.transitions import Transitions
@@ -31,26 +33,30 @@ class E3BBonus(NetworkBonus):
     def __init__(self, ridge: float = 0.1, **common: Any) -> None:
         super().__init__(**common)
         self._ridge = checks.number("ridge", ridge, 1e-9)
+        # Each env's C⁻¹. BLAS keeps only the upper triangle, in place if it lies in columns.
         self._inverses: dict[int, np.ndarray] = {}
 
     def build(self) -> dict[str, nn.Module]:
         return {"dynamics": Dynamics(self)}
 
     def pay(self, batch: Batch, transitions: Transitions) -> Any:
-        before, after = (
-            part.cpu().numpy().astype(float) for part in self.networks["dynamics"](batch)
-        )
-        slots = transitions.slots.tolist()
-        for slot, first, start in zip(slots, transitions.first, before, strict=True):
-            if first or slot not in self._inverses:
-                self._inverses[slot] = _with(
-                    np.eye(self.features)[None] / self._ridge, start[None]
-                )[1][0]
-        bonuses, self._updated = _with(np.array([self._inverses[slot] for slot in slots]), after)
-        return bonuses
+        dynamics: Any = self.networks["dynamics"]
+        for slot, start in starts(dynamics.phi, batch, transitions, self._inverses):
+            self._inverses[slot] = np.eye(self.features, order="F") / self._ridge
+            self._add(slot, start)
+        after = dynamics.phi(batch.next_observations).cpu().numpy().astype(float)
+        self._reached = list(zip(transitions.slots.tolist(), after, strict=True))
+        return [ddot(phi, dsymv(1, self._inverses[slot], phi)) for slot, phi in self._reached]
 
     def follow(self, transitions: Transitions) -> None:
-        self._inverses.update(zip(transitions.slots.tolist(), self._updated, strict=True))
+        for slot, phi in self._reached:
+            self._add(slot, phi)
+
+    def _add(self, slot: int, phi: np.ndarray) -> None:
+        """Sherman and Morrison's update of C⁻¹."""
+        inverse = self._inverses[slot]
+        u = dsymv(1, inverse, phi)
+        self._inverses[slot] = dsyr(-1 / (1 + ddot(phi, u)), u, a=inverse, overwrite_a=True)
 
     def loss(self, batch: Batch) -> Tensor:
         dynamics: Any = self.networks["dynamics"]
@@ -61,11 +67,4 @@ class E3BBonus(NetworkBonus):
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         super().load_state_dict(state)
-        self._inverses = dict(state["inverses"])
-
-
-def _with(inverses: np.ndarray, embeddings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each bonus b, and each C⁻¹ with its embedding added (Sherman and Morrison)."""
-    u = inverses @ embeddings[..., None]
-    b = embeddings[:, None] @ u
-    return b[:, 0, 0], inverses - u * u.swapaxes(1, 2) / (1 + b)
+        self._inverses = {slot: np.array(one, order="F") for slot, one in state["inverses"].items()}

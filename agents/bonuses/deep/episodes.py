@@ -2,12 +2,15 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from typing import Any
 
 import numpy as np
+from torch import nn
 
+from agents.bonuses.deep.base import Batch
 from agents.core.copies import OwnsArrays
+from agents.core.transitions import Transitions
 
 MOST_EMBEDDINGS = 2_000  # of one episode; older ones are forgotten
 
@@ -51,6 +54,16 @@ def _key(observation: np.ndarray) -> bytes:
     return hashlib.blake2b(observation.tobytes(), digest_size=8).digest()
 
 
+def starts(
+    phi: nn.Module, batch: Batch, transitions: Transitions, known: Container[int]
+) -> list[tuple[int, np.ndarray]]:
+    """The slot and the first embedding of each episode that begins here, or is not yet known."""
+    slots, firsts = transitions.slots.tolist(), transitions.first.tolist()
+    rows = [row for row, slot in enumerate(slots) if firsts[row] or slot not in known]
+    embeddings = phi(batch.observations[rows]).cpu().numpy() if rows else ()
+    return [(slots[row], embedding) for row, embedding in zip(rows, embeddings, strict=True)]
+
+
 class EpisodeMemory(OwnsArrays):
     """The embeddings of each episode so far. Those reached are held back until `keep`."""
 
@@ -60,14 +73,13 @@ class EpisodeMemory(OwnsArrays):
         self._reached: list[tuple[int, np.ndarray]] = []
 
     def earlier(
-        self, transitions: Any, before: Any, after: Any
+        self, phi: nn.Module, batch: Batch, transitions: Transitions
     ) -> list[tuple[np.ndarray, np.ndarray]]:
         """For each transition, its episode's earlier embeddings, and the one reached."""
-        slots, before, after = transitions.slots.tolist(), before.cpu().numpy(), after.cpu().numpy()
-        for slot, first, start in zip(slots, transitions.first, before, strict=True):
-            if first or slot not in self._rows:
-                self._rows[slot], self._sizes[slot] = np.array([start]), 1
-        self._reached = list(zip(slots, after, strict=True))
+        for slot, start in starts(phi, batch, transitions, self._rows):
+            self._rows[slot], self._sizes[slot] = np.array([start]), 1
+        after = phi(batch.next_observations).cpu().numpy()
+        self._reached = list(zip(transitions.slots.tolist(), after, strict=True))
         return [(self._rows[slot][: self._sizes[slot]], reached) for slot, reached in self._reached]
 
     def keep(self) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from agents.bonuses.deep.base import Batch, NetworkBonus, mlp
+from agents.bonuses.deep.base import Batch, NetworkBonus
 from agents.bonuses.deep.episodes import EpisodeMemory
 from agents.core import checks
 from agents.core.transitions import Transitions
@@ -38,15 +38,11 @@ class ETDBonus(NetworkBonus):
         self._memory = self.memories["episodes"] = EpisodeMemory()
 
     def build(self) -> dict[str, nn.Module]:
-        return {"phi": self.embedding(), "potential": mlp(self.features, 1)}
+        return {"phi": self.embedding(), "potential": self.mlp(self.features, 1)}
 
     def pay(self, batch: Batch, transitions: Transitions) -> Any:
-        both = self.networks["phi"](torch.cat([batch.observations, batch.next_observations]))
-        half = self.features // 2
-        gaps = (
-            earlier - reached
-            for earlier, reached in self._memory.earlier(transitions, *both.chunk(2))
-        )
+        episodes = self._memory.earlier(self.networks["phi"], batch, transitions)
+        gaps, half = (earlier - reached for earlier, reached in episodes), self.features // 2
         return [
             (gap[:, :half].max(axis=1).clip(0) + np.linalg.norm(gap[:, half:], axis=1)).min()
             for gap in gaps

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from agents.bonuses.deep.base import Batch, NetworkBonus, mlp
+from agents.bonuses.deep.base import Batch, NetworkBonus
 from agents.bonuses.deep.parts import Dynamics
 from agents.core import checks
 from agents.core.transitions import Transitions
@@ -34,7 +34,7 @@ class ICMBonus(NetworkBonus):
     def build(self) -> dict[str, nn.Module]:
         return {
             "dynamics": Dynamics(self),
-            "ahead": mlp(self.features + self.action_size, self.features),
+            "ahead": self.mlp(self.features + self.action_size, self.features),
         }
 
     def errors(self, before: Tensor, after: Tensor, actions: Tensor) -> Tensor:

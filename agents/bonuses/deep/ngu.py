@@ -11,7 +11,7 @@ from agents.bonuses.deep.episodes import EpisodeMemory
 from agents.bonuses.deep.parts import Distillation, Dynamics
 from agents.core import checks
 from agents.core.transitions import Transitions
-from agents.networks.moments import RunningMoments
+from agents.networks.moments import RunningScalar
 
 NEIGHBOURS = 10
 EPSILON, CLUSTER, FLOOR = 1e-4, 0.008, 1e-3  # the paper's ε, ξ and c
@@ -40,7 +40,7 @@ class NGUBonus(NetworkBonus):
         super().__init__(**common)
         self._is_lifelong = checks.flag("lifelong", lifelong)
         self._memory = self.memories["episodes"] = EpisodeMemory()
-        self._distances, self._errors = RunningMoments(1), RunningMoments(1)
+        self._distances, self._errors = RunningScalar(), RunningScalar()
 
     def build(self) -> dict[str, nn.Module]:
         return {"dynamics": Dynamics(self)} | (
@@ -48,30 +48,30 @@ class NGUBonus(NetworkBonus):
         )
 
     def pay(self, batch: Batch, transitions: Transitions) -> Any:
-        episodes = self._memory.earlier(transitions, *self.networks["dynamics"](batch))
+        dynamics: Any = self.networks["dynamics"]
+        episodes = self._memory.earlier(dynamics.phi, batch, transitions)
         nearest = np.full((len(episodes), NEIGHBOURS), np.inf)
         for row, (earlier, reached) in zip(nearest, episodes, strict=True):
             squares = np.sort(np.square(earlier - reached).sum(axis=1))[:NEIGHBOURS]
             row[: len(squares)] = squares
         self._nearest = nearest[np.isfinite(nearest)]
-        usual = self._distances.mean[0] or self._nearest.mean() or 1.0
+        usual = self._distances.mean or self._nearest.mean() or 1.0
         kernels = EPSILON / ((nearest / usual - CLUSTER).clip(0) + EPSILON)
         similarity = np.sqrt(kernels.sum(axis=1)) + FLOOR
         episodic = (similarity <= MOST_SIMILAR) / similarity
         if not self._is_lifelong:
             return episodic
         self._latest = self.networks["gap"](batch.next_observations).square().mean(1).cpu().numpy()
-        return episodic * (1 + (self._latest - self._errors.mean) / self._errors.std).clip(
-            1, MOST_LIFELONG
-        )
+        surprise = (self._latest - self._errors.mean) / (self._errors.spread or 1.0)
+        return episodic * (1 + surprise).clip(1, MOST_LIFELONG)
 
     def follow(self, transitions: Transitions) -> None:
         self._memory.keep()
 
     def update(self, transitions: Transitions) -> None:
-        self._distances.add(self._nearest[:, None])
+        self._distances.add(self._nearest)
         if self._is_lifelong:
-            self._errors.add(self._latest[:, None])
+            self._errors.add(self._latest)
 
     def loss(self, batch: Batch) -> Tensor:
         dynamics: Any = self.networks["dynamics"]

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from agents.bonuses.deep.base import Batch, NetworkBonus, mlp
+from agents.bonuses.deep.base import Batch, NetworkBonus
 
 
 class Dynamics(nn.Module):
@@ -13,7 +13,7 @@ class Dynamics(nn.Module):
 
     def __init__(self, bonus: NetworkBonus) -> None:
         super().__init__()
-        self.phi, self.inverse = bonus.embedding(), mlp(2 * bonus.features, bonus.action_size)
+        self.phi, self.inverse = bonus.embedding(), bonus.mlp(2 * bonus.features, bonus.action_size)
         self._is_discrete = bool(bonus.layout.n_actions)
 
     def forward(self, batch: Batch) -> Any:
