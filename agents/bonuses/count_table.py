@@ -1,5 +1,6 @@
 """Counts of numbered states in an array, from which compiled code can pay a bonus."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +19,7 @@ def no_counts() -> CountTable:
 
 @helper
 def bonus_of(visits: int) -> float:
-    return visits**-0.5
+    return 1 / math.sqrt(visits)
 
 
 @helper

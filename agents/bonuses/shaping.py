@@ -39,7 +39,7 @@ class Shaper:
 
         `parts` are those of `reward`, which must not be NaN.
         """
-        of_env, of_monitor, inner_bonus = parts
+        of_env, of_monitor, inner_bonus = parts[0], parts[1], parts[2]  # unpacking an array is slow
         extrinsic, bonus = reward - inner_bonus, inner_bonus + self._scale * bonus
         restated = np.array([self._weight * of_env, self._weight * of_monitor, bonus]).T
         entries = {"extrinsic_reward": extrinsic, "bonus": bonus, PARTS: restated}

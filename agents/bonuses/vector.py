@@ -43,7 +43,7 @@ class VectorBonusWrapper(VectorWrapper):
         super().__init__(env)
         self._shaper = shaper = Shaper(bonus, spec, env.num_envs, scale, extrinsic_weight)
         self.bonus, self.frozen = shaper.bonus, frozen
-        self._mode = autoreset_mode(env)
+        self._mode, self._everyone = autoreset_mode(env), np.ones(env.num_envs, bool)
         slots = np.array([tracker.slot for tracker in shaper.trackers])
         self._tracker = VectorTracker(shaper.trackers[0].spec, slots, self._mode)
 
@@ -51,7 +51,7 @@ class VectorBonusWrapper(VectorWrapper):
         self, *, seed: Any = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         others = dict(options or {})
-        chosen = np.array(others.pop("reset_mask", np.ones(self.num_envs, bool)))
+        chosen = np.array(others.pop("reset_mask", self._everyone))
         observations, infos = self.env.reset(seed=seed, options=options)
         for env in np.flatnonzero(chosen).tolist():
             own_seed = seed[env] if isinstance(seed, list | tuple) else seed
@@ -77,7 +77,7 @@ class VectorBonusWrapper(VectorWrapper):
             rewards = np.where(np.isnan(rewards), parts.sum(axis=0), rewards)
         shaped, entries = self._shaper.shape(rewards, parts, bonuses)
 
-        infos = infos | entries | _masks(entries, np.ones(self.num_envs, bool))
+        infos = infos | entries | _masks(entries, self._everyone.copy())
         if self._mode is AutoresetMode.SAME_STEP and "final_info" in infos:
             infos["final_info"] = infos["final_info"] | _masked(entries, terminated | truncated)
         return observations, shaped, terminated, truncated, infos

@@ -1,6 +1,7 @@
 """Batches of observations or actions: an array, or a dict or tuple with an array for each part."""
 
 from collections.abc import Callable, Sequence
+from operator import itemgetter
 from typing import Any
 
 import gymnasium as gym
@@ -30,7 +31,7 @@ def snapshot(value: Any) -> Any:
 
 
 def take(batch: Any, index: Any) -> Any:
-    return each_part(lambda part: part[index], batch)
+    return each_part(itemgetter(index), batch)
 
 
 def put(batch: Any, index: Any, values: Any) -> None:

@@ -24,9 +24,10 @@ from numba.core import cgutils, event
 from numba.core.registry import CPUDispatcher
 from numba.extending import intrinsic
 
-from agents.core import linking
+from agents.core import linking, references
 
 F = TypeVar("F", bound=Callable[..., Any])
+_ALWAYS = {"error_model": "numpy"}  # dividing by zero raises nothing
 _ROOT = Path(__file__).parents[__name__.count(".")]
 _IMPORT = re.compile(rb"^from (agents[\w.]*) import \(?\s*([\w, \n]+?)$", re.MULTILINE)
 
@@ -54,7 +55,7 @@ def _digest(path: Path) -> str:
             waiting += _imports(file)
     kernels = sorted(source for source in sources.values() if __name__.encode() in source)
     checks_bounds = str(numba.config.BOUNDSCHECK).encode()  # type: ignore[attr-defined]
-    rules = map(_source, (Path(__file__), Path(linking.__file__)))
+    rules = map(_source, map(Path, (__file__, linking.__file__, references.__file__)))
     return hashlib.sha256(b"".join([checks_bounds, *rules, *kernels])).hexdigest()
 
 
@@ -100,7 +101,7 @@ def _cached(function: F, **options: Any) -> F:
         return function
     # The cache files are named after this.
     function.__qualname__ += f"_{_digest(Path(function.__code__.co_filename))[:12]}"
-    options |= {"error_model": "numpy", "no_cfunc_wrapper": True}
+    options |= _ALWAYS | {"no_cfunc_wrapper": True}
     dispatcher = _Kernel(
         function, targetoptions=options | {"nopython": True}, pipeline_class=linking.Outermost
     )
@@ -111,7 +112,7 @@ def _cached(function: F, **options: Any) -> F:
 
 
 def _linked(function: F, **options: Any) -> F:
-    linking.link(function, options | {"error_model": "numpy"})
+    linking.link(function, options | _ALWAYS)
     return function
 
 

@@ -46,11 +46,11 @@ UNCHANGED = Line(1.0, 0.0)
 @helper
 def is_success(terminated: Any, env_reward: Any, ended_by_monitor: Any = False) -> Any:
     """An episode is won when the env, not its monitor, terminates it with a positive reward."""
-    return terminated & (env_reward > 0) & (ended_by_monitor ^ True)
+    return (terminated > ended_by_monitor) & (env_reward > 0)  # of flags, > is "and not"
 
 
-def ended_by_monitor(info: Mapping[str, Any]) -> Any:
-    return info.get("ended_by_monitor", False)
+def ended_by_monitor(info: Mapping[str, Any], otherwise: Any = False) -> Any:
+    return info.get("ended_by_monitor", otherwise)
 
 
 def stated_parts(info: Mapping[str, Any]) -> tuple[Any, Any, Any] | None:

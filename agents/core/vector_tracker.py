@@ -20,7 +20,7 @@ class VectorTracker:
         self._observations: Any = None
         self._states: Any = None
         self._first = self._everyone = np.ones(len(slots), bool)
-        self._ended = np.zeros(len(slots), bool)
+        self._ended = self._nobody = np.zeros(len(slots), bool)
 
     def reset(self, observations: Any, infos: Mapping[str, Any], chosen: np.ndarray) -> None:
         if self._observations is None or chosen.all():
@@ -42,13 +42,14 @@ class VectorTracker:
         infos: Mapping[str, Any],
     ) -> tuple[Transitions, np.ndarray, np.ndarray]:
         """The steps really taken; which envs took them; and each reward's three parts."""
-        spec, ended, finals = self._spec, terminated | truncated, ~self._everyone
+        spec, ended, finals = self._spec, terminated | truncated, self._nobody
         stepped = ~self._ended if self._mode is AutoresetMode.NEXT_STEP else self._everyone
         now = reached = self._read(observations, infos, self._everyone)
         if self._mode is AutoresetMode.SAME_STEP:  # last steps are in `final_obs` and `final_info`
             finals, reached = ended, snapshot(now)
         parts, observed, by_monitor = self._feedback(rewards, infos, stepped & ~finals)
-        for env in finals.nonzero()[0].tolist():
+        with_finals = finals.nonzero()[0].tolist()
+        for env in with_finals:
             info, final = info_of(infos["final_info"], env), infos["final_obs"][env]
             state = spec.state(final, info)
             put(
@@ -61,7 +62,7 @@ class VectorTracker:
             by_monitor[env] = ended_by_monitor(info)
 
         seen, actions = parts[0] * observed, own_batch(spec.action_space, actions)
-        if self._has_differed or finals.any():  # the ledger may have left a part untold, as NaN
+        if self._has_differed or with_finals:  # the ledger may have left a part untold, as NaN
             seen[~observed] = 0
         batch = Transitions.from_arrays(
             slots=self._slots,
@@ -103,7 +104,7 @@ class VectorTracker:
         for env in differing.tolist():
             read = self._ledger.read(rewards[env], info_of(infos, env))
             parts[:, env], observed[env] = (read.env_reward, *read[2:]), read.observed
-        return parts, observed, self._everyone & ended_by_monitor(infos)
+        return parts, observed, np.array(ended_by_monitor(infos, self._nobody), bool)
 
     def _read(self, observations: Any, infos: Mapping[str, Any], wanted: np.ndarray) -> Any:
         """The observations and checked states. Those of envs not `wanted` mean nothing."""

@@ -7,7 +7,7 @@ import gymnasium as gym
 import numpy as np
 
 from agents.core import checks
-from agents.core.compiled import allocating_kernel, stop_on_ctrl_c
+from agents.core.compiled import kernel, stop_on_ctrl_c
 from agents.core.env_spec import EnvSpec
 from agents.core.layers import time_limit
 from agents.core.rewards import is_success
@@ -49,7 +49,8 @@ class ExactScorer:
         self.time_limit = limit
 
     def optimal_return(self) -> float:
-        return _backward_induction(self.tables, self._discount, self._horizon)
+        values, earlier = np.zeros((2, self.tables.n_states))
+        return _backward_induction(self.tables, values, earlier, self._discount, self._horizon)
 
     def evaluate(self, policy: np.ndarray) -> Evaluation:
         """`policy` holds an action per state, or values per state and action to be greedy in."""
@@ -60,8 +61,10 @@ class ExactScorer:
 
     def _follow(self, policy: np.ndarray, steps: int) -> Evaluation:
         is_best = self.greedy(policy)
-        weights = np.ascontiguousarray(is_best / is_best.sum(axis=1, keepdims=True))
-        return Evaluation(*_follow(self.tables, weights, self._discount, self._horizon, steps))
+        chain = _chain(self.tables, is_best / is_best.sum(axis=1, keepdims=True))
+        mass, later = np.zeros((2, self.tables.n_states))
+        mass[self.tables.start_states] = self.tables.start_probability
+        return Evaluation(*_follow(chain, mass, later, self._discount, self._horizon, steps))
 
     def greedy(self, policy: np.ndarray) -> np.ndarray:
         """Which actions the policy takes in each state."""
@@ -126,9 +129,10 @@ def _worst_case(tables: EnvTables, spec: EnvSpec, worst_reward: float) -> EnvTab
     )
 
 
-@allocating_kernel
-def _backward_induction(tables: EnvTables, discount: float, horizon: int) -> float:
-    values, earlier = np.zeros(tables.n_states), np.zeros(tables.n_states)
+@kernel
+def _backward_induction(
+    tables: EnvTables, values: np.ndarray, earlier: np.ndarray, discount: float, horizon: int
+) -> float:
     for _ in range(horizon):
         stop_on_ctrl_c()
         changed = False
@@ -147,42 +151,48 @@ def _backward_induction(tables: EnvTables, discount: float, horizon: int) -> flo
         if not changed:
             break
     total = 0.0
-    for index, state in enumerate(tables.start_states):
-        total += tables.start_probability[index] * values[state]
+    for index in range(len(tables.start_states)):
+        total += tables.start_probability[index] * values[tables.start_states[index]]
     return total
 
 
-@allocating_kernel
+class _Chain(NamedTuple):
+    """The Markov chain of a policy. Links `first_link[s]` to `first_link[s + 1]` leave state s."""
+
+    reward: np.ndarray  # expected, of a step from each state
+    success: np.ndarray  # the chance that it wins
+    first_link: np.ndarray
+    target: np.ndarray
+    chance: np.ndarray
+
+
+def _chain(tables: EnvTables, policy: np.ndarray) -> _Chain:
+    (pairs,) = policy.ravel().nonzero()
+    sizes = np.diff(tables.offsets)[pairs]
+    rows = np.repeat(tables.offsets[pairs + 1] - sizes.cumsum(), sizes) + np.arange(sizes.sum())
+    pairs = np.repeat(pairs, sizes)
+    states, chance = pairs // tables.n_actions, policy.ravel()[pairs] * tables.probability[rows]
+    of_env, ends = tables.env_reward[rows], tables.terminated[rows]
+    won = is_success(ends, of_env, tables.ended_by_monitor[rows])
+    return _Chain(
+        np.bincount(states, chance * (of_env + tables.monitor_reward[rows]), tables.n_states),
+        np.bincount(states, chance * won, tables.n_states),
+        np.searchsorted(states[~ends], np.arange(tables.n_states + 1)),
+        tables.next_state[rows][~ends],
+        chance[~ends],
+    )
+
+
+@kernel
 def _follow(
-    tables: EnvTables, policy: np.ndarray, discount: float, horizon: int, steps: int
+    chain: _Chain, mass: np.ndarray, later: np.ndarray, discount: float, horizon: int, steps: int
 ) -> tuple[float, float]:
-    """Push the start distribution through the policy's own Markov chain.
+    """Push the start distribution, `mass`, through the chain.
 
     Beyond `horizon` only wins are left to count, so it stops once they have ceased to grow.
     """
-    n_states, n_rows = tables.n_states, len(tables.probability)
-    reward, success = np.zeros(n_states), np.zeros(n_states)
-    first_link = np.zeros(n_states + 1, np.int64)
-    target, chance = np.empty(n_rows, np.int64), np.empty(n_rows)
-    link = 0
-    for state in range(n_states):
-        for action in range(tables.n_actions):
-            if policy[state, action] == 0:
-                continue
-            pair = state * tables.n_actions + action
-            for row in range(tables.offsets[pair], tables.offsets[pair + 1]):
-                weight = policy[state, action] * tables.probability[row]
-                reward[state] += weight * (tables.env_reward[row] + tables.monitor_reward[row])
-                if not tables.terminated[row]:
-                    target[link], chance[link] = tables.next_state[row], weight
-                    link += 1
-                elif is_success(True, tables.env_reward[row], tables.ended_by_monitor[row]):
-                    success[state] += weight
-        first_link[state + 1] = link
-
-    mass, later = np.zeros(n_states), np.zeros(n_states)
-    for index, state in enumerate(tables.start_states):
-        mass[state] = tables.start_probability[index]
+    reward, success, first_link, target, chance = chain
+    n_states = len(mass)
     total, won, weight = 0.0, 0.0, 1.0
     won_before, next_look = 0.0, horizon + n_states
     for step in range(steps):

@@ -6,6 +6,7 @@ import numpy as np
 
 from agents.core.compiled import helper, kernel
 from agents.core.indices import Factors, env_part, monitor_part
+from agents.core.references import by_reference
 
 
 class Step(NamedTuple):
@@ -22,6 +23,7 @@ class Step(NamedTuple):
     first: bool  # of its episode
 
 
+@by_reference
 class Core(NamedTuple):
     monitor_states: int
     monitor_actions: int

@@ -9,6 +9,8 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
+from benchmarks.run.threads import ONE_THREAD
+
 Jobs = Annotated[int | None, Option(help="Processes to use; by default one per core.")]
 Out = Annotated[Path, Option(help="The folder for results. Running again resumes.")]
 Scheduler = Annotated[str | None, Option(help="The address of a Dask scheduler.")]
@@ -176,7 +178,7 @@ def speed(
     ] = None,
 ) -> None:
     """Measure speeds on one core, each as a ratio within this run."""
-    os.environ["OMP_NUM_THREADS"] = "1"  # read when NumPy loads; idle threads would count as work
+    os.environ.update(ONE_THREAD)  # idle threads would count as work
     from benchmarks.speed import show_speeds
 
     show_speeds(only)

@@ -17,12 +17,10 @@ from joblib.externals.loky.process_executor import BrokenProcessPool
 
 from benchmarks.config.code import users_code
 from benchmarks.config.experiment import Cell
+from benchmarks.run.threads import ONE_THREAD
 from benchmarks.run.worker import perform
 
 Answer = dict[str, Any] | str  # a result, or why there is none
-_ONE_THREAD = dict.fromkeys(
-    ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"], "1"
-)
 _SECONDS_BETWEEN_LOOKS = 0.5
 _OF_THIS_THREAD = threading.local()
 
@@ -57,7 +55,7 @@ class Workplace:
         try:
             if self._pool is None and not self._is_closed:
                 self._pool = ProcessPoolExecutor(
-                    1, env=_ONE_THREAD, initializer=_leave_with, initargs=(os.getpid(),)
+                    1, env=ONE_THREAD, initializer=_leave_with, initargs=(os.getpid(),)
                 )
                 self._pool.submit(os.getpid).result()  # starting up is not the run's time
             return self._pool.submit(_perform_packed, packed).result(time_limit)

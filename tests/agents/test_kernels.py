@@ -1,11 +1,15 @@
 """Each algorithm beside a plain NumPy version of its rule, replayed over the steps it took."""
 
 import shutil
+import sys
+from typing import NamedTuple
 
+import numba
 import numpy as np
 import pytest
 
 import agents
+from agents.core.references import by_reference
 from agents.tabular.core import uniform
 from agents.tabular.models.s_functions import s_function
 from tests.helpers import NEURIPS_AGENTS, ROOT, Tape, pair, python
@@ -171,7 +175,7 @@ def test_the_generator_is_splitmix64():
 def test_the_cache_reloads_and_follows_an_edit_to_a_callee(tmp_path):
     package = tmp_path / "agents"
     (package / "core").mkdir(parents=True)
-    for name in ("compiled.py", "linking.py"):
+    for name in ("compiled.py", "linking.py", "references.py"):
         shutil.copy(ROOT / "agents" / "core" / name, package / "core")
     (package / "__init__.py").touch()
     header = "from agents.core.compiled import helper, kernel\n"
@@ -197,3 +201,33 @@ def test_editing_one_algorithm_leaves_the_cache_of_another(tmp_path):
         file.write("EDITED = True\n")
     after = python("-c", probe, cwd=tmp_path).stdout.split()
     assert after[0] != before[0] and after[1] == before[1]
+
+
+@by_reference
+class Inner(NamedTuple):
+    values: np.ndarray
+    doubles: bool
+
+
+@by_reference
+class Outer(NamedTuple):
+    inner: Inner
+    sums: np.ndarray
+    offset: float
+
+
+@numba.njit
+def _add_up(outer):
+    copied = outer.inner.values[1:].copy()
+    outer.sums[0] += copied.sum() * (1 + outer.inner.doubles) + outer.offset
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int64])
+def test_tuples_passed_by_reference_are_read_and_written_and_leak_nothing(dtype):
+    outer = Outer(Inner(np.arange(4, dtype=dtype), True), np.zeros(1), 0.5)
+    _add_up(outer)
+    held = sys.getrefcount(outer.inner.values), sys.getrefcount(outer.sums)
+    _add_up(outer)
+    _add_up(outer._replace(inner=outer.inner._replace(doubles=False)))
+    assert outer.sums[0] == 12.5 + 12.5 + 6.5
+    assert (sys.getrefcount(outer.inner.values), sys.getrefcount(outer.sums)) == held

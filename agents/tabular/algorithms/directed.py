@@ -9,6 +9,7 @@ import numpy as np
 
 from agents.core import checks
 from agents.core.compiled import allocating_kernel, helper, kernel
+from agents.core.references import by_reference
 from agents.tabular.algorithm import Kernels, require_range
 from agents.tabular.algorithms.q_learning import QLearning, Ramp, now, q_update
 from agents.tabular.core import Core, Step, epsilon_greedy, greedy, observe
@@ -24,6 +25,7 @@ from agents.tabular.models.s_functions import (
 )
 
 
+@by_reference
 class Director(NamedTuple):
     core: Core
     learning_rate: Ramp

@@ -6,12 +6,14 @@ import numpy as np
 
 from agents.core.compiled import helper
 from agents.core.old_tables import rows_of_lists
+from agents.core.references import by_reference
 from agents.tabular.algorithm import require_range
 
 ENDED = 0  # the outcome of a terminating step; any other outcome is a next state + 1
 OUTCOME, COUNT, LINK = range(3)
 
 
+@by_reference
 class Outcomes(NamedTuple):
     head: np.ndarray  # (keys,): the key's newest entry, or 0
     total: np.ndarray  # (keys,)

@@ -11,12 +11,14 @@ import numpy as np
 
 from agents.core import checks
 from agents.core.compiled import helper, vector_kernel
+from agents.core.references import by_reference
 from agents.tabular.core import Step
 
 _BLOCK = 32  # columns whose maxima are recomputed together
 _NEGLIGIBLE = np.float32(1e-30)  # smaller values become 0, because subnormal numbers are slow
 
 
+@by_reference
 class SFunctions(NamedTuple):
     every_visit: bool
     values: np.ndarray  # (states, actions, columns), so that an update runs over contiguous memory

@@ -8,6 +8,7 @@ import numpy as np
 
 from agents.core import checks
 from agents.core.compiled import allocating_helper, allocating_kernel, helper, kernel
+from agents.core.references import by_reference
 from agents.tabular.algorithm import Algorithm, Kernels, require_range
 from agents.tabular.algorithms.planner import files
 from agents.tabular.algorithms.planner.constants import Constants
@@ -54,6 +55,7 @@ CLOCK = np.dtype(
 )
 
 
+@by_reference
 class Planning(NamedTuple):
     core: Core
     worst_reward: float  # NaN where no bound was given

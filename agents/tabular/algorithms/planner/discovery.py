@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from agents.core.compiled import helper, large_helper
+from agents.core.references import by_reference
 from agents.tabular.algorithms.planner.factored import (
     MONITOR,
     FactoredModel,
@@ -29,6 +30,7 @@ SEARCHES = np.dtype(
 )
 
 
+@by_reference
 class Search(NamedTuple):
     starts: np.ndarray  # (states,): episodes begun there
     values: np.ndarray  # (states,), valid where `searched_in` is the latest search

@@ -11,6 +11,7 @@ import numpy as np
 
 from agents.core.compiled import helper, large_helper
 from agents.core.indices import env_part, join, monitor_part
+from agents.core.references import by_reference
 from agents.tabular.algorithms.planner.constants import Constants
 from agents.tabular.core import Core, Step, add_to_mean, env_pair, monitor_pair
 from agents.tabular.models.outcomes import (
@@ -26,6 +27,7 @@ from agents.tabular.models.outcomes import (
 ENV, MONITOR = 0, 1
 
 
+@by_reference
 class FactoredModel(NamedTuple):
     shares: bool
     finds_exceptions: bool

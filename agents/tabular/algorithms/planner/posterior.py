@@ -11,6 +11,7 @@ import numpy as np
 
 from agents.core.compiled import helper, large_helper
 from agents.core.indices import env_part
+from agents.core.references import by_reference
 from agents.tabular.core import Core, Step, env_pair
 from agents.tabular.models.outcomes import COUNT, LINK, OUTCOME, Outcomes, add, find
 
@@ -20,6 +21,7 @@ VARIED, STEADY, IDLE = range(3)  # the kinds of env pair, by their tries so far
 _DOUBLINGS = 40
 
 
+@by_reference
 class Sightings(NamedTuple):
     outcomes: Outcomes  # by env pair; an outcome is the next env state
     facts: np.ndarray  # a row for each entry; SQUARES are of deviations, MISSES expected sightings
@@ -49,6 +51,7 @@ class Sightings(NamedTuple):
         return Sightings(outcomes, facts)
 
 
+@by_reference
 class Posterior(NamedTuple):
     sightings: Sightings
     # Of repeated tries: how many brought a surprise, and how many were expected to.

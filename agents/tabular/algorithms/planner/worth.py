@@ -11,6 +11,7 @@ import numpy as np
 
 from agents.core.compiled import allocating_helper, helper, large_helper
 from agents.core.indices import env_part
+from agents.core.references import by_reference
 from agents.tabular.algorithms.planner.factored import ENV, MONITOR, FactoredModel, visibility
 from agents.tabular.algorithms.planner.posterior import (
     IDLE,
@@ -41,6 +42,7 @@ SCALES = np.dtype(
 )
 
 
+@by_reference
 class Plan(NamedTuple):
     values: np.ndarray  # (states,): V. The regret of each pair, negated, is in `core.q`.
     spreads: np.ndarray  # (env pairs, 2): what `outcome_spread` returns
