@@ -3,6 +3,9 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 INSTALLED_FOR_DEMO := .venv/.installed-for-demo
 
+# Installing compiles no bytecode. Unless Python may keep it, each process would compile torch anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: install demo test lint test-bounds test-oldest reference images
 
 install: $(INSTALLED)

@@ -4,7 +4,7 @@ from typing import Any
 
 import gymnasium as gym
 
-from agents.bonuses.base import Bonus, as_bonus
+from agents.bonuses.base import Bonus, as_bonus, scale_of
 from agents.core import storage
 from agents.core.registry import Registry
 from agents.guides.base import Guide, as_guide
@@ -63,7 +63,7 @@ def make_agent(
     budget: int = 10_000,
     *,
     bonus: Bonus | str | None = None,
-    bonus_scale: float = 1.0,
+    bonus_scale: float | None = None,
     guide: Guide | str | None = None,
     **settings: Any,
 ) -> Any:
@@ -76,7 +76,7 @@ def make_agent(
         seed: Fixes the agent and the env's first reset.
         budget: The steps over which ε and a falling learning rate fall.
         bonus: A `Bonus` or its name, to add to the reward.
-        bonus_scale: The factor on that bonus.
+        bonus_scale: The factor on that bonus; by default its `usual_scale`.
         guide: A `Guide` or its name. A tabular agent acts on its own values plus `guide_weight`
             times the guide's, while that brings something new, until `guide_successes` wins.
         settings: The algorithm's own; docs/agents.md lists them, with their papers.
@@ -96,7 +96,8 @@ def make_agent(
     if not is_tabular(kind):
         plug_ins = {"bonus": bonus and as_bonus(bonus), "guide": guide and as_guide(guide)}
         settings |= {role: given for role, given in plug_ins.items() if given is not None}
-        settings |= {} if bonus_scale == 1 else {"bonus_scale": bonus_scale}
+        if bonus_scale not in (None, scale_of(settings.get("bonus"), None)):
+            settings["bonus_scale"] = bonus_scale
         return kind(env, seed=seed, budget=budget, **settings)
     return TabularAgent(
         kind.with_settings(settings),

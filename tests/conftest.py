@@ -23,6 +23,14 @@ USES_MINARI = re.compile(
 )
 
 
+LONGEST = ("test_install.py", "test_manual.py", "test_reference.py")
+
+
+def pytest_collection_modifyitems(items):
+    """The longest files go first, so that the workers end together."""
+    items.sort(key=lambda item: item.path.name not in LONGEST)
+
+
 def pytest_runtest_setup(item):
     if sys.version_info >= (3, 15) and USES_MINARI.search(item.name):
         pytest.importorskip("minari", reason="its h5py has no wheel for this Python")

@@ -10,18 +10,23 @@ import numpy as np
 from agents.bonuses.count_table import CountTable
 from agents.bonuses.registry import BONUSES
 from agents.bonuses.scaling import Scaler
+from agents.core import checks
 from agents.core.env_spec import EnvSpec
 from agents.core.plugin import PlugIn
 from agents.core.schedules import Decay
 from agents.core.transitions import Transition, Transitions
 
 Schedule = Callable[[int], float] | str | Mapping[str, Any] | None
+# The scale at which a bonus of unit size helps PPO toward a rare reward of about 1. At five times
+# that, most teach it to put the reward off, and go on earning the bonus.
+SPARSE_SCALE = 0.001
 
 
 class Bonus(PlugIn):
     """An addition to the reward. A subclass defines `compute`, and `update` or `fit` if it learns.
 
     While `frozen` is true, the bonus neither learns nor decays. `a + b` and `a * b` are bonuses.
+    The attribute `usual_scale` is its factor wherever no `scale` is given.
 
     Args:
         decay: Maps the steps so far to a factor on the bonus. It may be a schedule's name.
@@ -38,6 +43,7 @@ class Bonus(PlugIn):
         [0.0, 1.0]
     """
 
+    usual_scale = 1.0
     frozen = False
     steps = 0
     decay: Callable[[int], float] | None = None
@@ -114,7 +120,7 @@ class _Combined(Bonus):
     def __init__(self, first: Bonus, second: Bonus, by: str) -> None:
         super().__init__()
         self._parts, self._combine = (first, second), {"sum": np.add, "product": np.multiply}[by]
-        self._is_frozen_now = False
+        self.usual_scale, self._is_frozen_now = min(first.usual_scale, second.usual_scale), False
 
     def adapt(self, spec: EnvSpec) -> EnvSpec:
         return self._parts[1].adapt(self._parts[0].adapt(spec))
@@ -149,3 +155,8 @@ def as_bonus(given: Any) -> Bonus:
     if not isinstance(bonus, Bonus):
         raise TypeError(f'bonus must be a Bonus, such as CountBonus() or "count", not {bonus!r}')
     return bonus
+
+
+def scale_of(bonus: Bonus | None, given: float | None, name: str = "scale") -> float:
+    usual = 1.0 if bonus is None else bonus.usual_scale
+    return checks.number(name, usual if given is None else given)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from agents.bonuses.base import as_bonus
+from agents.bonuses.base import as_bonus, scale_of
 from agents.core import checks
 from agents.core.env_spec import EnvSpec
 from agents.core.rewards import PARTS, no_parts
@@ -13,10 +13,10 @@ from agents.core.transitions import Transition
 
 class Shaper:
     def __init__(
-        self, bonus: Any, spec: EnvSpec, n_envs: int, scale: float, extrinsic_weight: float
+        self, bonus: Any, spec: EnvSpec, n_envs: int, scale: float | None, extrinsic_weight: float
     ) -> None:
         self.bonus = as_bonus(bonus)
-        self._scale = checks.number("scale", scale)
+        self._scale = scale_of(self.bonus, scale)
         self._weight = checks.number("extrinsic_weight", extrinsic_weight)
         self.trackers = self.bonus.attach(spec, n_envs)
         self._has_started = [False] * n_envs

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from agents.bonuses.base import Bonus, Schedule
+from agents.bonuses.base import SPARSE_SCALE, Bonus, Schedule
 from agents.core import checks
 from agents.core.observations import as_vectors, require_arrays
 from agents.core.transitions import Transitions
@@ -30,12 +30,13 @@ class HashBonus(Bonus):
         scaling: As for `Bonus`.
 
     Example:
-        >>> env = agents.BonusWrapper(gym.make("Pendulum-v1"), agents.HashBonus())
+        >>> env = agents.BonusWrapper(gym.make("Pendulum-v1"), agents.HashBonus(), scale=1)
         >>> _ = env.reset(seed=0)
         >>> env.step([0.0])[4]["bonus"]
         1.0
     """
 
+    usual_scale = SPARSE_SCALE
     fit_every: int | None = WARM_UP
 
     def __init__(

@@ -19,7 +19,7 @@ class VectorBonusWrapper(VectorWrapper):
     Args:
         env: What `gym.make_vec` returns.
         bonus: A `Bonus`, or its name.
-        scale: The factor on the bonus.
+        scale: The factor on the bonus; by default its `usual_scale`.
         extrinsic_weight: The factor on the env's reward.
         frozen: While this attribute is true, the bonus learns nothing from these envs.
 
@@ -34,7 +34,7 @@ class VectorBonusWrapper(VectorWrapper):
         self,
         env: VectorEnv,
         bonus: Bonus | str,
-        scale: float = 1.0,
+        scale: float | None = None,
         *,
         extrinsic_weight: float = 1.0,
         frozen: bool = False,

@@ -19,7 +19,7 @@ class BonusWrapper(PlugInWrapper):
     Args:
         env: Any env that the bonus suits.
         bonus: A `Bonus`, or its name. "smtw" picks the shipped weights for the env.
-        scale: The factor on the bonus.
+        scale: The factor on the bonus; by default its `usual_scale`.
         extrinsic_weight: The factor on the env's reward.
         frozen: While this attribute is true, the bonus learns nothing from this env.
 
@@ -34,7 +34,7 @@ class BonusWrapper(PlugInWrapper):
         self,
         env: gym.Env,
         bonus: Bonus | str,
-        scale: float = 1.0,
+        scale: float | None = None,
         *,
         extrinsic_weight: float = 1.0,
         frozen: bool = False,

@@ -55,7 +55,7 @@ def _unbox(reference: _Reference, value: Any, unboxing: Any) -> NativeValue:
 class _Fields(AttributeTemplate):
     key = _Reference
 
-    def generic_resolve(self, reference: _Reference, name: str) -> types.Type | None:
+    def generic_resolve(self, reference: _Reference, name: str) -> Any:  # type: ignore[override]
         return reference.fields.get(name)
 
 

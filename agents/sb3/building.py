@@ -13,6 +13,7 @@ from stable_baselines3.common.noise import NormalActionNoise
 from stable_baselines3.common.utils import LinearSchedule
 from stable_baselines3.common.vec_env import DummyVecEnv
 
+from agents.bonuses.base import as_bonus, scale_of
 from agents.core import checks
 from agents.sb3.explorer import with_explorer
 from agents.sb3.vec_bonus import VecBonus
@@ -35,7 +36,7 @@ def make_model(
     explorer: Any = None,
     reward_model: Any = None,
     bonus: Any = None,
-    bonus_scale: float = 1.0,
+    bonus_scale: float | None = None,
     reward_scale: float = 1.0,
     policy: Any = None,
     **arguments: Any,
@@ -51,7 +52,8 @@ def make_model(
         envs = [gym.wrappers.TransformReward(env, partial(_times, reward_scale)) for env in envs]
     venv: Any = DummyVecEnv([partial(lambda env: env, env) for env in envs])
     if bonus is not None:
-        venv = VecBonus(venv, bonus, bonus_scale * reward_scale)
+        bonus = as_bonus(bonus)
+        venv = VecBonus(venv, bonus, scale_of(bonus, bonus_scale, "bonus_scale") * reward_scale)
 
     arguments = _as_sb3_takes_them(arguments, venv.action_space)
     of_policy = _as_sb3_takes_them(arguments.get("policy_kwargs") or {}, venv.action_space)

@@ -18,7 +18,7 @@ class VecBonus(VecEnvWrapper):
     Args:
         venv: A Stable-Baselines3 VecEnv, inside any VecNormalize.
         bonus: A `Bonus`, or its name.
-        scale: The factor on the bonus.
+        scale: The factor on the bonus; by default its `usual_scale`.
         extrinsic_weight: The factor on the env's reward.
         frozen: While this attribute is true, the bonus learns nothing from these envs.
 
@@ -34,7 +34,7 @@ class VecBonus(VecEnvWrapper):
         self,
         venv: VecEnv,
         bonus: Bonus | str,
-        scale: float = 1.0,
+        scale: float | None = None,
         *,
         extrinsic_weight: float = 1.0,
         frozen: bool = False,

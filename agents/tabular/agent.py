@@ -7,7 +7,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from agents.bonuses.base import Bonus
+from agents.bonuses.base import Bonus, scale_of
 from agents.bonuses.count_table import CountTable, no_counts
 from agents.core import checks, storage
 from agents.core.compiled import call
@@ -42,7 +42,7 @@ class TabularAgent(OwnsArrays):
         seed: int,
         budget: int,
         bonus: Bonus | None,
-        bonus_scale: float,
+        bonus_scale: float | None,
         guide: Any,
     ) -> None:
         self._spec = spec = spec_for_tables(env)
@@ -56,7 +56,7 @@ class TabularAgent(OwnsArrays):
         self._options = {
             "seed": checks.whole("seed", seed),
             "budget": checks.whole("budget", budget, 1),
-            "bonus_scale": checks.number("bonus_scale", bonus_scale),
+            "bonus_scale": scale_of(bonus, bonus_scale, "bonus_scale"),
         }
         self._arrays = algorithm.start(spec.factors, int(seed), int(budget))
         self._finder = StateFinder(env, spec)

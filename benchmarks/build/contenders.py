@@ -112,7 +112,7 @@ def _wrapped(
     explorer: Any = None,
     reward_model: Any = None,
     bonus: Any = None,
-    bonus_scale: float = 1.0,
+    bonus_scale: float | None = None,
 ) -> list[Any]:
     """The envs in Gymnasium wrappers, which share their plug-ins."""
     spec, model = EnvSpec.of(envs[0]), None

@@ -47,7 +47,7 @@ WAY = [1, 2, 1, 3, 0, 4]
 
 def toured(name, **settings):
     """The unscaled bonuses along WAY, before any training; the networks; and the steps."""
-    env = agents.BonusWrapper(Tour(ROWS), {"name": name, "scaling": "none", **settings})
+    env = agents.BonusWrapper(Tour(ROWS), {"name": name, "scaling": "none", **settings}, scale=1)
     paid = [step[1] for step in play(env, WAY)]
     return (
         paid,
@@ -142,7 +142,9 @@ def test_ngu():
 
 
 def test_simhash_counts_codes_through_its_warm_up():
-    paid = [step[1] for step in play(agents.BonusWrapper(Tour(ROWS), "hash"), [1, 2] * 600 + [3])]
+    paid = [
+        step[1] for step in play(agents.BonusWrapper(Tour(ROWS), "hash", 1), [1, 2] * 600 + [3])
+    ]
     assert paid == pytest.approx([*np.repeat(np.arange(1, 601), 2) ** -0.5, 1])
 
 
@@ -172,11 +174,13 @@ def test_the_three_wrappers_agree_and_leave_torchs_stream_alone(name, make):
     space, stream = make().action_space, torch.get_rng_state()
     space.seed(0)
     actions = [space.sample() for _ in range(24)]
-    single = [step[4]["bonus"] for step in play(agents.BonusWrapper(make(), SPECS[name]), actions)]
+    single = [
+        step[4]["bonus"] for step in play(agents.BonusWrapper(make(), SPECS[name], 1), actions)
+    ]
     vector = gym.vector.SyncVectorEnv([make], autoreset_mode=AutoresetMode.SAME_STEP)
     vector, venv = (
-        agents.VectorBonusWrapper(vector, SPECS[name]),
-        VecBonus(make_vec_env(make, seed=0), SPECS[name]),
+        agents.VectorBonusWrapper(vector, SPECS[name], 1),
+        VecBonus(make_vec_env(make, seed=0), SPECS[name], 1),
     )
     vector.reset(seed=0), venv.reset()
     assert [vector.step(np.array([a]))[4]["bonus"][0] for a in actions] == pytest.approx(single)
@@ -191,7 +195,7 @@ def test_episodic_memory_is_per_env_in_every_autoreset_mode(name, mode):
     envs = gym.vector.SyncVectorEnv(
         [lambda n=n: Tour(ROWS, n) for n in lengths], autoreset_mode=mode
     )
-    envs, paid = agents.VectorBonusWrapper(envs, spec, frozen=True), [[], []]
+    envs, paid = agents.VectorBonusWrapper(envs, spec, 1, frozen=True), [[], []]
     envs.reset()
     for _ in range(14):
         steps = [env.steps for env in envs.unwrapped.envs]
@@ -200,7 +204,7 @@ def test_episodic_memory_is_per_env_in_every_autoreset_mode(name, mode):
             paid[env].append(rewards[env])
         if mode is AutoresetMode.DISABLED and ended.any():
             envs.reset(options={"reset_mask": ended})
-    alone = [step[1] for step in play(agents.BonusWrapper(Tour(ROWS), spec, frozen=True), WAY)]
+    alone = [step[1] for step in play(agents.BonusWrapper(Tour(ROWS), spec, 1, frozen=True), WAY)]
     # NGU's first distances set its unit, so only where it pays nothing much can be compared.
     shape = (lambda values: np.less(values, 2)) if name == "ngu-episodic" else np.array
     for own, length in zip(paid, lengths, strict=True):
@@ -287,3 +291,31 @@ def test_rlexplore_is_compared_with_networks_of_its_own_sizes():
     bonus = agents.BonusWrapper(Tour(np.zeros((7, 147))), like_rlexplores("ICM")).bonus
     layers = [(147, 256), (256, 128), (256, 256), (256, 7), (135, 256), (256, 128)]
     assert [w.shape for w in bonus.networks.parameters() if w.ndim == 2] == layers
+
+
+@pytest.mark.parametrize(
+    ("make", "usual"),
+    [
+        (agents.CountBonus, 1),
+        (agents.HashBonus, 0.001),
+        (agents.NGUBonus, 0.001),
+        (lambda: agents.CountBonus() + agents.HashBonus(), 0.001),
+    ],
+)
+def test_with_no_scale_each_way_in_pays_the_bonuss_usual_one(make, usual):
+    def paid(*scale):
+        room, named = "MonMDP/Empty-Full-v0", dict(zip(["bonus_scale"], scale, strict=False))
+        vector = agents.VectorBonusWrapper(gym.make_vec(room), make(), *scale)
+        venv = VecBonus(make_vec_env(lambda: gym.make(room)), make(), *scale)
+        built = agents.make_agent("ppo", gym.make(room), bonus=make(), **named).env
+        for envs in (vector, venv, built):
+            envs.reset()
+        return [
+            sum(step[1] for step in play(agents.BonusWrapper(gym.make(room), make(), *scale), WAY)),
+            *(sum(envs.step(np.array([a]))[1][0] for a in WAY) for envs in (vector, venv, built)),
+            agents.make_agent("optimism", gym.make(room), bonus=make(), **named)
+            .learn(9)
+            .bonus_paid,
+        ]
+
+    assert paid() == paid(usual) and np.less(paid(), paid(2 * usual)).all()

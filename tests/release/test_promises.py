@@ -17,6 +17,18 @@ PROMISED = json.loads((RELEASE / "surface.json").read_text())
 VARIADIC = ("VAR_POSITIONAL", "VAR_KEYWORD")
 # None now stands for what these did, except where that was wrong. CHANGELOG.md says how.
 CORRECTED_DEFAULTS = [("agents.ExploreWrapper", "seed"), ("agents.SmtWBonus", "episodic")]
+# None stands for the bonus's usual scale, which for every released bonus is the 1.0 that was there.
+CORRECTED_DEFAULTS += [
+    ("agents.BonusWrapper", "scale"),
+    ("agents.VectorBonusWrapper", "scale"),
+    ("agents.sb3.VecBonus", "scale"),
+    ("agents.make_agent", "bonus_scale"),
+]
+
+
+def test_released_bonuses_and_a_users_own_are_still_paid_in_full():
+    released = agents.Bonus, agents.CountBonus, agents.RNDBonus, agents.SmtWBonus
+    assert [kind.usual_scale for kind in released] == [1.0] * 4
 
 
 def test_every_name_takes_the_arguments_that_it_took():

@@ -12,7 +12,7 @@ import torch
 from gymnasium import spaces
 from torch import Tensor, nn
 
-from agents.bonuses.base import Bonus, Schedule
+from agents.bonuses.base import SPARSE_SCALE, Bonus, Schedule
 from agents.core import checks
 from agents.core.observations import (
     array_shape,
@@ -69,6 +69,7 @@ class NetworkBonus(Bonus):
         True
     """
 
+    usual_scale = SPARSE_SCALE
     usual_scaling: ClassVar[str] = "std"
 
     def __init__(

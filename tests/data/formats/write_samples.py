@@ -27,7 +27,7 @@ PLUG_INS = {
 
 def wrapped(plug_in):
     if isinstance(plug_in, agents.Bonus):
-        return agents.BonusWrapper(pair("Loop-Ask"), plug_in)
+        return agents.BonusWrapper(pair("Loop-Ask"), plug_in, scale=1)
     env = monitored_mdp.AskMonitor(gym.make("CartPole-v1"))
     if isinstance(plug_in, agents.Explorer):
         return agents.ExploreWrapper(env, plug_in, seed=0, max_steps=9, reward_model="network")
