@@ -17,8 +17,8 @@ from agents.core.schedules import Decay
 from agents.core.transitions import Transition, Transitions
 
 Schedule = Callable[[int], float] | str | Mapping[str, Any] | None
-# The scale at which a bonus of unit size helps PPO toward a rare reward of about 1. At five times
-# that, most teach it to put the reward off, and go on earning the bonus.
+# The scale at which a bonus of unit size helps PPO toward a rare reward of about 1. Much more
+# teaches it to put the reward off, and go on earning the bonus.
 SPARSE_SCALE = 0.001
 
 

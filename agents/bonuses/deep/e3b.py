@@ -7,6 +7,7 @@ import numpy as np
 from scipy.linalg.blas import ddot, dsymv, dsyr
 from torch import Tensor, nn
 
+from agents.bonuses.base import SPARSE_SCALE
 from agents.bonuses.deep.base import Batch, NetworkBonus
 from agents.bonuses.deep.episodes import starts
 from agents.bonuses.deep.parts import Dynamics
@@ -29,6 +30,8 @@ class E3BBonus(NetworkBonus):
         >>> sum(env.step(action)[4]["bonus"] for action in (0, 0, 1)) > 0
         True
     """
+
+    usual_scale = 5 * SPARSE_SCALE  # an episode's first few steps make up most of its deviation
 
     def __init__(self, ridge: float = 0.1, **common: Any) -> None:
         super().__init__(**common)
