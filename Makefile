@@ -1,12 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4
 INSTALLED := .venv/.installed
 INSTALLED_FOR_DEMO := .venv/.installed-for-demo
 
 # Installing compiles no bytecode. Unless Python may keep it, each process would compile torch anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo test lint test-bounds test-oldest reference images
+.PHONY: install demo test test-slow lint test-bounds test-oldest reference images
 
 install: $(INSTALLED)
 
@@ -20,7 +21,10 @@ demo: $(INSTALLED_FOR_DEMO)
 	$(BIN)/explore-gym demo
 
 test: install
-	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4
+	$(PYTEST) -m "not slow"
+
+test-slow: install
+	$(PYTEST) -m slow
 
 lint: install
 	$(BIN)/ruff check .

@@ -57,7 +57,7 @@ def test_the_wheel_runs_the_demo_without_torch(wheel, tmp_path):
             [tools / "explore-gym", *arguments], cwd=tmp_path, capture_output=True, text=True
         )
 
-    demo = run("demo")
+    demo = run("demo", "--jobs", "1")  # two would each compile everything
     assert demo.returncode == 0 and "R-max, guided" in demo.stdout, demo.stderr
     assert "image/gif" in (tmp_path / "results" / "demo" / "report.html").read_text()
 

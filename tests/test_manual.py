@@ -26,7 +26,13 @@ def anchors(page):
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name
+    "page",
+    [
+        pytest.param(page, marks=[pytest.mark.slow] * (page.name == "teach-a-guide.md"))
+        for page in PAGES
+        if blocks(page, "python")
+    ],
+    ids=lambda page: page.name,
 )
 def test_python_snippets(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -65,7 +71,11 @@ def test_experiment_snippets_commands_and_links(page, tmp_path):
         ("tabular_loop.py", "return 0.932 of 0.932"),
         ("own_bonus.py", "there and back: 0.00 0.10 0.14 0.14 0.20 0.22"),
         ("own_monitor.py", r"return (\S+) of \1"),
-        ("minigrid_guide.py 40 1", r"\nguided: .* median \d\d\nunguided: .* (inf|\d{4})\n"),
+        pytest.param(
+            "minigrid_guide.py 40 1",
+            r"\nguided: .* median \d\d\nunguided: .* (inf|\d{4})\n",
+            marks=pytest.mark.slow,
+        ),
     ],
 )
 def test_examples(example, expected, monkeypatch, capsys):

@@ -49,7 +49,7 @@ def test_coverage_beside_random_actions(explorer, factor):
     assert covered[0] >= factor * covered[1]
 
 
-@pytest.mark.parametrize("world", ["Maze", "Pictures"])
+@pytest.mark.parametrize("world", ["Maze", pytest.param("Pictures", marks=pytest.mark.slow)])
 def test_cells_seek_the_hidden_reward_until_it_is_seen(world):
     for seed in range(3):
         explorer, env = agents.DirectedExplorer(), gym.make(f"MonMDP/{world}-Button-v0")
@@ -149,6 +149,7 @@ def test_a_wild_mean_is_no_cushion_against_caution():
     assert model.predict(seen[:1], [4])[0] == pytest.approx(1 - (3.5 - 2))
 
 
+@pytest.mark.slow
 def test_ppo_with_one_line_finds_the_far_coin():
     def earned(algorithm):
         envs = [lambda: gym.make("MonMDP/Maze-v0")] * 8

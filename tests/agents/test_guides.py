@@ -34,7 +34,7 @@ def wins_everywhere(env, model):
     return ExactScorer(env).evaluate(model.predict(pictures, deterministic=True)[0])[1] > 0.999
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", [0, pytest.param(1, marks=pytest.mark.slow)])
 def test_ppo_at_its_defaults_then_wins_alone(seed):
     env = gym.make("KeysDoors-3-v0", instance=30_000 + seed)
     model = with_explorer(PPO, "smtw")("MlpPolicy", env, seed=seed, device="cpu").learn(6_000)

@@ -77,7 +77,9 @@ def test_directed_finds_the_hidden_coin_and_optimism_does_not():
     ("make", "steps"),
     [
         (lambda: monitored_mdp.AskMonitor(gym.make("CliffWalking-v1")), 30_000),
-        (lambda: monitored_mdp.AskMonitor(gym.make("Taxi-v4")), 300_000),
+        pytest.param(
+            lambda: monitored_mdp.AskMonitor(gym.make("Taxi-v4")), 300_000, marks=pytest.mark.slow
+        ),
         (lambda: monitored_mdp.from_map("S.#..\n.##.C\nc....", "Button"), 10_000),
     ],
     ids=["CliffWalking", "Taxi", "walls"],

@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 import agents
 from benchmarks.cli import app, main
 from benchmarks.demos import keyboard
-from benchmarks.speed import measure
+from benchmarks.speed import measure, rates
 from tests.helpers import AGENTS, command
 
 
@@ -132,7 +132,8 @@ def test_a_locale_without_greek():
     assert "?-greedy" in listed
 
 
-def test_speed_reports_each_env_rate():
+def test_speed_reports_each_env_rate(monkeypatch):
+    monkeypatch.setattr(rates, "compare", lambda work, other, _: measure.compare(work, other, 1))
     assert invoke("speed", "--only", "envs").count("the yardstick") == 4
 
 

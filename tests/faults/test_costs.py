@@ -32,6 +32,7 @@ def test_the_largest_map_is_built_right():
     assert [row.next_state for row in tables.rows(1, 0)] == [0]
 
 
+@pytest.mark.slow
 def test_values_traced_through_a_large_maze_are_optimal():
     env = from_map(maze(67), "Button", max_episode_steps=67**2)
     agent = agents.make_agent("planner", env, discount=0.9999).learn(40_000)
