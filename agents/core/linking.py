@@ -19,7 +19,17 @@ from numba.extending import lower_builtin
 _MANGLED = "_ZN"  # how the symbol of a compiled Python function begins
 
 
-class _Unassembled(JITCodeLibrary):
+class _Library(JITCodeLibrary):
+    def _optimize_functions(self, module: Any) -> None:
+        codegen: Any = self._codegen
+        module.data_layout = codegen._data_layout
+        for function in module.functions:
+            if not function.is_declaration:  # numba sets up its passes for those too
+                passes, builder = codegen._function_pass_manager()
+                passes.run(function, builder)
+
+
+class _Unassembled(_Library):
     def _optimize_final_module(self) -> None:
         pass
 
@@ -27,13 +37,15 @@ class _Unassembled(JITCodeLibrary):
         self._finalized = True
 
 
-class _Whole(JITCodeLibrary):
+class _Whole(_Library):
     def _optimize_final_module(self) -> None:
         # A named tuple is passed field by field. A private function can drop those it never reads.
         for function in self._final_module.functions:
             if function.linkage == Linkage.linkonce_odr and function.name.startswith(_MANGLED):
                 function.linkage = Linkage.internal
-        super()._optimize_final_module()
+        # Numba would first make a lighter pass, to prune reference counts that we hardly have.
+        passes, builder = self._codegen._module_pass_manager()
+        passes.run(self._final_module, builder)
 
 
 class Outermost(compiler.Compiler):

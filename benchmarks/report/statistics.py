@@ -4,13 +4,15 @@ Intervals come from a bootstrap that resamples seeds within each env.
 """
 
 from collections.abc import Callable, Sequence
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
-from scipy import stats
+import scipy  # it loads a part on first use, and a command's summary can do without scipy.stats
 
 LEVEL = 0.95
 RESAMPLES = 1_000
+_NORMAL, _TAIL = NormalDist(), (1 - LEVEL) / 2
 Samples = Sequence[np.ndarray]
 
 
@@ -34,7 +36,7 @@ def _bootstrap(
         [sample[rng.integers(len(sample), size=(RESAMPLES, len(sample)))] for sample in samples]
     )
     freedom = sum(len(sample) - 1 for sample in samples)
-    tail = stats.norm.cdf(stats.t.ppf((1 - LEVEL) / 2, freedom) * (fewest / (fewest - 1)) ** 0.5)
+    tail = _NORMAL.cdf(scipy.special.stdtrit(freedom, _TAIL) * (fewest / (fewest - 1)) ** 0.5)
     return value, *np.quantile(drawn, [tail, 1 - tail], axis=0)
 
 
@@ -49,7 +51,9 @@ def mean(samples: Samples) -> Estimate:
 
 def interquartile_mean(samples: Samples) -> Estimate:
     """The mean of the middle half of all runs."""
-    return _estimate(samples, lambda each: stats.trim_mean(np.concatenate(each, -1), 0.25, axis=-1))
+    runs = sum(map(len, samples))
+    middle = slice(runs // 4, runs - runs // 4)
+    return _estimate(samples, lambda each: np.sort(np.concatenate(each, -1))[..., middle].mean(-1))
 
 
 def profile(samples: Samples, thresholds: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -66,7 +70,10 @@ def probability_of_improvement(ours: Samples, theirs: Samples) -> Estimate:
     def chance(each: Samples) -> np.ndarray:
         chances = []
         for one, other in zip(each[: len(ours)], each[len(ours) :], strict=True):
-            size, ranks = one.shape[-1], stats.rankdata(np.concatenate([one, other], -1), axis=-1)
+            size, ranks = (
+                one.shape[-1],
+                scipy.stats.rankdata(np.concatenate([one, other], -1), axis=-1),
+            )
             chances.append(
                 (ranks[..., :size].sum(-1) - size * (size + 1) / 2) / (size * other.shape[-1])
             )
@@ -82,7 +89,7 @@ def paired_p_value(differences: np.ndarray) -> float:
         return 1.0
     # With ties among few, SciPy's default would try every permutation, which takes seconds.
     is_few = len(differences) <= 25
-    return float(stats.wilcoxon(differences, method="exact" if is_few else "approx").pvalue)
+    return float(scipy.stats.wilcoxon(differences, method="exact" if is_few else "approx").pvalue)
 
 
 def holm(p_values: Sequence[float]) -> np.ndarray:
@@ -95,8 +102,10 @@ def holm(p_values: Sequence[float]) -> np.ndarray:
 def share(samples: Samples) -> Estimate:
     """The share of all runs, with Wilson's interval, which allows for what was never seen."""
     runs = np.concatenate(samples)
-    test = stats.binomtest(int(runs.sum()), len(runs))
-    return Estimate(float(runs.mean()), *map(float, test.proportion_ci(method="wilson")))
+    seen, pull = float(runs.mean()), _NORMAL.inv_cdf(_TAIL) ** 2 / len(runs)
+    centre, reach = seen + pull / 2, (pull * seen * (1 - seen) + pull**2 / 4) ** 0.5
+    low, high = (centre - reach) / (1 + pull), (centre + reach) / (1 + pull)
+    return Estimate(seen, low if seen else 0.0, 1.0 if seen == 1 else high)
 
 
 def typical_steps(samples: Samples, budgets: Sequence[int]) -> tuple[Estimate, bool]:

@@ -49,3 +49,12 @@ def test_intervals_cover_the_truth_92_to_98_times_in_100(estimate, monkeypatch):
     covered = np.mean([one.low <= truth <= one.high for one in intervals])
     print(f"covered: {covered:.1%}")
     assert 0.92 <= covered <= 0.98
+
+
+@pytest.mark.parametrize(("wins", "runs"), [(0, 1), (0, 9), (3, 10), (7, 7), (29, 30)])
+def test_shares_and_interquartile_means_are_scipys(wins, runs):
+    wilson = stats.binomtest(wins, runs).proportion_ci(method="wilson")
+    assert statistics.share([np.arange(runs) < wins]) == pytest.approx((wins / runs, *wilson))
+    scores = np.random.default_rng(0).normal(size=(2, runs))
+    middle = stats.trim_mean(scores.ravel(), 0.25)
+    assert statistics.interquartile_mean(list(scores)).value == pytest.approx(middle)
