@@ -6,6 +6,8 @@ import sys
 os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
 os.environ.setdefault("SDL_AUDIODRIVER", "dummy")
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+# SDL would catch SIGTERM, and a vector env forked after a window test could then never be ended.
+os.environ.setdefault("SDL_NO_SIGNAL_HANDLERS", "1")
 
 import pytest
 from hypothesis import settings

@@ -223,6 +223,8 @@ def test_a_checkpoint_reaches_through_the_adapter(how, tmp_path):
     load_checkpoint(resumed, tmp_path / "run")
     assert counts(resumed) == counts(model)
     assert [one.total() for one in counts(resumed)] == [64, 32, 32]
+    model.env.close()
+    resumed.env.close()
 
 
 def test_the_order_of_a_dicts_keys_does_not_matter(tmp_path, monkeypatch):
