@@ -8,7 +8,7 @@ from gymnasium import spaces
 
 from keysdoors_gym import rendering, rules
 from keysdoors_gym.instance import MAX_SIZE, checked, checked_number, make_instance
-from keysdoors_gym.time_limit import OwnTimeLimit
+from keysdoors_gym.time_limit import OwnTimeLimit, episode_steps
 from keysdoors_gym.view import egocentric_view
 
 _KEPT_PICTURE_BYTES = 2**26
@@ -32,6 +32,7 @@ class KeysDoorsEnv(gym.Env):
 
     metadata = {"render_modes": ["ansi", "rgb_array", "human"], "render_fps": 8}
     steps_by_tables = True
+    success_rule = "rewarded-ending"
     action_names = rules.ACTION_NAMES
 
     def __init__(
@@ -145,14 +146,12 @@ def instance_option(options: dict[str, Any] | None, current: int | None) -> int 
     return checked_number((options or {}).get("instance", current))
 
 
-def make_env(time_limit: int | None = None, **arguments: Any) -> gym.Env:
+def make_env(
+    time_limit: int | None = None, limit_of_spec: int | None = None, **arguments: Any
+) -> gym.Env:
     """The entry point. It adds the time limit itself, so that the limit follows `size=`."""
     env = KeysDoorsEnv(**arguments)
-    return OwnTimeLimit(env, episode_steps(env.size, time_limit))
-
-
-def episode_steps(size: int, time_limit: int | None) -> int:
-    return rules.time_limit(size) if time_limit is None else checked("time_limit", time_limit, 1)
+    return OwnTimeLimit(env, episode_steps(env.size, time_limit, limit_of_spec))
 
 
 make_env.metadata = KeysDoorsEnv.metadata  # type: ignore[attr-defined]

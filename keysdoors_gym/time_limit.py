@@ -1,34 +1,28 @@
-"""A time limit that follows the env's size, even where the env is remade from its spec."""
+"""A time limit that follows the env's size."""
 
-import inspect
-from typing import Any
+from dataclasses import replace
 
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
 
+from keysdoors_gym import rules
+from keysdoors_gym.instance import checked
 
-class _Spec(EnvSpec):
-    """Shows the env's own limit to all but `gym.make`, which would impose it on another size."""
 
-    own_limit: int
-
-    @property
-    def max_episode_steps(self) -> int | None:
-        imposed, frame = vars(self)["max_episode_steps"], inspect.currentframe()
-        reader = frame.f_back.f_code if frame and frame.f_back else None
-        is_remaking = reader in (gym.make.__code__, gym.make_vec.__code__)
-        return imposed if is_remaking or imposed is not None else vars(self).get("own_limit")
-
-    @max_episode_steps.setter
-    def max_episode_steps(self, steps: int | None) -> None:
-        vars(self)["max_episode_steps"] = steps
+def episode_steps(size: int, time_limit: int | None, limit_of_spec: int | None = None) -> int:
+    steps = rules.time_limit(size) if time_limit is None else checked("time_limit", time_limit, 1)
+    if limit_of_spec not in (None, steps):
+        raise ValueError(
+            f"Gymnasium would impose this spec's time limit of {limit_of_spec:,} steps, where the "
+            f"env now needs {steps:,}. To change size or time_limit, make the env from its id."
+        )
+    return steps
 
 
 class OwnTimeLimit(gym.wrappers.TimeLimit):
     @property
-    def spec(self) -> Any:  # type: ignore[override]
-        if self.env.spec is None:
+    def spec(self) -> EnvSpec | None:  # type: ignore[override]
+        if (spec := self.env.spec) is None:
             return None
-        spec = object.__new__(_Spec)
-        vars(spec).update(vars(self.env.spec), own_limit=self._max_episode_steps)
-        return spec
+        steps = self._max_episode_steps
+        return replace(spec, max_episode_steps=steps, kwargs=spec.kwargs | {"limit_of_spec": steps})

@@ -8,8 +8,9 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from keysdoors_gym import rendering, rules
-from keysdoors_gym.env import KeysDoorsEnv, episode_steps, instance_option
+from keysdoors_gym.env import KeysDoorsEnv, instance_option
 from keysdoors_gym.instance import checked, make_instance
+from keysdoors_gym.time_limit import episode_steps
 
 _MAX_CELLS = 100_000_000  # over all envs
 
@@ -21,6 +22,7 @@ class KeysDoorsVectorEnv(VectorEnv):
     """
 
     heeds_reset_mask = True
+    success_rule = "rewarded-ending"
 
     def __init__(
         self,
@@ -28,6 +30,7 @@ class KeysDoorsVectorEnv(VectorEnv):
         max_episode_steps: int | None = None,
         time_limit: int | None = None,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        limit_of_spec: int | None = None,
         **arguments: Any,
     ) -> None:
         one = KeysDoorsEnv(**arguments)
@@ -43,7 +46,7 @@ class KeysDoorsVectorEnv(VectorEnv):
         self.single_observation_space = one.observation_space
         self.observation_space = batch_space(one.observation_space, num_envs)
 
-        self._limit = episode_steps(one.size, time_limit)
+        self._limit = episode_steps(one.size, time_limit, limit_of_spec)
         if max_episode_steps not in (None, -1):
             self._limit = min(self._limit, checked("max_episode_steps", max_episode_steps, 1))
         self._envs = np.arange(num_envs)

@@ -24,35 +24,56 @@ class DiscreteActions:
         return action + self._first
 
 
-class BoxActions:
-    """The env's entries, then one in [−1, 1] for each monitor action; the largest chooses."""
+class ArrayActions:
+    """The env's entries, flattened, and then the monitor's.
 
-    def __init__(self, inner: spaces.Box, monitor_actions: int) -> None:
-        self._inner, self.added = inner, monitor_actions * (monitor_actions > 1)
-        self.space = inner
-        if self.added:
+    After a Box come as many entries as the monitor has actions, of which the largest chooses. After
+    a MultiDiscrete or MultiBinary space comes one more category. A single action adds nothing.
+    """
+
+    def __init__(self, inner: gym.Space, monitor_actions: int) -> None:
+        self.is_box = isinstance(inner, spaces.Box)
+        self.added = (monitor_actions if self.is_box else 1) * (monitor_actions > 1)
+        self.space: gym.Space = inner
+        self._inner = inner
+        if self.added and isinstance(inner, spaces.Box):
             ones = np.ones(self.added, inner.dtype)
-            low, high = np.append(inner.low, -ones), np.append(inner.high, ones)
-            self.space = spaces.Box(low, high, dtype=inner.dtype.type)
+            lowest = -ones if inner.dtype.kind in "if" else np.zeros_like(ones)
+            self.space = spaces.Box(
+                np.append(inner.low, lowest), np.append(inner.high, ones), dtype=inner.dtype.type
+            )
+        elif self.added:
+            sizes = getattr(inner, "nvec", np.full(inner.shape or (), 2))
+            starts = getattr(inner, "start", 0 * sizes)
+            self.space = spaces.MultiDiscrete(
+                np.append(sizes, monitor_actions), start=np.append(starts, 0)
+            )
 
     def split(self, action: Any) -> tuple[Any, int]:
         entries = np.asarray(action, self.space.dtype)
-        if entries.shape != self.space.shape or np.isnan(entries).any():
+        # SB3 hands over a MultiBinary action as floats, and a Box's beyond its bounds is the env's
+        # affair.
+        is_valid = not np.isnan(entries).any() if self.is_box else entries in self.space
+        if entries.shape != self.space.shape or not is_valid:
             raise ValueError(
-                f"the action must be numbers of shape {self.space.shape}, not {action!r}"
+                f"the action must be numbers of shape {self.space.shape}, in {self.space}, not "
+                f"{action!r}"
             )
         if not self.added:
             return entries, 0
-        of_env, of_monitor = entries[: -self.added], entries[-self.added :]
-        return of_env.reshape(self._inner.shape), int(of_monitor.argmax())
+        of_env = entries[: -self.added].reshape(self._inner.shape).astype(self._inner.dtype)
+        return of_env, int(entries[-self.added :].argmax() if self.is_box else entries[-1])
 
     def for_env(self, action: Any) -> Any:
         return action
 
 
-def joint_actions(inner: gym.Space, monitor_actions: int) -> DiscreteActions | BoxActions:
+def joint_actions(inner: gym.Space, monitor_actions: int) -> DiscreteActions | ArrayActions:
     if isinstance(inner, spaces.Discrete):
         return DiscreteActions(inner, monitor_actions)
-    if isinstance(inner, spaces.Box) and inner.dtype.kind == "f":
-        return BoxActions(inner, monitor_actions)
-    raise TypeError(f"a monitor needs Discrete actions or a Box of floats, but the env has {inner}")
+    if isinstance(inner, spaces.Box | spaces.MultiDiscrete | spaces.MultiBinary):
+        return ArrayActions(inner, monitor_actions)
+    raise TypeError(
+        f"a monitor needs Discrete, Box, MultiDiscrete or MultiBinary actions, but the env has "
+        f"{inner}"
+    )

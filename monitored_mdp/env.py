@@ -39,6 +39,7 @@ class MonitoredEnv(gym.Env):
 
     metadata = {"render_modes": ["ansi", "rgb_array", "human"], "render_fps": 6}
     steps_by_tables = True
+    success_rule = "rewarded-ending"
 
     def __init__(
         self,

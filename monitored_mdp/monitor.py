@@ -12,7 +12,7 @@ import numpy as np
 from gymnasium import spaces
 
 from monitored_mdp import checks
-from monitored_mdp.actions import BoxActions, joint_actions
+from monitored_mdp.actions import ArrayActions, joint_actions
 from monitored_mdp.feedback import (
     ENDED_BY_MONITOR,
     feedback,
@@ -20,6 +20,7 @@ from monitored_mdp.feedback import (
     inner_feedback,
     no_feedback,
 )
+from monitored_mdp.observations import DictObservations
 from monitored_mdp.predicates import Predicate, holds
 from monitored_mdp.product import joint_tables
 from monitored_mdp.steps import EnvStep, Outcome
@@ -36,7 +37,7 @@ class Monitor(gym.Wrapper, gym.utils.RecordConstructorArgs, ABC):
     Parisi et al., "Monitored Markov Decision Processes" (AAMAS 2024).
 
     Args:
-        env: Any env with `Discrete` or `Box` actions.
+        env: Any env whose actions Stable-Baselines3 could choose.
         observability: The chance that a reward due to be seen really is.
         blind_states: Env states whose rewards are never seen, or a predicate on the env's
             observation.
@@ -100,10 +101,13 @@ class Monitor(gym.Wrapper, gym.utils.RecordConstructorArgs, ABC):
         gym.Wrapper.__init__(self, env)
         checks.whole("monitor_states", self.monitor_states, 1)
         checks.whole("monitor_actions", self.monitor_actions, 1)
+        self.unmonitored_spaces = env.observation_space, env.action_space
         self._actions = joint_actions(env.action_space, self.monitor_actions)
         self.action_space, n_actions = self._actions.space, int(getattr(env.action_space, "n", 0))
-        if isinstance(self._actions, BoxActions):
-            self.action_parts: tuple[int, ...] = _box_parts(env, self._actions)
+        if isinstance(self._actions, ArrayActions):
+            self.action_parts: tuple[int, ...] = _action_parts(
+                env, self._actions, self.monitor_actions
+            )
 
         self._first_state: int | None = None
         n_states: int | None = None
@@ -113,9 +117,12 @@ class Monitor(gym.Wrapper, gym.utils.RecordConstructorArgs, ABC):
             self.observation_space = spaces.Discrete(n_states * self.monitor_states)
         else:
             n_states = _attribute(env, "n_states")
-            self.observation_space = spaces.Dict(
-                env=env.observation_space, monitor=spaces.Discrete(self.monitor_states)
+            is_stacked = _attribute(env, "factors") is not None
+            self._observations = DictObservations(
+                env.observation_space, self.monitor_states, is_stacked
             )
+            self.observation_space = self._observations.space
+        self.monitored_spaces = self.observation_space, self.action_space
         self._inner_states, self._inner_actions = _inner_monitors(env, n_states, n_actions)
         self.env_states = n_states and n_states // self._inner_states
         self.n_states = n_states and n_states * self.monitor_states
@@ -159,10 +166,14 @@ class Monitor(gym.Wrapper, gym.utils.RecordConstructorArgs, ABC):
         if self.env_states is None:
             return holds(name, places, state)
         show = _attribute(self.env, "observation_of")
-        observation = show(state * self._inner_states) if show else self._observation
+        observation = (
+            self._observations.of_env(show(state * self._inner_states))
+            if show
+            else self._observation
+        )
         if observation is None:
             raise ValueError(f"a predicate as {name} needs the env's observation_of to make tables")
-        return holds(name, places, _without_monitors(observation))
+        return holds(name, places, observation)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -209,7 +220,7 @@ class Monitor(gym.Wrapper, gym.utils.RecordConstructorArgs, ABC):
         if self._first_state is not None:
             state = self._state_of(observation, info)
             return self._first_state + state // self._inner_states, state
-        observation = copy.deepcopy(_without_monitors(observation))
+        observation = copy.deepcopy(self._observations.of_env(observation))
         return observation, self._state_of(observation, info)
 
     def _ending(self, is_mine: bool, info: dict[str, Any]) -> dict[str, bool]:
@@ -222,7 +233,7 @@ class Monitor(gym.Wrapper, gym.utils.RecordConstructorArgs, ABC):
         """A step, or arrays of steps, without the states and actions of monitors further in."""
         if self.env_states is not None:
             state, next_state = state // self._inner_states, next_state // self._inner_states
-        if isinstance(self._actions, BoxActions):
+        if isinstance(self._actions, ArrayActions):
             size = self.action_parts[0]
             action = action if action.size == size else action[:size]
         else:
@@ -248,7 +259,7 @@ class Monitor(gym.Wrapper, gym.utils.RecordConstructorArgs, ABC):
             return state
         env_state, monitor_state = divmod(state, self.monitor_states)
         picture = self.env.get_wrapper_attr("observation_of")(env_state)
-        return {"env": picture, "monitor": monitor_state}
+        return self._observations.join(picture, monitor_state)
 
     def _state_of(self, observation: Any, info: dict[str, Any]) -> Any:
         if self._first_state is not None:
@@ -264,10 +275,10 @@ class Monitor(gym.Wrapper, gym.utils.RecordConstructorArgs, ABC):
         if "action_mask" in info:
             info["action_mask"] = np.repeat(info["action_mask"], self.monitor_actions)
         if self.env_states is None:
-            return {"env": observation, "monitor": state}, info
+            return self._observations.join(observation, state), info
         info["state"] = joint = self._env_state * self.monitor_states + state
         is_discrete = self._first_state is not None
-        return joint if is_discrete else {"env": observation, "monitor": state}, info
+        return joint if is_discrete else self._observations.join(observation, state), info
 
     def checked_starts(self) -> list[int]:
         name, last = f"a start state of {type(self).__name__}", self.monitor_states - 1
@@ -314,19 +325,12 @@ def _attribute(env: gym.Env, name: str) -> Any:
     return env.get_wrapper_attr(name) if env.has_wrapper_attr(name) else None
 
 
-def _without_monitors(observation: Any) -> Any:
-    while isinstance(observation, dict) and observation.keys() == {"env", "monitor"}:
-        observation = observation["env"]
-    return observation
-
-
-def _box_parts(env: gym.Env, actions: BoxActions) -> tuple[int, ...]:
-    """How many entries of the action are the env's, and how many each monitor added."""
-    size, inner = spaces.flatdim(env.action_space), _attribute(env, "action_parts")
-    return (
-        *(inner if inner and sum(inner) == size else [size]),
-        *[actions.added] * bool(actions.added),
-    )
+def _action_parts(env: gym.Env, actions: ArrayActions, monitor_actions: int) -> tuple[int, ...]:
+    """How many entries of the action are the env's, and how many actions each monitor offers."""
+    size = math.prod(env.action_space.shape or ())
+    inner = _attribute(env, "action_parts") or (size,)
+    is_unchanged = inner[0] + (sum if actions.is_box else len)(inner[1:]) == size
+    return *(inner if is_unchanged else [size]), *[monitor_actions] * bool(actions.added)
 
 
 def _inner_monitors(env: gym.Env, n_states: int | None, n_actions: int) -> tuple[int, int]:

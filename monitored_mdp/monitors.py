@@ -39,7 +39,7 @@ class FullMonitor(_BuiltIn):
     """Shows every reward, for free.
 
     Args:
-        env: Any env with `Discrete` or `Box` actions.
+        env: Any env whose actions Stable-Baselines3 could choose.
         observability: As for `Monitor`.
         blind_states: Likewise.
         unobserved: Likewise.
@@ -57,7 +57,7 @@ class RandomMonitor(_BuiltIn):
     """Shows a reward of 0 always, and any other by chance.
 
     Args:
-        env: Any env with `Discrete` or `Box` actions.
+        env: Any env whose actions Stable-Baselines3 could choose.
         probability: That chance.
         common: The other arguments of `Monitor`.
 
@@ -79,7 +79,7 @@ class AskMonitor(_BuiltIn):
     """Shows the reward when the monitor action is 1.
 
     Args:
-        env: Any env with `Discrete` or `Box` actions.
+        env: Any env whose actions Stable-Baselines3 could choose.
         cost: Of asking.
         common: The other arguments of `Monitor`.
 
@@ -102,7 +102,7 @@ class ButtonMonitor(_BuiltIn):
     """Shows rewards while a button is on.
 
     Args:
-        env: Any env with `Discrete` or `Box` actions.
+        env: Any env whose actions Stable-Baselines3 could choose.
         button_state: The env state in which it can be pushed, or a predicate on the env's
             observation; None for any.
         push_action: The env action that flips it there, or a predicate on that action. On `Box`
@@ -172,7 +172,7 @@ class ExpertsMonitor(_BuiltIn):
     """One expert is on duty, at random. Asking that one shows the reward.
 
     Args:
-        env: Any env with `Discrete` or `Box` actions.
+        env: Any env whose actions Stable-Baselines3 could choose.
         experts: How many there are.
         cost: Of asking the one on duty.
         miss_reward: For asking another.
@@ -214,7 +214,7 @@ class LevelUpMonitor(_BuiltIn):
     resets it.
 
     Args:
-        env: Any env with `Discrete` or `Box` actions.
+        env: Any env whose actions Stable-Baselines3 could choose.
         levels: How many there are.
         cost: Of each action but the last.
         common: The other arguments of `Monitor`.
@@ -244,7 +244,7 @@ class BatteryMonitor(_BuiltIn):
     """Monitor action 1 spends a charge to show the reward. A step with none left terminates.
 
     Args:
-        env: Any env with `Discrete` or `Box` actions.
+        env: Any env whose actions Stable-Baselines3 could choose.
         capacity: The charges at the start of each episode.
         common: The other arguments of `Monitor`.
 

@@ -20,7 +20,7 @@ class RoomMonitor(Monitor):
     From Mohammedalamen and Bowling, "Generalization in Monitored Markov Decision Processes" (2025).
 
     Args:
-        env: Any env with `Discrete` or `Box` actions.
+        env: Any env whose actions Stable-Baselines3 could choose.
         room: Env states, or a predicate on the env's observation.
         common: The other arguments of `Monitor`.
 
@@ -62,7 +62,7 @@ class JudgeMonitor(AskMonitor):
     reward stays in `info["env_reward"]`, for scoring.
 
     Args:
-        env: Any env with `Discrete` or `Box` actions.
+        env: Any env whose actions Stable-Baselines3 could choose.
         judge: Maps the env's observation, action and next observation to a reward, or to None for
             no answer.
         cost: Of asking, answered or not.

@@ -21,6 +21,7 @@ class MonitoredVectorEnv(VectorEnv):
     """
 
     heeds_reset_mask = True
+    success_rule = "rewarded-ending"
 
     def __init__(
         self,

@@ -1,6 +1,9 @@
+import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import gymnasium as gym
 import numpy as np
@@ -91,3 +94,23 @@ def assert_vector_env_matches_single(single, vector, actions, seed=0):
                 env.reset(options={"reset_mask": np.array([True])}) for env in (vector, reference)
             ]
             np.testing.assert_equal(*resets)
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+
+
+def run_snippets(page):
+    """In the working folder, which first gets the files that the page shows."""
+    for name, text in re.findall(
+        r"^```(?:py|toml)\n# (\w+\.\w+)\n(.*?)^```", page.read_text(), re.M | re.S
+    ):
+        Path(name).write_text(text)
+    names = {"__name__": "__main__"}
+    for block in blocks(page, "python"):
+        exec(compile(block, page.name, "exec"), names)
+
+
+def run_example(path, arguments):
+    with mock.patch.object(sys, "argv", [path.name, *arguments]):
+        runpy.run_path(str(path), run_name="__main__")

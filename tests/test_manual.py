@@ -1,23 +1,17 @@
 """The examples, and every snippet of the manual, run."""
 
 import re
-import runpy
 import shlex
-import sys
 
 import pytest
 import typer
 
+from benchmarks.build.cells import load_cells
 from benchmarks.cli import app
-from benchmarks.config.experiment import load_cells
-from tests.helpers import ROOT
+from tests.helpers import ROOT, blocks, run_example, run_snippets
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md")), ROOT / "CHANGELOG.md"]
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-
-
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
 
 
 def anchors(page):
@@ -37,13 +31,7 @@ def anchors(page):
 def test_python_snippets(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
-    for name, text in re.findall(
-        r"^```(?:py|toml)\n# (\w+\.\w+)\n(.*?)^```", page.read_text(), re.M | re.S
-    ):
-        (tmp_path / name).write_text(text)
-    names = {"__name__": "__main__"}
-    for block in blocks(page, "python"):
-        exec(compile(block, page.name, "exec"), names)
+    run_snippets(page)
 
 
 @every_page
@@ -80,6 +68,6 @@ def test_experiment_snippets_commands_and_links(page, tmp_path):
 )
 def test_examples(example, expected, monkeypatch, capsys):
     monkeypatch.setenv("MINARI_DATASETS_PATH", "")
-    monkeypatch.setattr(sys, "argv", example.split())
-    runpy.run_path(str(ROOT / "examples" / sys.argv[0]), run_name="__main__")
+    name, *arguments = example.split()
+    run_example(ROOT / "examples" / name, arguments)
     assert re.search(expected, capsys.readouterr().out)

@@ -2,56 +2,78 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
+from gymnasium import spaces
+from numpy.typing import ArrayLike
 
-from agents.bonuses.count_table import CountTable
+from agents.bonuses.noise_gate import NoiseGate
 from agents.bonuses.registry import BONUSES
 from agents.bonuses.scaling import Scaler
+from agents.bonuses.sizing import AutoScale
 from agents.core import checks
+from agents.core.decay import Decay
 from agents.core.env_spec import EnvSpec
+from agents.core.episodes import EpisodeLog
+from agents.core.observations import has_arrays_alone, leaves
 from agents.core.plugin import PlugIn
-from agents.core.schedules import Decay
-from agents.core.transitions import Transition, Transitions
+from agents.core.reader import StepReader
+from agents.core.transitions import Transitions
+from agents.io.storage import PathLike
 
 Schedule = Callable[[int], float] | str | Mapping[str, Any] | None
-# The scale at which a bonus of unit size helps PPO toward a rare reward of about 1. Much more
-# teaches it to put the reward off, and go on earning the bonus.
-SPARSE_SCALE = 0.001
+
+
+class CountTable(NamedTuple):
+    """Counts from which an agent's compiled loop can work out a bonus."""
+
+    counts: np.ndarray  # (states, actions), or else one column
+    by_action: bool  # whether it counts the pair acted on, or the state reached
 
 
 class Bonus(PlugIn):
     """An addition to the reward. A subclass defines `compute`, and `update` or `fit` if it learns.
 
     While `frozen` is true, the bonus neither learns nor decays. `a + b` and `a * b` are bonuses.
-    The attribute `usual_scale` is its factor wherever no `scale` is given.
+    Where no `scale` is given, it sizes itself against the task's rewards, unless its attribute
+    `usual_scale` is a number.
 
     Args:
         decay: Maps the steps so far to a factor on the bonus. It may be a schedule's name.
         scaling: "none"; "std" divides by the bonus's running deviation; "return" by that of its
             discounted return; "min-max" maps its recent range to [0, 1].
+        noise_gate: Whether to hide from it the numbers of an observation that are only noise.
 
     Example:
         >>> class Travel(agents.Bonus):
         ...     def compute(self, transitions):
         ...         return transitions.next_states != transitions.states
-        >>> env = agents.BonusWrapper(gym.make("MonMDP/Empty-Full-v0"), Travel())
+        >>> env = agents.BonusWrapper(gym.make("MonMDP/Empty-Full-v0"), Travel(), scale=1)
         >>> _ = env.reset()
         >>> [env.step(action)[1] for action in (0, 2)]
         [0.0, 1.0]
     """
 
-    usual_scale = 1.0
+    usual_scale: float | None = None
+    tabular_scale: ClassVar[float | None] = 1.0  # beside a tabular agent, as in the papers
+    may_rest: ClassVar[bool] = False  # whether it need not be computed while it has faded away
     frozen = False
     steps = 0
+    paid = 0.0  # the sum of what it has added to rewards
     decay: Callable[[int], float] | None = None
+    noise_gate: NoiseGate | None = None
 
     _scaler: Scaler | None = None
+    _wants_gate = False
 
-    def __init__(self, *, decay: Schedule = None, scaling: str = "none") -> None:
+    def __init__(
+        self, *, decay: Schedule = None, scaling: str = "none", noise_gate: bool = False
+    ) -> None:
         self._scaler = None if scaling == "none" else Scaler(scaling)
+        self._wants_gate = checks.flag("noise_gate", noise_gate)
         if isinstance(decay, str | Mapping):
             decay = Decay.from_tree(decay)
         if decay is not None and not callable(decay):
@@ -59,7 +81,7 @@ class Bonus(PlugIn):
         self.decay = decay
 
     @abstractmethod
-    def compute(self, transitions: Transitions) -> Any:
+    def compute(self, transitions: Transitions) -> ArrayLike:
         """The bonus of each transition, before learning from any of them."""
 
     def update(self, transitions: Transitions) -> None:
@@ -69,36 +91,94 @@ class Bonus(PlugIn):
         """Extend each env's history. Called even while frozen."""
 
     def as_table(self) -> CountTable | None:
-        """Counts from which an agent's fused loop can pay just what this bonus would, if any."""
+        """Counts from which an agent's compiled loop gets just what this bonus would, if any."""
         return None
 
-    def __call__(self, transitions: Sequence[Transition], frozen: bool = False) -> np.ndarray:
-        batch = Transitions.of(transitions)
-        computed = self.compute(batch)
-        if hasattr(computed, "detach"):
-            computed = computed.detach().cpu().tolist()
-        listed = computed if isinstance(computed, np.ndarray) else [float(one) for one in computed]
-        bonuses = np.array(listed, float).ravel()
-        total = bonuses.item() if len(bonuses) == 1 else bonuses.sum()  # a sum is slow to start
-        if len(bonuses) != len(batch) or not math.isfinite(total):
-            raise ValueError(
-                f"{type(self).__name__}.compute must return a finite number for each of "
-                f"{len(batch)} transitions, not {bonuses}"
-            )
+    @cached_property
+    def episodes(self) -> EpisodeLog:
+        """The task's own returns, which the bonus is sized against."""
+        return EpisodeLog()
+
+    @cached_property
+    def auto_scale(self) -> AutoScale:
+        return AutoScale()
+
+    def attach(self, spec: EnvSpec, n_envs: int = 1) -> StepReader:
+        space = self.adapt(spec).observation_space
+        has_numbers = has_arrays_alone(space) and any(
+            isinstance(x, spaces.Box) for x in leaves(space)
+        )
+        if self._wants_gate and has_numbers and not self._slots and spec.actions.has_numbers:
+            self.noise_gate = NoiseGate(self.adapt(spec))
+        return super().attach(spec, n_envs)
+
+    def __call__(self, transitions: Transitions, scale: float | None = 1.0) -> np.ndarray:
+        """What to add to each reward. With no `scale`, the bonus sizes itself."""
+        if self.frozen:
+            transitions = transitions.replace(frozen=True)
+        if scale is None and self.may_rest and self.auto_scale.scale == 0:
+            return self._sized(None, transitions)
+        batch = self.noise_gate(transitions) if self.noise_gate else transitions
+        bonuses = self._checked(self.compute(batch), len(batch.actions))
         if self._scaler is not None:
-            bonuses = self._scaler(bonuses, batch, not (frozen or self.frozen))
+            bonuses = self._scaler(bonuses, batch)
+        bonuses = self._sized(bonuses, batch) if scale is None else scale * bonuses
         if self.decay is not None:
-            bonuses *= [self.decay(self.steps + number) for number in range(1, len(batch) + 1)]
+            bonuses *= [self.decay(self.steps + number + 1) for number in range(len(bonuses))]
         self.follow(batch)
-        if not (frozen or self.frozen):
+        if not batch.frozen:
             self.update(batch)
-            self.gather(batch)
-            self.steps += len(batch)
+            if self.fit_every is not None:
+                self.gather(batch)
+            if self.noise_gate:
+                self.noise_gate.update(transitions)
+            self.steps += len(bonuses)
+            self.paid += bonuses.sum()
         return bonuses
 
+    def _checked(self, computed: Any, size: int) -> np.ndarray:
+        if hasattr(computed, "detach"):
+            computed = computed.detach().cpu().double().numpy()
+        listed = computed if isinstance(computed, np.ndarray) else [float(one) for one in computed]
+        bonuses = np.asarray(listed, float).ravel()
+        if len(bonuses) != size or not math.isfinite(bonuses @ bonuses):
+            raise ValueError(
+                f"{type(self).__name__}.compute must return a finite number for each of {size} "
+                f"transitions, not {bonuses}"
+            )
+        return bonuses
+
+    def _sized(self, bonuses: np.ndarray | None, batch: Transitions) -> np.ndarray:
+        rewards = batch.rewards + batch.monitor_rewards
+        if not batch.frozen:
+            self.episodes.add(batch.slots, batch.rewards, batch.first, batch.ended)
+            self.auto_scale.update(bonuses, rewards, self.episodes)
+        return (
+            np.zeros(len(rewards)) if bonuses is None else self.auto_scale(bonuses, batch, rewards)
+        )
+
+    def _parts_stored(self) -> dict[str, Any]:
+        parts = {"scaler": self._scaler, "noise gate": self.noise_gate}
+        parts |= {"episodes": self.episodes, "auto scale": self.auto_scale}  # type: ignore[dict-item]
+        return {name: part for name, part in parts.items() if part is not None}
+
     def as_tree(self) -> dict[str, Any]:
-        scaler = {} if self._scaler is None else {"scaler": self._scaler.state_dict()}
-        return super().as_tree() | {"steps": self.steps, "frozen": bool(self.frozen)} | scaler
+        parts = {name: part.state_dict() for name, part in self._parts_stored().items()}
+        own = {"steps": self.steps, "frozen": bool(self.frozen), "usual scale": self.usual_scale}
+        return super().as_tree() | own | parts
+
+    def restore(self, path: PathLike, tree: Mapping[str, Any]) -> None:
+        # On a second visit, once an env is attached, these may since have been set.
+        is_first_visit = self._pending is None
+        super().restore(path, tree)
+        if is_first_visit:
+            self.frozen = tree["frozen"]
+            if self.usual_scale is None or not tree.get("its class may overrule"):
+                self.usual_scale = tree["usual scale"]
+        self.steps = max(int(tree["steps"]), 0)
+        for name, part in self._parts_stored().items():
+            if name in tree:
+                part.load_state_dict(tree[name])
 
     def __add__(self, other: "Bonus") -> "Bonus":
         return _Combined(self, other, "sum") if isinstance(other, Bonus) else NotImplemented
@@ -106,21 +186,14 @@ class Bonus(PlugIn):
     def __mul__(self, other: "Bonus") -> "Bonus":
         return _Combined(self, other, "product") if isinstance(other, Bonus) else NotImplemented
 
-    def restore(self, path: Any, tree: Mapping[str, Any]) -> None:
-        # On a second visit, once an env is attached, `frozen` may since have been set.
-        if self._pending is None:
-            self.frozen = tree.get("frozen", self.frozen)
-        super().restore(path, tree)
-        self.steps = max(int(tree["steps"]), 0)
-        if self._scaler is not None and "scaler" in tree:
-            self._scaler.load_state_dict(tree["scaler"])
-
 
 class _Combined(Bonus):
     def __init__(self, first: Bonus, second: Bonus, by: str) -> None:
         super().__init__()
-        self._parts, self._combine = (first, second), {"sum": np.add, "product": np.multiply}[by]
-        self.usual_scale, self._is_frozen_now = min(first.usual_scale, second.usual_scale), False
+        self._parts = first, second
+        self._combine = {"sum": np.add, "product": np.multiply}[by]
+        if first.usual_scale is not None and second.usual_scale is not None:
+            self.usual_scale = min(first.usual_scale, second.usual_scale)
 
     def adapt(self, spec: EnvSpec) -> EnvSpec:
         return self._parts[1].adapt(self._parts[0].adapt(spec))
@@ -135,12 +208,8 @@ class _Combined(Bonus):
         for part in self._parts:
             part.restart(slot)
 
-    def __call__(self, transitions: Sequence[Transition], frozen: bool = False) -> np.ndarray:
-        self._is_frozen_now = frozen or self.frozen
-        return super().__call__(transitions, frozen)
-
     def compute(self, transitions: Transitions) -> np.ndarray:
-        return self._combine(*(part(transitions, self._is_frozen_now) for part in self._parts))
+        return self._combine(*(part(transitions) for part in self._parts))
 
     def state_dict(self) -> dict[str, Any]:
         return {"parts": [part.as_tree() for part in self._parts]}
@@ -150,13 +219,14 @@ class _Combined(Bonus):
             part.restore("a combined bonus", tree)
 
 
-def as_bonus(given: Any) -> Bonus:
+def as_bonus(given: object) -> Bonus:
     bonus = BONUSES.make(given)
     if not isinstance(bonus, Bonus):
         raise TypeError(f'bonus must be a Bonus, such as CountBonus() or "count", not {bonus!r}')
     return bonus
 
 
-def scale_of(bonus: Bonus | None, given: float | None, name: str = "scale") -> float:
-    usual = 1.0 if bonus is None else bonus.usual_scale
-    return checks.number(name, usual if given is None else given)
+def scale_of(bonus: Bonus, given: float | None, name: str = "scale") -> float | None:
+    """None where the bonus is to size itself."""
+    scale = bonus.usual_scale if given is None else given
+    return None if scale is None else checks.number(name, scale)

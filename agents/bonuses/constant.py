@@ -11,7 +11,7 @@ class ConstantBonus(Bonus):
     """The same on every step.
 
     Args:
-        value: What it pays. A negative value makes untried actions look better.
+        value: The bonus. A negative value makes untried actions look better.
         decay: A schedule, as for `Bonus`.
 
     Example:
@@ -20,6 +20,8 @@ class ConstantBonus(Bonus):
         >>> env.step(0)[1]
         -8.0
     """
+
+    usual_scale = 1.0  # its value is the number that the user gave
 
     def __init__(self, value: float = 1.0, *, decay: Schedule = None) -> None:
         super().__init__(decay=decay)

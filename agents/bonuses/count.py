@@ -7,19 +7,23 @@ from typing import Any
 
 import numpy as np
 
-from agents.bonuses.base import Bonus, Schedule
-from agents.bonuses.count_table import CountTable, add_visits, bonus_of, pay_in_turn
+from agents.bonuses import counts
+from agents.bonuses.base import Bonus, CountTable, Schedule
+from agents.cells.cells import Cells
 from agents.core import checks
-from agents.core.observations import is_continuous, key_of
+from agents.core.batches import Observation, Observations, rows_of
+from agents.core.observations import as_vectors, has_arrays_alone, hash_rows, is_continuous, key_of
 from agents.core.transitions import Transitions
 
-_SHARED = -1  # the slot of the counts that span episodes and envs
 _NO_ACTION = -1
 _MOST_IN_AN_ARRAY = 2**22  # with more pairs than this, only those met take memory
 
 
 class CountBonus(Bonus):
     """N^(−1/2), where N counts visits, this one included (Strehl and Littman, 2008).
+
+    Real-valued observations are counted by cell, and real-valued actions by the nearest of each
+    entry's low, middle and high.
 
     Args:
         per: "state-action" counts the state acted from, with the action. "state" counts the
@@ -28,9 +32,10 @@ class CountBonus(Bonus):
         state_fn: Maps an observation to the numbers, array or text to count by.
         decay: A schedule, as for `Bonus`.
         scaling: As for `Bonus`.
+        noise_gate: As for `Bonus`.
 
     Example:
-        >>> env = agents.BonusWrapper(gym.make("MonMDP/Empty-Full-v0"), agents.CountBonus())
+        >>> env = agents.BonusWrapper(gym.make("MonMDP/Empty-Full-v0"), agents.CountBonus(), 1)
         >>> _ = env.reset()
         >>> [round(env.step(0)[1], 2) for _ in range(4)]
         [1.0, 0.71, 0.58, 0.5]
@@ -41,38 +46,43 @@ class CountBonus(Bonus):
         per: str = "state-action",
         *,
         episodic: bool = False,
-        state_fn: Callable[[Any], Any] | None = None,
+        state_fn: Callable[[Observation], object] | None = None,
         decay: Schedule = None,
         scaling: str = "none",
+        noise_gate: bool = True,
     ) -> None:
-        super().__init__(decay=decay, scaling=scaling)
+        super().__init__(decay=decay, scaling=scaling, noise_gate=noise_gate and not state_fn)
         checks.one_of("value of per", per, ["state-action", "state"])
-        self._by_action, self._episodic = per == "state-action", checks.flag("episodic", episodic)
+        self._by_action = per == "state-action"
+        self._episodes = counts.EpisodeCounts() if checks.flag("episodic", episodic) else None
         self._state_fn = state_fn
-        self._tables: dict[int, Counter[tuple[int, int]]] = {}
-        self._keyed: tuple[Any, list[tuple[int, int]]] = None, []  # a batch, and its keys
-        self._array: np.ndarray | None = None  # in place of the tables, for numbered states
+        self._table: Counter[tuple[int, int]] = Counter()
+        self._array: np.ndarray | None = None  # in place of the table, for numbered states
+        self._cells: Cells | None = None  # once an observation is seen not to be integers
+        self._hashes_values = False  # as earlier releases did, and their stored counts still need
 
     @property
     def counts(self) -> Counter[tuple[int, int]]:
         """Visits by (state, action); the action is -1 when counting states."""
-        total: Counter[tuple[int, int]] = Counter()
-        for _, key, action, count in self._rows().tolist():
-            total[key, action] += count
-        return total
+        if self._array is None:
+            return sum(self._episodes.tables.values() if self._episodes else (), self._table.copy())
+        visited = np.argwhere(self._array).tolist()
+        return Counter(
+            {(s, a if self._by_action else _NO_ACTION): int(self._array[s, a]) for s, a in visited}
+        )
 
     def setup(self) -> None:
+        spec = self.layout
         if self._by_action:
-            self.layout.require_discrete_actions('CountBonus, unless per="state",')
-        space = self.layout.observation_space
-        if is_continuous(space) and not (self._state_fn or self.layout.n_states):
-            raise TypeError(
-                f"CountBonus cannot count the real-valued observations of {space}. Pass state_fn= "
-                "to discretise them, or use HashBonus."
-            )
-        shape = self.layout.n_states, self.layout.n_actions if self._by_action else 1
-        if 0 < math.prod(shape) <= _MOST_IN_AN_ARRAY and not (self._episodic or self._state_fn):
+            spec.actions.require_numbers('CountBonus, unless per="state",')
+        shape = spec.n_states, spec.actions.choices if self._by_action else 1
+        if 0 < math.prod(shape) <= _MOST_IN_AN_ARRAY and not (self._episodes or self._state_fn):
             self._array = np.zeros(shape, np.int64)
+        if spec.n_states:
+            self.noise_gate = None
+        self._may_be_real = is_continuous(spec.observation_space) and not (
+            spec.n_states or self._state_fn
+        )
 
     def as_table(self) -> CountTable | None:
         is_changed = type(self) is not CountBonus or {"compute", "update"} & vars(self).keys()
@@ -81,97 +91,92 @@ class CountBonus(Bonus):
         return CountTable(self._array, self._by_action)
 
     def compute(self, transitions: Transitions) -> np.ndarray:
-        batch, counts = Transitions.of(transitions), []
         if self._array is not None:
-            if place := self._lone_place(batch):
-                return np.array([bonus_of(self._array.item(place) + 1)])
-            bonuses = np.empty(len(batch))
-            pay_in_turn(self._array, *self._places(batch), bonuses)
-            return bonuses
-        if self._episodic:
-            for step, key in zip(batch, self._keys(batch), strict=True):
-                counts.append(1 if step.first else self._table(step.slot).get(key, 0) + 1)
+            visits = counts.in_turn_from_array(self._array.ravel(), self._indices(transitions))
+        elif self._episodes is not None:
+            visits = self._episodes.visit(transitions, self._keys(transitions))
         else:
-            # Envs that meet in one batch count in turn, as they would have in separate batches.
-            table, latest = self._table(_SHARED), dict[tuple[int, int], int]()
-            for key in self._keys(batch):
-                latest[key] = count = (latest.get(key) or table.get(key, 0)) + 1
-                counts.append(count)
-        return np.array([bonus_of(count) for count in counts])
+            visits = counts.in_turn(self._table, self._keys(transitions))
+        return 1 / np.sqrt(visits)
 
     def update(self, transitions: Transitions) -> None:
-        batch = Transitions.of(transitions)
-        if self._array is None:
-            if not self._episodic:
-                self._table(_SHARED).update(self._keys(batch))
-        elif place := self._lone_place(batch):
-            self._array[place] += 1
-        else:
-            add_visits(self._array, *self._places(batch), 1)
+        if self._array is not None:
+            np.add.at(self._array.ravel(), self._indices(transitions), 1)
+            return
+        if self._episodes is None:
+            self._table.update(self._keys(transitions))
+        if self._may_be_real:
+            self._update_cells(transitions)
 
-    def follow(self, transitions: Transitions) -> None:
-        if self._episodic:
-            batch = Transitions.of(transitions)
-            for step, key in zip(batch, self._keys(batch), strict=True):
-                if step.first:
-                    self._table(step.slot).clear()
-                self._table(step.slot)[key] += 1
+    def _update_cells(self, transitions: Transitions) -> None:
+        if self._cells is None:
+            reached = as_vectors(self.layout.observation_space, transitions.next_observations)
+            if (reached == np.rint(reached)).all():
+                return
+            self._cells = Cells(self.layout)
+        cells = self._cells
+        cells.add(transitions)
+        if cells.is_due:  # the cells change, so what they remember is counted again
+            cells.refit()
+            keys = cells.partition.keys(cells.history["before" if self._by_action else "after"])
+            choices = np.where(self._by_action, cells.history["choice"], _NO_ACTION)
+            self._table = Counter(
+                () if self._episodes else zip(keys.tolist(), choices.tolist(), strict=True)
+            )
 
-    def _table(self, slot: int) -> Counter[tuple[int, int]]:
-        if slot not in self._tables:
-            self._tables[slot] = Counter()
-        return self._tables[slot]
-
-    def _places(self, batch: Transitions) -> tuple[np.ndarray, np.ndarray]:
-        if self._by_action:
-            return batch.indices("states"), batch.indices("actions")
-        return batch.indices("next_states"), np.zeros(len(batch), np.int64)
-
-    def _lone_place(self, batch: Transitions) -> tuple[int, int] | None:
-        """That of a single sound step, which costs less in Python than a call to a kernel."""
-        if len(batch) != 1 or self._array is None:
-            return None
-        step, (rows, columns) = batch[0], self._array.shape
-        row, column = (step.state, step.action) if self._by_action else (step.next_state, 0)
-        is_sound = row is not None and 0 <= row < rows and 0 <= column < columns
-        return (row, column) if is_sound else None
+    def _indices(self, batch: Transitions) -> np.ndarray:
+        if not self._by_action:
+            return batch.next_states  # type: ignore[return-value]
+        codec = self.layout.actions
+        return batch.states * codec.choices + codec.nearest_choices(batch.actions)  # type: ignore[operator]
 
     def _keys(self, batch: Transitions) -> list[tuple[int, int]]:
-        if self._keyed[0] is not batch:
-            if self._by_action:
-                names, actions = ("observations", "states"), batch.listed("actions")
-            else:
-                names, actions = ("next_observations", "next_states"), [_NO_ACTION] * len(batch)
-            if self._state_fn is None and self.layout.n_states:
-                states = batch.listed(names[1])
-            else:
-                shown = batch.listed(names[0])
-                states = [key_of(self._state_fn(one) if self._state_fn else one) for one in shown]
-            self._keyed = batch, list(zip(states, actions, strict=True))
-        return self._keyed[1]
+        if self._by_action:
+            states = self._states(batch.observations, batch.states)
+            return list(
+                zip(
+                    states, self.layout.actions.nearest_choices(batch.actions).tolist(), strict=True
+                )
+            )
+        return [
+            (state, _NO_ACTION)
+            for state in self._states(batch.next_observations, batch.next_states)
+        ]
 
-    def _rows(self) -> np.ndarray:
-        """Each is a slot, a state or its key, an action and a count."""
-        if self._array is None:
-            tables = self._tables.items()
-            rows = [(slot, *key, count) for slot, table in tables for key, count in table.items()]
-            return np.array(rows, np.int64).reshape(-1, 4)
-        states, columns = np.nonzero(self._array)
-        actions = columns if self._by_action else _NO_ACTION
-        counts = self._array[states, columns]
-        return np.column_stack(np.broadcast_arrays(_SHARED, states, actions, counts))
+    def _states(self, observations: Observations, states: np.ndarray | None) -> list[int]:
+        space = self.layout.observation_space
+        if self._state_fn is not None:
+            return [
+                key_of(self._state_fn(one), not self._hashes_values)
+                for one in rows_of(observations)
+            ]
+        if self.layout.n_states and states is not None:
+            return states.tolist()
+        if self._cells is not None:
+            return self._cells.partition.keys(self._cells.of(observations, states)).tolist()
+        if self._hashes_values or not has_arrays_alone(space):
+            return list(map(key_of, rows_of(observations)))
+        return hash_rows(as_vectors(space, observations)).tolist()
 
     def state_dict(self) -> dict[str, Any]:
-        return {"counts": self._rows()}
+        return {
+            "counts": counts.as_rows(Counter() if self._episodes else self.counts),
+            "episodes": self._episodes.state_dict() if self._episodes else {},
+            "cells": self._cells and self._cells.state_dict(),
+            "hashes values": self._hashes_values,
+        }
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        self._tables = {}
+        self._table = counts.from_rows(state["counts"])
+        self._hashes_values = bool(state["hashes values"])
+        if self._episodes is not None:
+            self._episodes.load_state_dict(state["episodes"])
+        self._cells = Cells(self.layout) if state["cells"] else None
+        if self._cells is not None:
+            self._cells.load_state_dict(state["cells"])
         if self._array is not None:
             self._array[:] = 0
-        for slot, key, action, count in state["counts"].tolist():
-            checks.whole("a count", count, 1)
-            if self._array is None:
-                self._table(slot)[key, action] = count
-            elif slot == _SHARED and (action != _NO_ACTION) == self._by_action:
+            for (key, action), count in self._table.items():
                 row = checks.whole("a counted state", key, 0, len(self._array) - 1)
                 self._array[row, max(action, 0)] = count
+            self._table = Counter()

@@ -21,10 +21,3 @@ BONUSES = Registry(
         "smtw": "agents.smtw.bonus:SmtWBonus",
     },
 )
-
-# By class name. They are imported when first asked for, as torch takes seconds.
-WITH_TORCH = {"NetworkBonus": "agents.bonuses.deep.base:NetworkBonus"} | {
-    home.partition(":")[2]: home
-    for home in BONUSES.entries.values()
-    if ".deep." in home and home.endswith("Bonus")
-}

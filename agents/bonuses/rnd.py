@@ -1,20 +1,22 @@
 """Random network distillation (Burda, Edwards, Storkey and Klimov, 2018)."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from gymnasium import spaces
 
 from agents.bonuses.base import Bonus, Schedule
 from agents.core import checks
+from agents.core.inputs import InputScaler, RunningMoments
 from agents.core.observations import as_vectors, require_arrays
 from agents.core.transitions import Transitions
+from agents.networks import Device, Encoder, scales_inputs
 from agents.networks.mlp import MAX_WIDTH, Mlp
-from agents.networks.moments import RunningMoments
 
-_BYTES_PER_WEIGHT = 24  # two networks, each with Adam's two moments
-_FEATURES, _TORCH_FEATURES = 32, 64
+if TYPE_CHECKING:
+    from agents.networks.regressor import TorchRegressor
+
 _LEAST_SPREAD = 1e-6  # of errors; any less is rounding, as when nothing has moved yet
 
 
@@ -31,17 +33,20 @@ class RNDBonus(Bonus):
         seed: Fixes both networks' first weights.
         decay: A schedule, as for `Bonus`.
         scaling: As for `Bonus`. By default, the error over its running deviation.
-        encoder: With "auto", or anything that `make_encoder` takes, the networks are torch's, which
+        encoder: "auto", or anything that `make_encoder` takes, to go before the hidden layer. That
             needs the [deep] extra.
-        device: Where torch computes. Any but "cpu" also takes the torch path.
-        features: The size of the networks' output. By default 32, or 64 with torch.
+        device: Where the networks compute. On the processor, those with no encoder need no torch.
+        features: The size of the networks' output.
+        noise_gate: As for `Bonus`.
 
     Example:
-        >>> env = agents.BonusWrapper(gym.make("CartPole-v1"), agents.RNDBonus())
+        >>> env = agents.BonusWrapper(gym.make("CartPole-v1"), agents.RNDBonus(), scale=1)
         >>> _ = env.reset(seed=0)
         >>> env.step(0)[4]["bonus"] > 0
         True
     """
+
+    may_rest = True
 
     def __init__(
         self,
@@ -52,86 +57,83 @@ class RNDBonus(Bonus):
         seed: int = 0,
         decay: Schedule = None,
         scaling: str | None = None,
-        encoder: Any = None,
-        device: Any = "cpu",
-        features: int | None = None,
+        encoder: Encoder = None,
+        device: Device = "cpu",
+        features: int = 32,
+        noise_gate: bool = True,
     ) -> None:
-        uses_torch = encoder is not None or str(device) != "cpu"
-        super().__init__(decay=decay, scaling=scaling or ("std" if uses_torch else "none"))
-        self._divides, self._torch = scaling is None, None
-        usual = _TORCH_FEATURES if uses_torch else _FEATURES
-        self._features = checks.whole(
-            "features", usual if features is None else features, 1, MAX_WIDTH
-        )
-        if uses_torch:
-            from agents.bonuses.deep.distillation import TorchRND
-
-            sizes: Any = {"features": self._features, "hidden": hidden}
-            sizes |= {"fit_every": batch_size, "batch_size": batch_size}
-            encoder = None if encoder == "auto" else encoder
-            self._torch = TorchRND(
-                encoder=encoder, learning_rate=learning_rate, seed=seed, device=device, **sizes
-            )
+        super().__init__(decay=decay, scaling=scaling or "none", noise_gate=noise_gate)
+        self._divides = scaling is None
+        self._features = checks.whole("features", features, 1, MAX_WIDTH)
         self._hidden = checks.whole("hidden", hidden, 1, MAX_WIDTH)
         self._learning_rate = checks.number("learning_rate", learning_rate, 0)
         self.fit_every = checks.whole("batch_size", batch_size, 1)
         self._seed = checks.whole("seed", seed)
+        self._encoder = encoder
+        if encoder is not None or device != "cpu":
+            checks.import_extra("torch", "deep")
+            from agents.networks.devices import find_device
+
+            self.device = find_device(device)
 
     def setup(self) -> None:
-        if self._torch is not None:
-            self._torch.attach(self.layout)
-            return
-        require_arrays(self.layout.observation_space, "RNDBonus")
-        size = spaces.flatdim(self.layout.observation_space)
-        checks.fits_in_memory(
-            "RND's networks", _BYTES_PER_WEIGHT * size * self._hidden, "Shrink the observation."
-        )
+        space = self.layout.observation_space
+        require_arrays(space, "RNDBonus")
+        self._inputs = InputScaler((spaces.flatdim(space),), scales_inputs(space, self._encoder))
+        self._errors = RunningMoments()
         rng = np.random.default_rng(self._seed)
-        self._target = Mlp(size, self._hidden, self._features, rng)
-        self._predictor = Mlp(size, self._hidden, self._features, rng)
-        self._inputs, self._errors = RunningMoments(size), RunningMoments(1)
+        self._target = self._network(rng)
+        self._predictor = self._network(rng)
+        self._expect_inputs()
 
-    def compute(self, transitions: Transitions) -> Any:
-        if self._torch is not None:
-            return self._torch.compute(transitions)
-        errors = self._error(self.examples(transitions)["inputs"])[:, 0]
-        spread = self._errors.spread[0]
-        return errors / spread if self._divides and spread > _LEAST_SPREAD else errors
+    def _expect_inputs(self) -> None:
+        for network in (self._target, self._predictor):
+            if not isinstance(network, Mlp):
+                network.expect_inputs(self._inputs.is_active)
+
+    def _network(self, rng: np.random.Generator) -> "Mlp | TorchRegressor":
+        space = self.layout.observation_space
+        if self._encoder is None:
+            return Mlp(spaces.flatdim(space), self._hidden, self._features, rng, self.device)
+        from agents.networks.regressor import TorchRegressor
+
+        seed = int(rng.integers(2**62))
+        return TorchRegressor(self._encoder, space, self._hidden, self._features, seed, self.device)
 
     def examples(self, transitions: Transitions) -> dict[str, np.ndarray]:
-        if self._torch is not None:
-            return self._torch.examples(transitions)
-        reached = Transitions.of(transitions).next_observations
-        return {"inputs": as_vectors(self.layout.observation_space, reached)}
+        return {"inputs": as_vectors(self.layout.observation_space, transitions.next_observations)}
+
+    def compute(self, transitions: Transitions) -> np.ndarray:
+        raw = self.examples(transitions)["inputs"]
+        if not (self._errors.count or transitions.frozen):  # so that units never matter
+            self._inputs.add(raw)
+        inputs = self._inputs(raw)
+        errors = _mean_squares(self._predictor(inputs) - self._target(inputs))
+        spread = float(self._errors.var) ** 0.5
+        return errors / spread if self._divides and spread > _LEAST_SPREAD else errors
 
     def fit(self, examples: dict[str, np.ndarray]) -> None:
-        if self._torch is not None:
-            return self._torch.fit(examples)
         self._inputs.add(examples["inputs"])
-        self._errors.add(self._error(examples["inputs"]))
-        inputs = self._inputs.standardise(examples["inputs"])
-        self._predictor.fit(inputs, self._target(inputs), self._learning_rate)
-        return None
+        inputs = self._inputs(examples["inputs"])
+        gaps = self._predictor.fit(inputs, self._target(inputs), self._learning_rate)
+        self._errors.add(_mean_squares(gaps))
 
-    def _error(self, observations: np.ndarray) -> np.ndarray:
-        inputs = self._inputs.standardise(observations)
-        return np.square(self._predictor(inputs) - self._target(inputs)).mean(1, keepdims=True)
-
-    def state_dict(self) -> dict[str, Any]:
-        if self._torch is not None:
-            return self._torch.state_dict()
+    def _parts(self) -> dict[str, Any]:
         return {
-            "target": self._target.state_dict(),
-            "predictor": self._predictor.state_dict(),
-            "inputs": self._inputs.sums,
-            "errors": self._errors.sums,
+            "target": self._target,
+            "predictor": self._predictor,
+            "inputs": self._inputs,
+            "errors": self._errors,
         }
 
+    def state_dict(self) -> dict[str, Any]:
+        return {name: part.state_dict() for name, part in self._parts().items()}
+
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        if self._torch is not None:
-            self._torch.load_state_dict(state)
-            return
-        self._target.load_state_dict(state["target"])
-        self._predictor.load_state_dict(state["predictor"])
-        self._inputs.load(state["inputs"])
-        self._errors.load(state["errors"])
+        for name, part in self._parts().items():
+            part.load_state_dict(state[name])
+        self._expect_inputs()
+
+
+def _mean_squares(gaps: np.ndarray) -> np.ndarray:
+    return np.einsum("ij,ij->i", gaps, gaps) / gaps.shape[1]

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from agents.core import checks
+from agents.core.inputs import RunningMoments
 from agents.core.transitions import Transitions
-from agents.networks.moments import RunningScalar
 
 SCALINGS = ("none", "std", "return", "min-max")
 DISCOUNT = 0.99  # of the return of bonuses, which runs on through episodes, as in RND
-WINDOW = 1_024  # bonuses; min-max looks back over one or two such
+WINDOW = 1_024  # min-max uses the last 1,024 to 2,048 values
 
 
 class Scaler:
@@ -19,23 +19,24 @@ class Scaler:
 
     def __init__(self, kind: str) -> None:
         checks.one_of("scaling", kind, SCALINGS)
-        self._kind, self._moments = kind, RunningScalar()
+        self._kind = kind
+        self._moments = RunningMoments()
         self._returns: dict[int, float] = {}
         self._ranges: list[list[float]] = []  # the low, the high and the count of each window
 
-    def __call__(self, bonuses: np.ndarray, batch: Transitions, learns: bool) -> np.ndarray:
+    def __call__(self, bonuses: np.ndarray, batch: Transitions) -> np.ndarray:
         if self._kind == "min-max":
-            if learns:
+            if not batch.frozen:
                 self._widen(bonuses)
             low = min((window[0] for window in self._ranges), default=0.0)
             high = max((window[1] for window in self._ranges), default=1.0)
             return ((bonuses - low) / (high - low or 1.0)).clip(0, 1)
-        if learns:
+        if not batch.frozen:
             self._moments.add(bonuses if self._kind == "std" else self._returned(bonuses, batch))
         # Until there is a spread to trust, the size of the bonuses stands in for it.
-        count, squares = self._moments.count, self._moments.squares
-        size = (squares / count) ** 0.5 if squares else 1.0
-        return bonuses / max(self._moments.spread, size / max(count, 1) ** 0.25)
+        moments = self._moments
+        size = float(moments.var + moments.mean**2) ** 0.5 or 1.0
+        return bonuses / max(float(moments.var) ** 0.5, size / max(moments.count, 1) ** 0.25)
 
     def _returned(self, bonuses: np.ndarray, batch: Transitions) -> np.ndarray:
         slots = batch.slots.tolist()
@@ -51,8 +52,13 @@ class Scaler:
         window[:] = min(window[0], low), max(window[1], high), window[2] + len(bonuses)
 
     def state_dict(self) -> dict[str, Any]:
-        return {"moments": self._moments.sums, "returns": self._returns, "ranges": self._ranges}
+        return {
+            "moments": self._moments.state_dict(),
+            "returns": self._returns,
+            "ranges": self._ranges,
+        }
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        self._moments.load(state["moments"])
-        self._returns, self._ranges = dict(state["returns"]), list(map(list, state["ranges"]))
+        self._moments.load_state_dict(state["moments"])
+        self._returns = dict(state["returns"])
+        self._ranges = list(map(list, state["ranges"]))

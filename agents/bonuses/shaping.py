@@ -1,69 +1,71 @@
 """Adding a bonus to the rewards of some envs: the rule that all three wrappers share."""
 
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
 from agents.bonuses.base import as_bonus, scale_of
 from agents.core import checks
+from agents.core.batches import Info
+from agents.core.copies import OwnsArrays
 from agents.core.env_spec import EnvSpec
-from agents.core.rewards import PARTS, no_parts
-from agents.core.transitions import Transition
+from agents.core.rewards import PARTS, RewardParts, note_own_score
+from agents.core.transitions import Transitions
 
 
-class Shaper:
+class Shaper(OwnsArrays):
     def __init__(
-        self, bonus: Any, spec: EnvSpec, n_envs: int, scale: float | None, extrinsic_weight: float
+        self,
+        bonus: object,
+        spec: EnvSpec,
+        n_envs: int,
+        scale: float | None,
+        extrinsic_weight: float,
     ) -> None:
         self.bonus = as_bonus(bonus)
         self._scale = scale_of(self.bonus, scale)
         self._weight = checks.number("extrinsic_weight", extrinsic_weight)
-        self.trackers = self.bonus.attach(spec, n_envs)
-        self._has_started = [False] * n_envs
+        self.reader = self.bonus.attach(spec, n_envs)
+        self._has_started = np.zeros(n_envs, bool)
 
-    def begin(self, env: int, new_run: bool) -> None:
+    def begin(self, mask: np.ndarray, is_new_run: np.ndarray | bool) -> None:
         # The first reset keeps the history, which may have been loaded in order to resume.
-        if new_run and self._has_started[env]:
-            self.bonus.restart(self.trackers[env].slot)
-        self._has_started[env] = True
+        for slot in self.reader.slots[mask & is_new_run & self._has_started].tolist():
+            self.bonus.restart(slot)
+        self._has_started |= mask
 
-    def reset(
-        self, env: int, observation: Any, info: dict[str, Any], new_run: bool = False
-    ) -> None:
-        self.begin(env, new_run)
-        self.trackers[env].reset(observation, info)
-        info |= {"extrinsic_reward": 0.0, "bonus": 0.0} | no_parts()
+    def shape(
+        self,
+        transitions: Transitions,
+        parts: RewardParts,
+        rewards: np.ndarray,
+        frozen: bool,
+        stepped: np.ndarray | None = None,
+    ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+        """The shaped rewards, and their entries for `info`. Envs that only reset earn nothing."""
+        transitions.frozen = frozen
+        if stepped is None or stepped.all():
+            bonuses = self.bonus(transitions, self._scale)
+        else:
+            bonuses = np.zeros(len(stepped))
+            if stepped.any():
+                bonuses[stepped] = self.bonus(transitions.where(stepped), self._scale)
+        extrinsic = rewards - parts.bonus
+        if self.reader.spec.is_monitored and np.isnan(extrinsic.sum()):  # under unobserved="nan"
+            extrinsic = np.where(np.isnan(extrinsic), parts.env + parts.monitor, extrinsic)
+        bonuses += parts.bonus
+        weight = self._weight
+        restated = np.array([weight * parts.env, weight * parts.monitor, bonuses]).T
+        return weight * extrinsic + bonuses, {
+            "extrinsic_reward": extrinsic,
+            "bonus": bonuses,
+            PARTS: restated,
+        }
 
-    def shape(self, reward: Any, parts: Any, bonus: Any) -> tuple[Any, dict[str, Any]]:
-        """The shaped reward and its entries for `info`, of one step or of arrays of steps.
-
-        `parts` are those of `reward`, which must not be NaN.
-        """
-        of_env, of_monitor, inner_bonus = parts[0], parts[1], parts[2]  # unpacking an array is slow
-        extrinsic, bonus = reward - inner_bonus, inner_bonus + self._scale * bonus
-        restated = np.array([self._weight * of_env, self._weight * of_monitor, bonus]).T
-        entries = {"extrinsic_reward": extrinsic, "bonus": bonus, PARTS: restated}
-        return self._weight * extrinsic + bonus, entries
-
-    def shape_each(
-        self, steps: list[Transition], rewards: list[float], infos: Any, frozen: bool
-    ) -> list[float]:
-        """For a step of every env, which its tracker has read. Each info gains its entries."""
-        shaped = []
-        bonuses = self.bonus(steps, frozen).tolist()
-        for tracker, reward, info, bonus in zip(
-            self.trackers, rewards, infos, bonuses, strict=True
-        ):
-            of_env, _, of_monitor, inner_bonus = tracker.feedback
-            if reward != reward:  # hidden, under unobserved="nan"
-                reward = of_env + of_monitor + inner_bonus
-            reward, entries = self.shape(reward, (of_env, of_monitor, inner_bonus), bonus)
-            info |= entries
-            shaped.append(reward)
-        return shaped
-
-    def relabelled(self, rewards: Any, infos: Any, is_stacked: bool) -> Any:
-        """What a goal env's `compute_reward` returned, with the bonus that each step was paid."""
+    def relabelled(
+        self, rewards: np.ndarray, infos: Info | Sequence[Info], is_stacked: bool
+    ) -> np.ndarray:
+        """What a goal env's `compute_reward` returned, with the bonus that each step was given."""
         if is_stacked:  # the inner one's share of the bonus is no longer known
             raise ValueError("rewards for other goals can hold one bonus, but here are two")
         each = [infos] if isinstance(infos, dict) else list(infos)
@@ -72,6 +74,18 @@ class Shaper:
                 "rewards for other goals would lack the bonus, because the steps' infos were not "
                 'kept. For HerReplayBuffer, pass replay_buffer_kwargs={"copy_info_dict": True}.'
             )
-        return self._weight * rewards + np.reshape(
-            [info[PARTS][2] for info in each], np.shape(rewards)
-        )
+        bonuses = np.reshape([info[PARTS][2] for info in each], np.shape(rewards))
+        return self._weight * rewards + bonuses
+
+
+def no_entries() -> Info:
+    """For the info of a reset, which has the keys of a step's because Minari needs that."""
+    return {"extrinsic_reward": 0.0, "bonus": 0.0, PARTS: np.zeros(3)}
+
+
+def add_entries(infos: Sequence[Info], entries: dict[str, np.ndarray]) -> None:
+    """Give each env's info its own."""
+    columns = entries["extrinsic_reward"].tolist(), entries["bonus"].tolist(), entries[PARTS]
+    for info, extrinsic, bonus, parts in zip(infos, *columns, strict=True):
+        note_own_score(info)
+        info.update({"extrinsic_reward": extrinsic, "bonus": bonus, PARTS: parts})

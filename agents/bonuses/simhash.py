@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from agents.bonuses.base import SPARSE_SCALE, Bonus, Schedule
+from agents.bonuses import counts
+from agents.bonuses.base import Bonus, Schedule
 from agents.core import checks
+from agents.core.inputs import InputScaler
 from agents.core.observations import as_vectors, require_arrays
 from agents.core.transitions import Transitions
-from agents.networks.moments import RunningMoments
 
 WARM_UP = 1_024  # steps, whose observations fix the centre and the units
 _MOST_BITS = 62
@@ -28,6 +29,7 @@ class HashBonus(Bonus):
         seed: Fixes the projection.
         decay: A schedule, as for `Bonus`.
         scaling: As for `Bonus`.
+        noise_gate: As for `Bonus`.
 
     Example:
         >>> env = agents.BonusWrapper(gym.make("Pendulum-v1"), agents.HashBonus(), scale=1)
@@ -36,54 +38,63 @@ class HashBonus(Bonus):
         1.0
     """
 
-    usual_scale = SPARSE_SCALE
+    tabular_scale = None
+    _scales_at_once = True  # false in one that an earlier release saved during its warm-up
     fit_every: int | None = WARM_UP
 
     def __init__(
-        self, bits: int = 32, *, seed: int = 0, decay: Schedule = None, scaling: str = "none"
+        self,
+        bits: int = 32,
+        *,
+        seed: int = 0,
+        decay: Schedule = None,
+        scaling: str = "none",
+        noise_gate: bool = True,
     ) -> None:
-        super().__init__(decay=decay, scaling=scaling)
-        self._bits, self._seed = (
-            checks.whole("bits", bits, 1, _MOST_BITS),
-            checks.whole("seed", seed),
-        )
+        super().__init__(decay=decay, scaling=scaling, noise_gate=noise_gate)
+        self._bits = checks.whole("bits", bits, 1, _MOST_BITS)
+        self._seed = checks.whole("seed", seed)
         self._counts: Counter[int] = Counter()
 
     def setup(self) -> None:
         require_arrays(self.layout.observation_space, "HashBonus")
-        size, rng = spaces.flatdim(self.layout.observation_space), np.random.default_rng(self._seed)
+        size = spaces.flatdim(self.layout.observation_space)
+        self._inputs = InputScaler((size,))
+        rng = np.random.default_rng(self._seed)
         self._planes = rng.normal(0, size**-0.5, (size, self._bits))
-        self._offsets, self._moments = (
-            rng.normal(0, 2 / size**0.5, self._bits),
-            RunningMoments(size),
-        )
+        self._offsets = rng.normal(0, 2 / size**0.5, self._bits)
 
     def examples(self, transitions: Transitions) -> dict[str, np.ndarray]:
         return {"inputs": as_vectors(self.layout.observation_space, transitions.next_observations)}
 
     def _codes(self, inputs: np.ndarray) -> list[int]:
-        signs = (inputs - self._moments.mean) / self._moments.std @ self._planes > self._offsets
-        return list((signs @ 2 ** np.arange(self._bits)).tolist())
+        # Not clipped, so that what lies far beyond the first observations still has many codes.
+        signs = self._inputs.unclipped(inputs) @ self._planes > self._offsets
+        return (signs @ 2 ** np.arange(self._bits)).tolist()
 
-    def compute(self, transitions: Transitions) -> list[float]:
-        return [
-            (self._counts[code] + 1) ** -0.5 for code in self._codes(**self.examples(transitions))
-        ]
+    def compute(self, transitions: Transitions) -> np.ndarray:
+        return counts.in_turn(self._counts, self._codes(**self.examples(transitions))) ** -0.5
 
     def update(self, transitions: Transitions) -> None:
-        self._counts.update(self._codes(**self.examples(transitions)))
+        inputs = self.examples(transitions)["inputs"]
+        if self.fit_every and self._scales_at_once:
+            self._inputs.add(inputs)
+        self._counts.update(self._codes(inputs))
 
     def fit(self, examples: dict[str, np.ndarray]) -> None:
-        """Once: the codes change, so what was seen is counted again."""
+        """Once: the units are now fixed, so what was seen is counted again."""
         if self.fit_every:
-            self._moments.add(examples["inputs"])
-            self._counts, self.fit_every = Counter(self._codes(**examples)), None
+            if not self._scales_at_once:
+                self._inputs.add(examples["inputs"])
+            self._counts = Counter(self._codes(**examples))
+            self.fit_every = None
 
     def state_dict(self) -> dict[str, Any]:
-        counts = np.array(list(self._counts.items()), np.int64).reshape(-1, 2)
-        return {"counts": counts, "moments": self._moments.sums}
+        own = {"counts": counts.as_rows(self._counts), "is fitted": self.fit_every is None}
+        return own | {"inputs": self._inputs.state_dict(), "scales at once": self._scales_at_once}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        self._moments.load(state["moments"])
-        self._counts = Counter(dict(state["counts"].tolist()))
-        self.fit_every = None if self._moments.sums.any() else WARM_UP
+        self._inputs.load_state_dict(state["inputs"])
+        self._counts = counts.from_rows(state["counts"])
+        self._scales_at_once = bool(state["scales at once"])
+        self.fit_every = None if state["is fitted"] else WARM_UP

@@ -1,1 +1,1 @@
-"""What everything else stands on: env specs, transitions, rewards, plug-ins and files."""
+"""What the rest stands on: the env's spec, the batch, the step reader and the plug-in base."""

@@ -1,15 +1,23 @@
 """Batches of observations or actions: an array, or a dict or tuple with an array for each part."""
 
 from collections.abc import Callable, Sequence
-from operator import itemgetter
-from typing import Any
+from typing import Any, SupportsFloat, TypeAlias
 
 import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
+# Which of an array, a dict or a tuple these are depends on the env's space.
+Observation: TypeAlias = Any
+Observations: TypeAlias = Any
+Action: TypeAlias = Any
+Info: TypeAlias = dict[str, Any]
+Rows: TypeAlias = int | slice | np.ndarray | list[int] | tuple[np.ndarray, ...]
+StepResult: TypeAlias = tuple[Observation, SupportsFloat, bool, bool, Info]
+VectorStepResult: TypeAlias = tuple[Observations, np.ndarray, np.ndarray, np.ndarray, Info]
 
-def each_part(change: Callable[[Any], Any], value: Any) -> Any:
+
+def each_part(change: Callable[[np.ndarray], object], value: Observations) -> Observations:
     if isinstance(value, dict):
         return {name: each_part(change, part) for name, part in value.items()}
     if isinstance(value, tuple):
@@ -17,40 +25,50 @@ def each_part(change: Callable[[Any], Any], value: Any) -> Any:
     return None if value is None else change(value)
 
 
-def leaves_of(value: Any) -> list[Any]:
-    found: list[Any] = []
+def leaves_of(value: Observations) -> list[np.ndarray]:
+    found: list[np.ndarray] = []
     each_part(found.append, value)
     return found
 
 
-def snapshot(value: Any) -> Any:
+def snapshot(batch: Observations) -> Observations:
     """A copy, since some envs write each observation over the last."""
-    if isinstance(value, int | np.generic):
-        return value
-    return each_part(lambda part: part.copy() if hasattr(part, "copy") else part, value)
+    return each_part(lambda part: part.copy() if hasattr(part, "copy") else part, batch)
 
 
-def take(batch: Any, index: Any) -> Any:
-    return each_part(itemgetter(index), batch)
+def take(batch: Observations, rows: Rows) -> Observations:
+    if isinstance(batch, np.ndarray):
+        return batch[rows]
+    return each_part(lambda part: part[rows], batch)
 
 
-def put(batch: Any, index: Any, values: Any) -> None:
+def put(batch: Observations, rows: Rows, values: Observations) -> None:
     if isinstance(batch, dict | tuple):
         for key in batch if isinstance(batch, dict) else range(len(batch)):
-            put(batch[key], index, values[key])
+            put(batch[key], rows, values[key])
     elif batch is not None:
-        batch[index] = values
+        batch[rows] = values
 
 
-def stack(rows: Sequence[Any]) -> Any:
+def merged(batch: Observations, other: Observations, mask: np.ndarray) -> Observations:
+    """A copy of a batch, with the masked rows taken from another."""
+    batch = snapshot(batch)
+    put(batch, mask, take(other, mask))
+    return batch
+
+
+def stack(rows: Sequence[Observation], join: Callable[..., np.ndarray] = np.array) -> Observations:
+    """With `join=np.concatenate`, the rows may be batches themselves."""
     if rows and isinstance(rows[0], dict):
-        return {name: stack([row[name] for row in rows]) for name in rows[0]}
+        return {name: stack([row[name] for row in rows], join) for name in rows[0]}
     if rows and isinstance(rows[0], tuple):
-        return tuple(map(stack, zip(*rows, strict=True)))
-    return np.array(rows, object if rows and isinstance(rows[0], str) else None)
+        return tuple(stack(parts, join) for parts in zip(*rows, strict=True))
+    if rows and rows[0] is None:
+        return None
+    return np.array(rows, object) if rows and isinstance(rows[0], str) else join(rows)
 
 
-def rows_of(batch: Any, size: int = 0) -> list[Any]:
+def rows_of(batch: Observations, size: int = 0) -> list[Observation]:
     """What `stack` was given. A batch of None has `size` rows."""
     if isinstance(batch, dict):
         return [dict(zip(batch, row, strict=True)) for row in rows_of(tuple(batch.values()))]
@@ -61,12 +79,21 @@ def rows_of(batch: Any, size: int = 0) -> list[Any]:
     return batch.tolist() if batch.ndim == 1 else list(batch)
 
 
-def own_batch(space: gym.Space, batch: Any) -> Any:
-    """A copy of a vector env's batch, in which text and the like come as tuples."""
-    if isinstance(batch, np.ndarray):
-        return batch.copy()
+def own_batch(space: gym.Space, batch: Observations) -> Observations:
+    """A copy of a batch, in its space's own types, whatever the env returned."""
+    if space.shape is not None:
+        is_index = isinstance(space, spaces.Discrete)  # whose values are checked, not rounded
+        return np.array(batch, None if is_index else space.dtype)
     if isinstance(space, spaces.Dict):
         return {name: own_batch(part, batch[name]) for name, part in space.items()}
     if isinstance(space, spaces.Tuple):
         return tuple(map(own_batch, space, batch))
-    return np.fromiter(batch, object) if space.shape is None else np.array(batch)
+    return np.fromiter(batch, object)
+
+
+def batch_of_one(space: gym.Space, observation: Observation) -> Observations:
+    if space.shape is None and isinstance(space, spaces.Dict):
+        return {name: batch_of_one(part, observation[name]) for name, part in space.items()}
+    if space.shape is None and isinstance(space, spaces.Tuple):
+        return tuple(map(batch_of_one, space, observation))
+    return [observation]

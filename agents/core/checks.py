@@ -8,6 +8,7 @@ from types import ModuleType
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 MAX_TABLE_BYTES = 4 * 2**30
 
@@ -31,6 +32,37 @@ def _within(name: str, value: Any, low: float, high: float) -> Any:
     if value > high:
         raise ValueError(f"{name} must be at most {high:,}, not {value}")
     return value
+
+
+def indices(name: str, values: ArrayLike | None, first: int, size: int) -> np.ndarray:
+    """A batch of integers from `first`, as 64-bit indices from 0. Kernels check no bounds."""
+    array = np.asarray(values)
+    if array.dtype.kind in "iub" and array.size == len(np.atleast_1d(array)):
+        shifted = array.astype(np.int64).reshape(-1)
+        shifted -= first
+        # A negative index becomes huge, so that one test serves both ends.
+        unsigned = shifted.view(np.uint64)
+        if len(shifted) == 0 or unsigned[unsigned.argmax()] < size:
+            return shifted
+        values = array.reshape(-1)[unsigned.argmax()].item()
+    elif array.size == 1:
+        values = array.item()
+    raise ValueError(
+        f"{name} must be an integer from {first} to {first + size - 1}, not {values!r}"
+    )
+
+
+def same_shape(name: str, saved: Any, expected: np.ndarray) -> np.ndarray:
+    """Return a saved array if it can stand in for `expected`."""
+    if not isinstance(saved, np.ndarray):
+        raise ValueError(f"{name} is not an array")
+    if (saved.shape, saved.dtype) != (expected.shape, expected.dtype):
+        raise ValueError(
+            f"{name} is {saved.dtype} {saved.shape}, but must be {expected.dtype} {expected.shape}"
+        )
+    if saved.dtype.kind == "f" and not np.isfinite(saved).all():
+        raise ValueError(f"{name} holds values that are not finite")
+    return saved
 
 
 def flag(name: str, value: Any) -> bool:

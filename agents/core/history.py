@@ -1,54 +1,73 @@
-"""The latest steps, as arrays that grow with what has been seen, up to a limit."""
+"""The one buffer: the latest rows of some arrays, which grow with what is added, up to a limit."""
 
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
+from agents.core.batches import Observations, each_part, leaves_of, put, take
 from agents.core.copies import OwnsArrays
 
 MAX_BYTES = 2**30
-_FIRST_ROOM = 256
 
 
 class History(OwnsArrays):
-    """Step number n lies in row `n % limit`."""
+    """Row number n lies at index `n % limit`. A column may be a dict or a tuple of arrays."""
 
-    def __init__(self, limit: int) -> None:
-        self.limit, self.added = limit, 0
-        self._columns: dict[str, np.ndarray] = {}
+    def __init__(self, limit: int, max_bytes: int = MAX_BYTES) -> None:
+        self.limit = limit
+        self.added = 0
+        self._max_bytes = max_bytes
+        self._columns: dict[str, Observations] = {}
+        self._room = 0
 
     def __len__(self) -> int:
         return min(self.added, self.limit)
 
-    def __getitem__(self, name: str) -> np.ndarray:
-        return self._columns[name][: len(self)]
+    def __getitem__(self, name: str) -> Observations:
+        return take(self._columns[name], slice(len(self)))
 
-    def add(self, **step: Any) -> int:
-        """Returns the step's number."""
-        if not self._columns:
-            self._columns = {name: np.array([value]) for name, value in step.items()}
-            size = sum(column.nbytes for column in self._columns.values())
-            self.limit = max(min(self.limit, MAX_BYTES // size), 1)
-        row = self.added % self.limit
-        for name, value in step.items():
-            if row == len(column := self._columns[name]):
-                room = min(max(2 * row, _FIRST_ROOM), self.limit)
-                self._columns[name] = column = np.resize(column, (room, *column.shape[1:]))
-            column[row] = value
-        self.added += 1
-        return self.added - 1
+    def rows(self, indices: np.ndarray) -> dict[str, Observations]:
+        return take(self._columns, indices)
 
-    def rows_of(self, numbers: np.ndarray) -> np.ndarray:
-        """The row of each step, or −1 for one that is not held."""
+    def add(self, **columns: Observations) -> np.ndarray:
+        """Add a batch, and return the numbers of its rows."""
+        leaves = leaves_of(columns)
+        count = len(leaves[0])
+        if not self._columns and count:
+            self._columns = each_part(lambda part: part[:0], columns)
+            row_bytes = sum(leaf.nbytes for leaf in leaves) // count
+            self.limit = max(min(self.limit, self._max_bytes // max(row_bytes, 1)), 1)
+        if self._room < min(self.added + count, self.limit):
+            self._room = min(2 * (self.added + count), self.limit)
+            self._columns = each_part(self._enlarged, self._columns)
+        numbers = np.arange(self.added, self.added + count)
+        put(self._columns, numbers % self.limit, columns)
+        self.added += count
+        return numbers
+
+    def _enlarged(self, column: np.ndarray) -> np.ndarray:
+        # Untouched zeros take no memory yet.
+        larger = np.zeros((self._room, *column.shape[1:]), column.dtype)
+        larger[: len(self)] = column[: len(self)]
+        return larger
+
+    def indices_of(self, numbers: np.ndarray) -> np.ndarray:
+        """Where each row lies, or −1 for one that is not held."""
         return np.where(numbers >= self.added - len(self), numbers % self.limit, -1)
+
+    def in_order(self) -> np.ndarray:
+        """Where each row lies, from the oldest."""
+        return np.arange(self.added - len(self), self.added) % self.limit
 
     def state_dict(self) -> dict[str, Any]:
         columns = {name: self[name] for name in self._columns}
         return {"limit": self.limit, "added": self.added, "columns": columns}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        self.limit, self.added = int(state["limit"]), int(state["added"])
-        self._columns = {name: np.array(column) for name, column in state["columns"].items()}
-        if any(len(column) != len(self) for column in self._columns.values()):
+        self.limit = int(state["limit"])
+        self.added = int(state["added"])
+        self._columns = each_part(np.array, dict(state["columns"]))
+        self._room = len(self)
+        if any(len(column) != len(self) for column in leaves_of(self._columns)):
             raise ValueError("the history's columns differ in length")

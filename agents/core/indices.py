@@ -3,9 +3,11 @@
 These work on numbers and arrays, in Python and in kernels.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar
 
-from agents.core.compiled import helper
+import numpy as np
+
+Index = TypeVar("Index", int, np.ndarray)
 
 
 class Factors(NamedTuple):
@@ -15,16 +17,13 @@ class Factors(NamedTuple):
     monitor_actions: int
 
 
-@helper
-def env_part(joint: Any, monitor_size: int) -> Any:
+def env_part(joint: Index, monitor_size: int) -> Index:
     return joint // monitor_size
 
 
-@helper
-def monitor_part(joint: Any, monitor_size: int) -> Any:
+def monitor_part(joint: Index, monitor_size: int) -> Index:
     return joint % monitor_size
 
 
-@helper
-def join(of_env: Any, of_monitor: Any, monitor_size: int) -> Any:
+def join(of_env: Index, of_monitor: Index | int, monitor_size: int) -> Index:
     return of_env * monitor_size + of_monitor

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
 from gymnasium import wrappers
-from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
 
 _MADE_BY_GYM = (wrappers.TimeLimit, wrappers.OrderEnforcing, wrappers.PassiveEnvChecker)
 
@@ -16,6 +17,12 @@ def layers(env: Any) -> Iterator[Any]:
         yield env
         env = env.env
     yield env
+
+
+def vector_layers(env: VectorEnv) -> list[Any]:
+    """Those of a vector env, and then of its first single env where that is in this process."""
+    *outer, base = layers(env)
+    return [*outer, *layers(base.envs[0] if isinstance(base, SyncVectorEnv) else base)]
 
 
 def is_made_by_gym(layer: gym.Env) -> bool:
@@ -36,7 +43,9 @@ def attribute(env: gym.Env, name: str) -> Any:
 
 def vector_attribute(env: VectorEnv, name: str) -> Any:
     """An attribute of the first env, or None."""
-    base: Any = env.unwrapped
+    *wrappers, base = layers(env)
+    if hiders := [wrapper for wrapper in wrappers if name in vars(type(wrapper))]:
+        return getattr(hiders[0], name)
     if not hasattr(base, "call"):
         return getattr(base, name, None)
     # Asking a worker for an attribute that it lacks would kill it.
@@ -64,3 +73,19 @@ def info_of(infos: Mapping[str, Any], env: int) -> dict[str, Any]:
         and (f"_{key}" not in infos or infos[f"_{key}"][env])
         and (isinstance(values, dict) or hasattr(values, "__len__"))
     }
+
+
+def with_masks(entries: Mapping[str, np.ndarray], present: np.ndarray) -> dict[str, np.ndarray]:
+    """As Gymnasium batches infos."""
+    return {**entries, **{f"_{key}": present for key in entries}}
+
+
+def with_entries(
+    infos: dict[str, Any], entries: Mapping[str, np.ndarray], ended: np.ndarray
+) -> dict[str, Any]:
+    """A vector env's infos with entries about this step, also where its last info is kept apart."""
+    infos = infos | with_masks(entries, np.ones(len(ended), bool))
+    if "final_info" in infos:
+        masked = {key: (values.T * ended).T for key, values in entries.items()}
+        infos["final_info"] = infos["final_info"] | with_masks(masked, ended)
+    return infos

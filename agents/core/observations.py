@@ -1,35 +1,54 @@
 """Observations as keys to count by, as batches, and as arrays for a network."""
 
 import hashlib
-from collections.abc import Iterator, Mapping
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
-from agents.core.batches import rows_of
+from agents.core.batches import Observation, Observations, batch_of_one
 
 _ARRAY_SPACES = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
 _EXACT_IN_FLOAT = 2**53
 
 
-def key_of(value: Any) -> int:
-    """A 64-bit name for a value, the same in every process."""
+def key_of(value: Any, names_keys: bool = False) -> int:
+    """A 64-bit hash of a value, the same in every process.
+
+    An observation's dict always has the same keys, so they count only with `names_keys`.
+    """
     if isinstance(value, int | np.integer) and abs(int(value)) < 2**62:
         return int(value)
-    digest = hashlib.blake2b(b"|".join(_bytes_of(value)), digest_size=8).digest()
+    digest = hashlib.blake2b(b"|".join(_bytes_of(value, names_keys)), digest_size=8).digest()
     return int.from_bytes(digest, "little", signed=True)
 
 
-def _bytes_of(value: Any) -> Iterator[bytes]:
+def hash_rows(rows: np.ndarray) -> np.ndarray:
+    """A 64-bit hash of each row of numbers, the same in every process."""
+    rows = np.ascontiguousarray(rows + 0)  # adding 0 merges -0.0 with 0.0
+    pieces = rows.view(np.uint16 if rows.itemsize > 1 else np.uint8)
+    return pieces @ _multipliers(pieces.shape[1])
+
+
+@cache
+def _multipliers(size: int) -> np.ndarray:
+    return np.random.default_rng(0).integers(-(2**63), 2**63, size)
+
+
+def _bytes_of(value: Any, names_keys: bool) -> Iterator[bytes]:
     if isinstance(value, Mapping):
-        for name in sorted(value):
-            yield from _bytes_of(value[name])
+        for name in sorted(value, key=str):
+            if names_keys:
+                yield repr(name).encode()
+            yield from _bytes_of(value[name], names_keys)
     elif isinstance(value, tuple | list):
         yield b"%d(" % len(value)
         for part in value:
-            yield from _bytes_of(part)
+            yield from _bytes_of(part, names_keys)
     elif isinstance(value, str | bytes | None) or (type(value) is int and abs(value) >= 2**63):
         yield repr(str(value) if isinstance(value, str) else value).encode()
     else:
@@ -48,9 +67,13 @@ def _is_beyond_floats(integers: np.ndarray) -> bool:
     )
 
 
+def parts_of(space: spaces.Dict | spaces.Tuple) -> Iterable[tuple[str | int, gym.Space]]:
+    return space.items() if isinstance(space, spaces.Dict) else enumerate(space)
+
+
 def leaves(space: gym.Space) -> Iterator[gym.Space]:
     if isinstance(space, spaces.Dict | spaces.Tuple):
-        for part in space.values() if isinstance(space, spaces.Dict) else space:
+        for _, part in parts_of(space):
             yield from leaves(part)
     else:
         yield space
@@ -63,6 +86,10 @@ def is_continuous(space: gym.Space) -> bool:
     )
 
 
+def has_arrays_alone(space: gym.Space) -> bool:
+    return all(isinstance(leaf, _ARRAY_SPACES) for leaf in leaves(space))
+
+
 def require_arrays(space: gym.Space, user: str) -> None:
     for leaf in leaves(space):
         if not isinstance(leaf, _ARRAY_SPACES):
@@ -72,37 +99,44 @@ def require_arrays(space: gym.Space, user: str) -> None:
             )
 
 
-def as_array(space: gym.Space, observation: Any) -> np.ndarray:
-    """A Box observation as it is; any other flattened, with its discrete parts one-hot."""
-    if not isinstance(space, spaces.Box):
-        return np.asarray(spaces.flatten(space, observation), np.float32)
-    array = np.asarray(observation, space.dtype)
-    if array.shape != space.shape:
-        raise ValueError(
-            f"the env's observation has shape {array.shape}, but its space {space.shape}"
-        )
-    return array
-
-
 def array_shape(space: gym.Space) -> tuple[int, ...]:
-    return space.shape if isinstance(space, spaces.Box) else (spaces.flatdim(space),)
+    return (space.shape or (1,)) if isinstance(space, spaces.Box) else (spaces.flatdim(space),)
 
 
-def as_arrays(space: gym.Space, batch: Any) -> np.ndarray:
-    """`as_array` of each observation in a batch."""
-    if isinstance(space, spaces.Box) and np.shape(batch)[1:] == space.shape:
-        return np.asarray(batch, space.dtype)
-    return np.array([as_array(space, one) for one in rows_of(batch)])
+def as_arrays(space: gym.Space, batch: Observations) -> np.ndarray:
+    """A Box's observations as they are; any others flattened, with their categories one-hot."""
+    if isinstance(space, spaces.Box):
+        arrays = np.asarray(batch, space.dtype)
+        if arrays.shape[1:] != space.shape:
+            raise ValueError(
+                f"the env's observation has shape {arrays.shape[1:]}, but its space {space.shape}"
+            )
+        return arrays.reshape(len(arrays), *array_shape(space))
+    if isinstance(space, spaces.Dict | spaces.Tuple):
+        parts = [as_arrays(part, batch[key]) for key, part in parts_of(space)]
+        return np.hstack([part.reshape(len(part), math.prod(part.shape[1:])) for part in parts])
+    if isinstance(space, spaces.MultiBinary):
+        return np.asarray(batch, np.uint8).reshape(len(batch), spaces.flatdim(space))
+    digits = digits_of(space, np.asarray(batch))
+    return np.hstack(
+        [(one - first)[:, None] == np.arange(size) for one, first, size in digits]
+    ).view(np.uint8)
 
 
-def as_vectors(space: gym.Space, batch: Any) -> np.ndarray:
-    """Flat, finite network inputs."""
+def as_array(space: gym.Space, observation: Observation) -> np.ndarray:
+    """`as_arrays` of one observation. Any but a Box's is in single precision."""
+    array = as_arrays(space, batch_of_one(space, observation))[0]
+    return array if isinstance(space, spaces.Box) else array.astype(np.float32)
+
+
+def as_vectors(space: gym.Space, batch: Observations) -> np.ndarray:
+    """Flat and finite, and still bytes if they were."""
     arrays = as_arrays(space, batch)
-    return require_finite(arrays.astype(np.float32).reshape(len(arrays), -1))
+    return require_finite(arrays.reshape(len(arrays), math.prod(arrays.shape[1:])))
 
 
 def require_finite(inputs: np.ndarray) -> np.ndarray:
-    if not np.isfinite(inputs).all():
+    if inputs.dtype.kind == "f" and not np.isfinite(inputs).all():
         raise ValueError(
             "the env's observation holds NaN or infinity, which would ruin a plug-in. Replace "
             "them first, as with gymnasium.wrappers.TransformObservation and np.nan_to_num."
@@ -129,14 +163,15 @@ def radices(space: gym.Space) -> list[int] | None:
     return [size for leaf in leaves(space) for _, size in _digit_ranges(leaf)]
 
 
-def digits_of(space: gym.Space, observation: Any) -> Iterator[tuple[Any, int, int]]:
-    """Each digit, with its first value and its number of values."""
+def digits_of(space: gym.Space, batch: Observations) -> Iterator[tuple[np.ndarray, int, int]]:
+    """Each digit of a batch, with its first value and its number of values."""
     if isinstance(space, spaces.Dict | spaces.Tuple):
-        for key, part in space.items() if isinstance(space, spaces.Dict) else enumerate(space):
-            yield from digits_of(part, observation[key])
+        for key, part in parts_of(space):
+            yield from digits_of(part, batch[key])
     else:
-        for digit, limits in zip(np.ravel(observation).tolist(), _digit_ranges(space), strict=True):
-            yield digit, *limits
+        ranges = _digit_ranges(space)
+        for digits, limits in zip(batch.reshape(len(batch), len(ranges)).T, ranges, strict=True):
+            yield digits, *limits
 
 
 def _digit_ranges(leaf: Any) -> list[tuple[int, int]]:

@@ -8,15 +8,17 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from agents.core import checks, plugin_files, storage
+from agents.core import checks
+from agents.core.batches import stack
 from agents.core.copies import OwnsArrays
 from agents.core.env_spec import EnvSpec
 from agents.core.observations import as_arrays
-from agents.core.tracker import Tracker
+from agents.core.reader import StepReader
 from agents.core.transitions import Transitions
+from agents.io import formats, plug_ins, storage
 
 
-class _SignatureOfInit:
+class SignatureOfInit:
     """`help` would otherwise show the arguments of `__new__`."""
 
     def __get__(self, instance: Any, owner: Any) -> inspect.Signature | None:
@@ -36,7 +38,7 @@ class PlugIn(OwnsArrays, ABC):
     `fit_every` and defines `fit`. One with networks keeps them on `device`.
     """
 
-    __signature__ = _SignatureOfInit()
+    __signature__ = SignatureOfInit()
     needs_rewards_apart: ClassVar[bool] = False  # whether it learns the env's reward from a step
     fit_every: int | None = None
     device: Any = "cpu"
@@ -51,11 +53,11 @@ class PlugIn(OwnsArrays, ABC):
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        plugin_files.allow(cls)
+        plug_ins.allow(cls)
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         self = super().__new__(cls)
-        self.settings = plugin_files.settings_of(inspect.signature(cls), args, kwargs)
+        self.settings = plug_ins.settings_of(inspect.signature(cls), args, kwargs)
         return self
 
     def adapt(self, spec: EnvSpec) -> EnvSpec:
@@ -96,8 +98,7 @@ class PlugIn(OwnsArrays, ABC):
                 self.fit({name: column[first : first + size] for name, column in rows.items()})
 
     def _waiting(self) -> dict[str, np.ndarray]:
-        names = self._examples[0] if self._examples else ()
-        return {name: np.concatenate([part[name] for part in self._examples]) for name in names}
+        return stack(self._examples, np.concatenate) if self._examples else {}
 
     def _keep(self, rows: dict[str, np.ndarray]) -> None:
         self._n_examples = len(next(iter(rows.values()), ()))
@@ -110,8 +111,8 @@ class PlugIn(OwnsArrays, ABC):
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Go on from what `state_dict` returned. `setup` has run."""
 
-    def attach(self, spec: EnvSpec, n_envs: int = 1) -> list[Tracker]:
-        """Serve `n_envs` more envs, each in a slot of its own."""
+    def attach(self, spec: EnvSpec, n_envs: int = 1) -> StepReader:
+        """Serve `n_envs` more envs, each in a slot of its own. Returns a reader of their steps."""
         spec = self.adapt(spec)
         if self._slots == 0:
             self.layout = spec
@@ -124,8 +125,9 @@ class PlugIn(OwnsArrays, ABC):
                 f"it cannot serve one with {self._outline(spec)}; make another"
             )
         self._slots += n_envs
-        slots = range(self._slots - n_envs, self._slots)
-        return [Tracker(spec, slot, self.needs_rewards_apart) for slot in slots]
+        return StepReader(
+            spec, np.arange(self._slots - n_envs, self._slots), self.needs_rewards_apart
+        )
 
     def _outline(self, spec: EnvSpec) -> str:
         return f"{spec.outline}, in {spec.factors}" if self.needs_rewards_apart else spec.outline
@@ -136,7 +138,7 @@ class PlugIn(OwnsArrays, ABC):
         Args:
             path: The file to write.
         """
-        storage.write(path, plugin_files.FORMAT, self.as_tree())
+        storage.write(path, formats.PLUG_IN, self.as_tree())
 
     @classmethod
     def load(cls, path: storage.PathLike, **settings: Any) -> Self:
@@ -146,7 +148,7 @@ class PlugIn(OwnsArrays, ABC):
             path: The file to read.
             settings: These replace the saved ones. No file holds a function, so pass those again.
         """
-        with storage.reading(path, plugin_files.FORMAT) as tree:
+        with storage.reading(path, formats.PLUG_IN) as tree:
             return cls.from_tree(path, tree, **settings)
 
     def as_tree(self) -> dict[str, Any]:
@@ -154,11 +156,11 @@ class PlugIn(OwnsArrays, ABC):
         if self._slots:
             learned = {"env": self.layout.outline, "state": self.state_dict()}
             learned["examples"] = self._waiting()
-        return learned | plugin_files.describe(self)
+        return learned | plug_ins.describe(self)
 
     @classmethod
     def from_tree(cls, path: storage.PathLike, tree: Mapping[str, Any], **given: Any) -> Self:
-        plug_in: Self = plugin_files.rebuild(cls, path, tree, given)
+        plug_in: Self = plug_ins.rebuild(cls, path, tree, given)
         plug_in.restore(path, tree)
         return plug_in
 
@@ -174,13 +176,19 @@ class PlugIn(OwnsArrays, ABC):
         with storage.faults_of(path):
             if tree["env"] != self.layout.outline:
                 raise ValueError(f"it was saved for {tree['env']}, not {self.layout.outline}")
-            self.load_state_dict(tree["state"])
-            self._keep(tree["examples"])
+            before = None if self._pending else copy.deepcopy(self.state_dict())
+            try:
+                self.load_state_dict(tree["state"])
+                self._keep(tree["examples"])
+            except Exception:  # a load changes all or nothing
+                if before is not None:
+                    self.load_state_dict(before)
+                raise
         self._pending, self._was_restored = None, True
 
     def copied(self) -> Self:
         """A copy that shares the user's functions, which may hold what cannot be copied."""
-        shared = {id(function): function for function in plugin_files.functions_of(self)}
+        shared = {id(function): function for function in plug_ins.functions_of(self)}
         return copy.deepcopy(self, shared)
 
     def __repr__(self) -> str:

@@ -14,13 +14,16 @@ FEWEST_BINS = 4
 MOST_DIMENSIONS = 16  # beyond which each distinct observation counts
 UNBOUNDED_REACH = 4.0  # in units of asinh, so about ±27
 _HUGE = 1e30  # a bound that stands for none
+_BINNED_AT_ONCE = 1_024
 
 
 class Coverage:
     """Counts visits to bins of an observation space. The bins come from its declared bounds."""
 
     def __init__(self, space: gym.Space) -> None:
-        self._space, self.visits = space, Counter[Any]()
+        self._space = space
+        self._visits = Counter[int | bytes]()
+        self._unbinned: list[np.ndarray] = []
         is_flat = all(isinstance(leaf, spaces.Box | spaces.Discrete) for leaf in leaves(space))
         self._is_binned = (
             is_flat and is_continuous(space) and spaces.flatdim(space) <= MOST_DIMENSIONS
@@ -38,11 +41,28 @@ class Coverage:
 
     def add(self, observation: Any) -> None:
         if not self._is_binned:
-            self.visits[key_of(observation)] += 1
+            is_array = isinstance(observation, np.ndarray)  # whose bytes hash far more quickly
+            self._visits[hash(observation.tobytes()) if is_array else key_of(observation)] += 1
             return
-        flat: Any = spaces.flatten(self._space, observation)
-        place = (np.where(self._is_bounded, flat, np.arcsinh(flat)) - self._low) * self._scale
-        self.visits[np.fmin(np.fmax(place, 0), self._bins - 1).astype(np.uint8).tobytes()] += 1
+        is_box = isinstance(self._space, spaces.Box)
+        self._unbinned.append(
+            np.array(observation if is_box else spaces.flatten(self._space, observation))
+        )
+        if len(self._unbinned) == _BINNED_AT_ONCE:
+            self._bin()
+
+    def _bin(self) -> None:
+        flat = np.reshape(self._unbinned, (len(self._unbinned), -1))
+        places = (np.where(self._is_bounded, flat, np.arcsinh(flat)) - self._low) * self._scale
+        bins = np.fmin(np.fmax(places, 0), self._bins - 1).astype(np.uint8)
+        self._visits.update(row.tobytes() for row in bins)
+        self._unbinned = []
+
+    @property
+    def visits(self) -> np.ndarray:
+        if self._unbinned:
+            self._bin()
+        return np.array(list(self._visits.values()))
 
 
 def coverage_and_entropy(visits: np.ndarray) -> tuple[int, float]:

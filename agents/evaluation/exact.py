@@ -6,12 +6,11 @@ from typing import NamedTuple
 import gymnasium as gym
 import numpy as np
 
+from agents.compiling.kernels import kernel, stop_on_ctrl_c
 from agents.core import checks
-from agents.core.compiled import kernel, stop_on_ctrl_c
 from agents.core.env_spec import EnvSpec
 from agents.core.layers import time_limit
-from agents.core.rewards import is_success
-from agents.core.tables import EnvTables, find_tables
+from agents.tabular.env_tables import EnvTables, find_tables
 
 _NEGLIGIBLE = 1e-15  # a discount factor or a probability that can change no result
 
@@ -173,10 +172,9 @@ def _chain(tables: EnvTables, policy: np.ndarray) -> _Chain:
     pairs = np.repeat(pairs, sizes)
     states, chance = pairs // tables.n_actions, policy.ravel()[pairs] * tables.probability[rows]
     of_env, ends = tables.env_reward[rows], tables.terminated[rows]
-    won = is_success(ends, of_env, tables.ended_by_monitor[rows])
     return _Chain(
         np.bincount(states, chance * (of_env + tables.monitor_reward[rows]), tables.n_states),
-        np.bincount(states, chance * won, tables.n_states),
+        np.bincount(states, chance * tables.success[rows], tables.n_states),
         np.searchsorted(states[~ends], np.arange(tables.n_states + 1)),
         tables.next_state[rows][~ends],
         chance[~ends],

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from agents.core.tables import EnvTables
+from agents.tabular.env_tables import EnvTables
 
 
 def steps_to_reward(tables: EnvTables) -> float | None:

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from agents.core import checks, storage
-from agents.core.tables import find_tables
+from agents.core import checks
 from agents.evaluation.exact import ExactScorer
 from agents.evaluation.recorder import beta_of
+from agents.io import storage
+from agents.tabular.env_tables import find_tables
 
 
 class TensorBoardLog:

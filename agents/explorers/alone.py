@@ -1,14 +1,15 @@
 """An explorer with no agent, to measure how it explores."""
 
 import copy
-from typing import Any
 
 import gymnasium as gym
 
+from agents.core.batches import Action, Observation, rows_of
 from agents.core.env_spec import EnvSpec
 from agents.core.layers import ask_for_states
-from agents.explorers.exploration import Exploration
+from agents.explorers.base import Explorer
 from agents.explorers.registry import as_explorer
+from agents.exploring.exploration import Exploration
 
 
 class ExplorerAlone:
@@ -16,8 +17,11 @@ class ExplorerAlone:
 
     takes_plug_ins = True
 
-    def __init__(self, env: gym.Env, seed: int, budget: int, explorer: Any = None) -> None:
-        self._env, self._exploration = env, None
+    def __init__(
+        self, env: gym.Env, seed: int, budget: int, explorer: Explorer | str | None = None
+    ) -> None:
+        self._env = env
+        self._exploration = None
         self._space = copy.deepcopy(env.action_space)
         self._space.seed(seed)
         self._idle = self._space.sample()
@@ -26,25 +30,24 @@ class ExplorerAlone:
         if explorer is not None:
             explorer = as_explorer(explorer)
             explorer.seed = seed
-            self._exploration = Exploration(explorer, None, EnvSpec.of(env), 1)
-            self._exploration.trackers[0].reset(observation, info)
+            self._exploration = Exploration(explorer, None, EnvSpec.of(env), 1, imitation=False)
+            self._exploration.player = "explorer"
+            self._exploration.reader.reset_one(observation, info)
 
     def learn(self, steps: int) -> "ExplorerAlone":
         exploration = self._exploration
         for _ in range(steps):
-            action = exploration.choose()[0] if exploration else None
-            action = self._space.sample() if action is None else action
+            chosen = exploration.choose() if exploration else None
+            action = self._space.sample() if chosen is None else rows_of(chosen)[0]
             result = self._env.step(action)
             if exploration:
-                exploration.observe(
-                    [exploration.trackers[0].step(action, *result)], float(result[1])
-                )
+                exploration.observe(*exploration.reader.step_one(action, result))
             if result[2] or result[3]:
                 start = self._env.reset()
                 if exploration:
-                    exploration.trackers[0].reset(*start)
+                    exploration.reader.reset_one(*start)
         return self
 
-    def predict(self, observation: Any, deterministic: bool = True) -> tuple[Any, None]:
+    def predict(self, observation: Observation, deterministic: bool = True) -> tuple[Action, None]:
         """Always the same action, so that scoring draws nothing."""
         return self._idle, None

@@ -2,13 +2,14 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from agents.bonuses.base import Bonus
 from agents.core.plugin import PlugIn
-from agents.core.tracker import Tracker
+from agents.core.reader import Situations
 from agents.core.transitions import Transitions
 
 
@@ -20,20 +21,26 @@ class Explorer(PlugIn):
     Example:
         >>> class ThreeToTheRight(agents.Explorer):
         ...     def act(self, situations):
-        ...         return [2 if now.state < 3 else None for now in situations]
+        ...         return np.full(len(situations), 2) if situations.states.max() < 3 else None
         ...     def update(self, transitions):
-        ...         return [False] * len(transitions)
+        ...         return np.zeros(len(transitions), bool)
         >>> env = agents.ExploreWrapper(gym.make("MonMDP/Empty-Full-v0"), ThreeToTheRight())
         >>> env.reset()[0]
         3
     """
 
     seed = 0
-    is_searching = False  # while true, an on-policy algorithm waits for it, beyond its usual share
-    share = 1.0  # the most that it takes of an off-policy algorithm's steps
-    gives_advice = False
-    advice_weight = 0.0  # how much an agent should now heed `advise`, from 0 to 1
-    win_reward = 0.0  # what following that advice earns, to give it a unit
+    bonus: Bonus | None = None  # one that it adds to the learner's rewards
+
+    @property
+    def wants_to_play(self) -> bool:
+        """While false, it is given no turn."""
+        return True
+
+    @property
+    def wants_bonus(self) -> bool:
+        """Whether its `bonus` is to be paid now."""
+        return self.bonus is not None
 
     @property
     def beta(self) -> float:
@@ -41,20 +48,16 @@ class Explorer(PlugIn):
         return math.inf
 
     @abstractmethod
-    def act(self, situations: Sequence[Tracker]) -> Sequence[Any]:
-        """An action for each env, as an index if discrete; or None to leave it to the agent.
+    def act(self, situations: Situations) -> ArrayLike | None:
+        """An array with an action for each env, as an index if discrete; or None to end its turn.
 
-        A situation has the `slot`, the `observation`, the `state`, whether the step is the `first`
-        of its episode, and the actions `allowed`, which is None unless the env masks some.
+        `situations` has the arrays `slots`, `observations`, `states`, `first`, which says whether
+        the step begins an episode, and `allowed`, which is None unless the env masks some actions.
         """
 
     @abstractmethod
-    def update(self, transitions: Transitions) -> Sequence[bool]:
+    def update(self, transitions: Transitions) -> ArrayLike:
         """Learn from steps, whoever chose them, and say of each whether it reached a goal."""
-
-    def advise(self, situation: Tracker) -> np.ndarray | None:
-        """How far each action falls short of the one it would teach, from 0 to 1; or None."""
-        return None
 
     def view(self) -> dict[str, Any]:
         """What `agents.plots` can draw of it; see `Algorithm.view`."""
@@ -63,3 +66,13 @@ class Explorer(PlugIn):
     def reseed(self, seed: int) -> None:
         """Called before its first step, where the seed was not known at `setup`."""
         self.seed = seed
+
+
+def best_choice(
+    scores: np.ndarray, allowed: np.ndarray | None, rng: np.random.Generator
+) -> np.ndarray:
+    """Of each row, the best that is allowed, with ties broken at random."""
+    if allowed is not None:
+        scores = np.where(allowed, scores, -np.inf)
+    is_best = scores == scores.max(axis=1, keepdims=True)
+    return (is_best + rng.random(scores.shape)).argmax(axis=1)

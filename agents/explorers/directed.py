@@ -1,16 +1,19 @@
 """Directed exploration as an explorer: on a table of states, or on cells of its own finding."""
 
-from collections.abc import Callable, Mapping, Sequence
+import inspect
+from collections.abc import Mapping
 from typing import Any
 
-from agents.core.compiled import call
+from numpy.typing import ArrayLike
+
+from agents.compiling.kernels import call
 from agents.core.env_spec import EnvSpec
 from agents.core.indices import join
-from agents.core.tracker import Tracker
+from agents.core.reader import Situations
 from agents.core.transitions import Transitions
 from agents.explorers.base import Explorer
-from agents.explorers.cells.explorer import CellExplorer
-from agents.explorers.tabular import TabularExplorer
+from agents.explorers.on_cells import CellExplorer
+from agents.explorers.tabular import StateFn, TabularExplorer
 from agents.tabular.algorithms import directed
 
 _MOST_NUMBERED_STATES = 2_000  # of observations made of Discretes; more are left to cells
@@ -21,20 +24,23 @@ class _OnStates(TabularExplorer):
     def beta(self) -> float:
         return call(directed.beta, self._arrays)
 
+    @property
+    def wants_to_play(self) -> bool:
+        return bool(self.beta > self._arrays.beta_threshold or not self._arrays.core.steps[0])
+
     def _choose(self, state: int) -> int | None:
         call(directed.admit, self._arrays, state)
-        is_behind = self.beta > self._arrays.beta_threshold
-        return call(directed.act, self._arrays, state) if is_behind else None
+        return call(directed.act, self._arrays, state) if self.wants_to_play else None
 
     def _is_goal(self, state: int, action: int) -> bool:
-        return bool(join(state, action, self._menu.size) == self._arrays.goal[0])
+        return bool(join(state, action, self.layout.actions.choices) == self._arrays.goal[0])
 
 
 class DirectedExplorer(Explorer):
     """Heads for the least visited state-action pair, by its S-function.
 
     From Parisi, Kazemipour and Bowling, "Beyond Optimism" (NeurIPS 2024). Where the env has no
-    discrete states and there is no `state_fn`, it finds cells of its own, and no setting applies.
+    discrete states and there is no `state_fn`, it finds cells of its own, and takes no settings.
 
     Args:
         beta_threshold: It explores while β = ln t / the goal's visits exceeds this.
@@ -46,8 +52,8 @@ class DirectedExplorer(Explorer):
 
     Example:
         >>> env = agents.ExploreWrapper(gym.make("MonMDP/Loop-Ask-v0"), agents.DirectedExplorer())
-        >>> env.reset(seed=0)[1]["beta"]
-        inf
+        >>> env.reset(seed=0)[1]["explorer_steps"] > 0
+        True
     """
 
     def __init__(
@@ -57,7 +63,7 @@ class DirectedExplorer(Explorer):
         epsilon: float | tuple[float, float] = 0.1,
         learning_rate: float | tuple[float, float] = 0.5,
         budget: int = 10_000,
-        state_fn: Callable[[Any], Any] | None = None,
+        state_fn: StateFn = None,
         max_states: int = 1_000,
     ) -> None:
         algorithm = directed.Directed(
@@ -78,9 +84,25 @@ class DirectedExplorer(Explorer):
 
     def setup(self) -> None:
         if not (self._state_fn or self.layout.n_states):
+            self._refuse_settings()
             self._inner = CellExplorer()
-        self._inner.seed, self._inner.layout, self.share = self.seed, self.layout, self._inner.share
+        self._inner.seed = self.seed
+        self._inner.layout = self.layout
         self._inner.setup()
+
+    def _refuse_settings(self) -> None:
+        defaults = inspect.signature(DirectedExplorer).parameters
+        changed = [
+            name
+            for name, one in defaults.items()
+            if self.settings.get(name, one.default) != one.default
+        ]
+        if changed and not self._pending:  # a stored one was given them before they were refused
+            raise ValueError(
+                f"{changed[0]} applies to discrete states, and for {self.layout.observation_space} "
+                "DirectedExplorer finds cells, which take no settings. Leave it out, or pass "
+                "state_fn."
+            )
 
     def reseed(self, seed: int) -> None:
         self.seed = seed
@@ -90,10 +112,14 @@ class DirectedExplorer(Explorer):
     def beta(self) -> float:
         return self._inner.beta
 
-    def act(self, situations: Sequence[Tracker]) -> Sequence[Any]:
+    @property
+    def wants_to_play(self) -> bool:
+        return self._inner.wants_to_play
+
+    def act(self, situations: Situations) -> ArrayLike | None:
         return self._inner.act(situations)
 
-    def update(self, transitions: Transitions) -> Sequence[bool]:
+    def update(self, transitions: Transitions) -> ArrayLike:
         return self._inner.update(transitions)
 
     def view(self) -> dict[str, Any]:

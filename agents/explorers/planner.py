@@ -1,11 +1,8 @@
 """The planner as an explorer."""
 
-from collections.abc import Callable
-from typing import Any
-
-from agents.core.compiled import call
+from agents.compiling.kernels import call
 from agents.evaluation.recorder import beta_of
-from agents.explorers.tabular import TabularExplorer
+from agents.explorers.tabular import StateFn, TabularExplorer
 from agents.tabular.algorithms.planner import algorithm as planner
 
 
@@ -24,9 +21,7 @@ class PlannerExplorer(TabularExplorer):
         True
     """
 
-    def __init__(
-        self, *, state_fn: Callable[[Any], Any] | None = None, max_states: int = 10_000
-    ) -> None:
+    def __init__(self, *, state_fn: StateFn = None, max_states: int = 10_000) -> None:
         super().__init__(planner.Planner(), 1, state_fn, max_states)
 
     @property

@@ -1,15 +1,13 @@
 """The explorers by name."""
 
-from typing import Any
-
 from agents.core.registry import Registry
 from agents.explorers.base import Explorer
-from agents.explorers.guided import GuideExplorer
-from agents.guides.base import Guide
+from agents.guides.base import is_guide
 
 EXPLORERS = Registry(
     "explorer",
     {
+        "auto": "agents.explorers.auto:AutoExplorer",
         "directed": "agents.explorers.directed:DirectedExplorer",
         "guide": "agents.explorers.guided:GuideExplorer",
         "neural": "agents.explorers.neural:NeuralExplorer",
@@ -19,12 +17,12 @@ EXPLORERS = Registry(
 )
 
 
-def as_explorer(given: Any) -> Explorer:
+def as_explorer(given: object) -> Explorer:
     explorer = EXPLORERS.make(given)
     if isinstance(explorer, Explorer):
         return explorer
-    if isinstance(explorer, Guide):
-        return GuideExplorer(explorer)
+    if is_guide(explorer):
+        return EXPLORERS.find("guide")(explorer)
     raise TypeError(
         f"expected an explorer, such as DirectedExplorer(), a guide, or a name, not {explorer!r}"
     )

@@ -7,6 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from agents.networks.encoders import train_mode
+
 DISCOUNT = 0.99
 TRACE_DECAY = 0.95
 LEARNING_RATE = 1e-3
@@ -16,12 +18,12 @@ WIDTH = 64
 class SuccessorNetwork(nn.Module):
     """Q(s, g, ·), from the features of the state, those of the goal, and their product."""
 
-    def __init__(self, encoder: nn.Module, features: int, items: int) -> None:
+    def __init__(self, encoder: nn.Module, features: int, choices: int) -> None:
         super().__init__()
         self.of_state, self.of_goal = (
             nn.Sequential(copy.deepcopy(encoder), nn.Linear(features, WIDTH)) for _ in range(2)
         )
-        self.head = nn.Sequential(nn.Linear(3 * WIDTH, WIDTH), nn.ReLU(), nn.Linear(WIDTH, items))
+        self.head = nn.Sequential(nn.Linear(3 * WIDTH, WIDTH), nn.ReLU(), nn.Linear(WIDTH, choices))
 
     def forward(self, states: Tensor, goals: Tensor) -> Tensor:
         """Both are already encoded, and are broadcast against each other."""
@@ -39,21 +41,30 @@ class Learner:
     """Double DQN with Watkins's Q(λ)."""
 
     def __init__(self, network: SuccessorNetwork, polyak: float) -> None:
-        self.network, self._target, self._polyak = network, copy.deepcopy(network), polyak
+        self.network = network
+        self._target = copy.deepcopy(network)
+        self._polyak = polyak
         self._optimiser = torch.optim.AdamW(network.parameters(), LEARNING_RATE, fused=True)
 
+    @torch.no_grad()
+    def values(self, states: Tensor, goals: Tensor) -> Tensor:
+        return self.network.along(states[None], goals)[0]
+
+    @torch.enable_grad()
     def fit(
         self,
         states: Tensor,
         goals: Tensor,
-        items: Tensor,
+        choices: Tensor,
         reached: Tensor,
         ended: Tensor,
         is_step: Tensor,
     ) -> None:
         """`states` has one step more than the rest, and `reached` an axis for the goals."""
+        train_mode(self.network)
         values = self.network.along(states, goals)
-        taken = items[:, None, :, None].expand(*reached.shape, 1)
+        self.network.eval()
+        taken = choices[:, None, :, None].expand(*reached.shape, 1)
         with torch.no_grad():
             greedy = values[1:].argmax(-1, keepdim=True)
             ahead = self._target.along(states[1:], goals).gather(-1, greedy)[..., 0]
@@ -70,6 +81,8 @@ class Learner:
                 self._target.parameters(), self.network.parameters(), strict=True
             ):
                 slow.lerp_(fast, self._polyak)
+            for old, new in zip(self._target.buffers(), self.network.buffers(), strict=True):
+                old.copy_(new)
 
     def _parts(self) -> dict[str, Any]:
         return {"network": self.network, "target": self._target, "optimiser": self._optimiser}

@@ -1,23 +1,24 @@
 """Explorers that are a tabular algorithm's own kernels."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
+from agents.compiling.kernels import call
 from agents.core import checks
-from agents.core.compiled import call
+from agents.core.batches import Observation, Observations, rows_of
 from agents.core.env_spec import EnvSpec
 from agents.core.observations import key_of
-from agents.core.tracker import Tracker
+from agents.core.reader import Situations
 from agents.core.transitions import Transitions
 from agents.explorers.base import Explorer
-from agents.explorers.menu import Menu
-from agents.tabular.agent import as_step
 from agents.tabular.algorithm import Algorithm
-from agents.tabular.core import Step, random_state, uniform
+from agents.tabular.core import Step, random_state, steps_of, uniform
 from agents.tabular.files import export_tables, import_tables
+
+StateFn = Callable[[Observation], object] | None
 
 
 class TabularExplorer(Explorer):
@@ -25,23 +26,29 @@ class TabularExplorer(Explorer):
         self,
         algorithm: Algorithm,
         budget: int,
-        state_fn: Callable[[Any], Any] | None,
+        state_fn: StateFn,
         max_states: int,
     ) -> None:
-        self._algorithm, self._budget = algorithm, checks.whole("budget", budget, 1)
-        self._state_fn, self._max_states = state_fn, checks.whole("max_states", max_states, 1)
+        self._algorithm = algorithm
+        self._budget = checks.whole("budget", budget, 1)
+        self._state_fn = state_fn
+        self._max_states = checks.whole("max_states", max_states, 1)
+        self._names_keys = True  # false where the stored hashes are an earlier release's
         self._indices: dict[int, int] = {}
 
     def adapt(self, spec: EnvSpec) -> EnvSpec:
         return spec if self._state_fn else spec.numbered()
 
     def reseed(self, seed: int) -> None:
-        self.seed, self._arrays.core.random[:] = seed, random_state(seed)
+        self.seed = seed
+        self._arrays.core.random[:] = random_state(seed)
 
     def setup(self) -> None:
-        name, factors = type(self).__name__, self.layout.factors
-        self._menu = menu = Menu(self.layout, name)
-        factors = factors._replace(env_actions=menu.env_items, monitor_actions=menu.monitor_items)
+        name, codec = type(self).__name__, self.layout.actions
+        codec.require_numbers(name)
+        factors = self.layout.factors._replace(
+            env_actions=codec.env_choices, monitor_actions=codec.monitor_choices
+        )
         if self._state_fn is not None:
             factors = factors._replace(env_states=self._max_states, monitor_states=1)
         elif not self.layout.n_states:
@@ -51,44 +58,55 @@ class TabularExplorer(Explorer):
             )
         self._arrays = self._algorithm.start(factors, self.seed, self._budget)
 
-    def _index(self, observation: Any, state: Any) -> int:
+    def _states(self, observations: Observations, states: np.ndarray | None) -> list[int]:
         if self._state_fn is None:
-            return int(state)
-        key = key_of(self._state_fn(observation))
-        if key not in self._indices and len(self._indices) == self._max_states:
+            return rows_of(states)
+        keys = [key_of(self._state_fn(one), self._names_keys) for one in rows_of(observations)]
+        if len(self._indices) + len(set(keys) - self._indices.keys()) > self._max_states:
             raise ValueError(
                 f"state_fn has given more than max_states = {self._max_states:,} different "
                 "values; raise max_states, or make state_fn coarser"
             )
-        return self._indices.setdefault(key, len(self._indices))
+        return [self._indices.setdefault(key, len(self._indices)) for key in keys]
 
-    def act(self, situations: Sequence[Tracker]) -> list[Any]:
-        items = map(self._choose_allowed, situations)
-        return [None if item is None else self._menu.action(item) for item in items]
+    def act(self, situations: Situations) -> np.ndarray | None:
+        states = self._states(situations.observations, situations.states)
+        masks = rows_of(situations.allowed, len(states))
+        choices = list(map(self._choose_allowed, states, masks))
+        if all(choice is None for choice in choices):
+            return None
+        each = zip(choices, masks, strict=True)
+        return self.layout.actions.of_choices(
+            np.array([self._any(m) if c is None else c for c, m in each])
+        )
 
-    def _choose_allowed(self, now: Tracker) -> int | None:
-        state, allowed = self._index(now.observation, now.state), now.allowed
-        for _ in range(self._menu.size):
-            action = self._choose(state)
-            if action is None or allowed is None or allowed[action]:
-                return action
+    def _choose_allowed(self, state: int, allowed: np.ndarray | None) -> int | None:
+        for _ in range(self.layout.actions.choices):
+            choice = self._choose(state)
+            if choice is None or allowed is None or allowed[choice]:
+                return choice
             # Tell the algorithm that it leads nowhere, or it would stay a goal for ever.
             self._arrays = self._algorithm.make_room(self._arrays, 1)
-            nowhere = Step(state, action, 0.0, True, 0.0, state, False, False, False)
+            nowhere = Step(state, choice, 0.0, True, 0.0, state, False, False, False)
             call(self._algorithm.kernels.update, self._arrays, nowhere)
-        options = np.flatnonzero(allowed)  # type: ignore[arg-type]
+        return self._any(allowed)
+
+    def _any(self, allowed: np.ndarray | None) -> int:
+        options = (
+            np.arange(self.layout.actions.choices) if allowed is None else np.flatnonzero(allowed)
+        )
         with np.errstate(over="ignore"):
             return int(options[int(uniform(self._arrays.core.random) * len(options))])
 
     def update(self, transitions: Transitions) -> list[bool]:
         self._arrays = self._algorithm.make_room(self._arrays, len(transitions))
+        states = self._states(transitions.observations, transitions.states)
+        next_states = self._states(transitions.next_observations, transitions.next_states)
+        choices = self.layout.actions.nearest_choices(transitions.actions).tolist()
         reached = []
-        for step in transitions:
-            state = self._index(step.observation, step.state)
-            next_state = self._index(step.next_observation, step.next_state)
-            step = step._replace(action=self._menu.nearest(step.action))
-            reached.append(self._is_goal(state, step.action))
-            call(self._algorithm.kernels.update, self._arrays, as_step(step, state, next_state))
+        for step in steps_of(transitions, states, choices, next_states):
+            reached.append(self._is_goal(step.state, step.action))
+            call(self._algorithm.kernels.update, self._arrays, step)
         return reached
 
     @abstractmethod
@@ -102,10 +120,15 @@ class TabularExplorer(Explorer):
 
     def state_dict(self) -> dict[str, Any]:
         tables = export_tables(self._algorithm, self._arrays)
-        return {"tables": tables, "keys": np.array(list(self._indices), np.int64)}
+        return {
+            "tables": tables,
+            "keys": np.array(list(self._indices), np.int64),
+            "names keys": self._names_keys,
+        }
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         self._arrays = import_tables(self._algorithm, self._arrays, state["tables"])
+        self._names_keys = bool(state["names keys"])
         keys = dict.fromkeys(state["keys"].tolist())
         checks.whole("the number of states", len(keys), 0, self._max_states)
         self._indices = {key: index for index, key in enumerate(keys)}

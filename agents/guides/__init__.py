@@ -1,1 +1,1 @@
-"""Guides, which rate actions before the step, and how far to trust one."""
+"""Guides, which rate actions before the step."""

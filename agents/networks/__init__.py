@@ -1,15 +1,30 @@
 """The networks that bonuses, reward models and explorers share. Importing this loads no torch."""
 
-from typing import Any
+from typing import TYPE_CHECKING, TypeAlias
 
 import gymnasium as gym
 
 from agents.core import checks
+from agents.core.observations import array_shape
+
+if TYPE_CHECKING:
+    import torch
+
+Encoder: TypeAlias = "str | torch.nn.Module | None"
+Device: TypeAlias = "str | torch.device"
 
 GRID_CHANNELS = 16  # of the encoder of small grids, with torch or without
 
 
-def make_encoder(space: gym.Space, encoder: Any = None, features: int = 64) -> Any:
+def scales_inputs(space: gym.Space, encoder: Encoder) -> bool:
+    """A user's own encoder is written for pictures and grids as the env gives them."""
+    is_own = not isinstance(encoder, str | None)
+    return not is_own or (isinstance(space, gym.spaces.Box) and len(array_shape(space)) == 1)
+
+
+def make_encoder(
+    space: gym.Space, encoder: Encoder = None, features: int = 64
+) -> "torch.nn.Module":
     """A torch module from float batches of observations to batches of vectors.
 
     Args:

@@ -13,8 +13,15 @@ def find_device(name: Any) -> torch.device:
         name = torch.accelerator.current_accelerator(check_available=True) or "cpu"
     try:
         return torch.zeros(1, device=name).device
-    except (RuntimeError, AssertionError) as error:
+    except (RuntimeError, AssertionError, ImportError) as error:
         raise ValueError(f"device {name!r} cannot be used: {error}") from error
+
+
+def is_available(name: str) -> bool:
+    try:
+        return bool(find_device(name))
+    except ValueError:
+        return False
 
 
 @contextmanager

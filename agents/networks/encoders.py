@@ -2,7 +2,6 @@
 
 import copy
 import math
-from typing import Any
 
 import gymnasium as gym
 import numpy as np
@@ -11,8 +10,11 @@ from gymnasium import spaces
 from torch import Tensor, nn
 
 from agents.core import checks
-from agents.core.observations import array_shape, require_arrays
-from agents.networks import GRID_CHANNELS
+from agents.core.inputs import require_few_inputs
+from agents.core.observations import array_shape, parts_of, require_arrays
+from agents.networks import GRID_CHANNELS, Encoder
+from agents.networks.dense import Dense
+from agents.networks.mlp import require_room
 
 LEAST_PICTURE_SIDE = 36  # what the convolutions of Mnih et al. (2015) need
 _PICTURE_LAYERS = ((32, 8, 4), (64, 4, 2), (64, 3, 1))  # their channels, kernels and strides
@@ -24,6 +26,7 @@ class DenseEncoder(nn.Module):
 
     def __init__(self, shape: tuple[int, ...], features: int) -> None:
         super().__init__()
+        require_room(math.prod(shape) * features)
         self.dense = nn.Linear(math.prod(shape), features)
 
     def forward(self, inputs: Tensor) -> Tensor:
@@ -47,6 +50,7 @@ class GridEncoder(nn.Module):
         super().__init__()
         self.first = nn.Conv2d(shape[2], GRID_CHANNELS, 3, padding=1)
         self.second = nn.Conv2d(GRID_CHANNELS, GRID_CHANNELS, 3, padding=1)
+        require_room(shape[0] * shape[1] * GRID_CHANNELS * features)
         self.dense = nn.Linear(shape[0] * shape[1] * GRID_CHANNELS, features)
 
     def forward(self, grids: Tensor) -> Tensor:
@@ -88,14 +92,22 @@ class DictEncoder(nn.Module):
 
 
 class _AsPicture(nn.Module):
-    """Bytes as shares of full brightness, with the channels last."""
+    """Pictures over a unit, with their channels last. `order` puts the rows and columns first."""
 
-    def __init__(self, unit: float, channels_first: bool) -> None:
+    def __init__(self, unit: float, order: tuple[int, ...]) -> None:
         super().__init__()
-        self._unit, self._channels_first = unit, channels_first
+        self.unit = self.raw_unit = unit
+        self._order = order
 
     def forward(self, pictures: Tensor) -> Tensor:
-        return (pictures.permute(0, 2, 3, 1) if self._channels_first else pictures) / self._unit
+        return pictures.permute(0, *(axis + 1 for axis in self._order)).flatten(3) / self.unit
+
+
+def _picture_axes(shape: tuple[int, ...]) -> tuple[int, ...]:
+    """The rows, the columns, and then the channels and any stacked frames."""
+    if len(shape) == 3:
+        return (1, 2, 0) if shape[0] < LEAST_PICTURE_SIDE <= min(shape[1:]) else (0, 1, 2)
+    return (2, 3, 0, 1) if shape[1] < shape[3] else (1, 2, 0, 3)
 
 
 ENCODERS = {
@@ -106,37 +118,70 @@ ENCODERS = {
 }
 
 
-def is_dense(space: gym.Space, encoder: Any) -> bool:
+def _is_dense(space: gym.Space, encoder: Encoder) -> bool:
     has_parts = isinstance(space, spaces.Dict | spaces.Tuple)
-    return encoder == "dense" or (
-        encoder is None and not has_parts and len(array_shape(space)) != 3
-    )
+    is_picture = len(array_shape(space)) in (3, 4)
+    return encoder == "dense" or (encoder is None and not has_parts and not is_picture)
 
 
-def encoder_for(space: gym.Space, encoder: Any, features: int) -> nn.Module:
+def encoder_for(space: gym.Space, encoder: Encoder, features: int) -> nn.Module:
     """See `agents.make_encoder`."""
     require_arrays(space, "an encoder")
     shape = array_shape(space)
+    require_few_inputs(math.prod(shape))
     if isinstance(encoder, nn.Module):
         features_of(encoder, shape)
         return copy.deepcopy(encoder)
     if encoder is None and isinstance(space, spaces.Dict | spaces.Tuple):
-        return DictEncoder(
-            list(space.values() if isinstance(space, spaces.Dict) else space), features
-        )
-    if is_dense(space, encoder):
+        return DictEncoder([part for _, part in parts_of(space)], features)
+    if _is_dense(space, encoder):
         return DenseEncoder(shape, features)
     checks.one_of("encoder", encoder or "conv", ENCODERS)
-    if len(shape) != 3:
+    if len(shape) not in (3, 4):
         raise ValueError(f"the {encoder} encoder needs pictures with channels, not {space}")
-    channels_first = shape[0] < LEAST_PICTURE_SIDE <= min(shape[1:])
-    shape = (*shape[1:], shape[0]) if channels_first else shape
-    is_large = min(shape[:2]) >= LEAST_PICTURE_SIDE
+    order = _picture_axes(shape)
+    rows, columns, *channels = (shape[axis] for axis in order)
+    is_large = min(rows, columns) >= LEAST_PICTURE_SIDE
     if encoder == "picture" and not is_large:
         raise ValueError(f"the picture encoder needs sides of {LEAST_PICTURE_SIDE}, not {space}")
     unit = _BRIGHTEST if is_large and space.dtype == np.uint8 else 1
     kind = ENCODERS[encoder or ("picture" if is_large else "conv")]
-    return nn.Sequential(_AsPicture(unit, channels_first), kind(shape, features))
+    return nn.Sequential(
+        _AsPicture(unit, order), kind((rows, columns, math.prod(channels)), features)
+    )
+
+
+def embedding(space: gym.Space, encoder: Encoder, hidden: int, size: int) -> nn.Module:
+    """An encoder, which is copied if it is a user's, and then a hidden layer."""
+    shape = array_shape(space)
+    if _is_dense(space, encoder):
+        return Dense(math.prod(shape), hidden, hidden, size)
+    module = encoder_for(space, encoder, hidden)
+    return nn.Sequential(module, Dense(features_of(module, shape), hidden, size))
+
+
+def redraw(module: nn.Module) -> None:
+    """Draw the weights that it trains afresh, so that two copies of a user's encoder differ."""
+    for part in module.modules():
+        is_trained = any(weight.requires_grad for weight in part.parameters(recurse=False))
+        if is_trained and hasattr(part, "reset_parameters"):
+            part.reset_parameters()  # type: ignore[operator]
+
+
+def expect_inputs(module: nn.Module, are_standardised: bool) -> None:
+    """Standardised pictures must not also be divided by their brightest value."""
+    for part in module.modules():
+        if isinstance(part, _AsPicture):
+            part.unit = 1 if are_standardised else part.raw_unit
+
+
+def train_mode(module: nn.Module) -> None:
+    """`train`, but for the parts that are frozen, whose dropout and statistics must stay still."""
+    module.train()
+    for part in module.modules():
+        weights = list(part.parameters())
+        if weights and not any(weight.requires_grad for weight in weights):
+            part.eval()
 
 
 def features_of(encoder: nn.Module, shape: tuple[int, ...]) -> int:

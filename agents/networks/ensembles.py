@@ -1,27 +1,13 @@
-"""Many small networks, computed together."""
+"""An ensemble whose members disagree where there is no data."""
 
 import copy
 
 import torch
 from torch import Tensor, nn
 
+from agents.networks.dense import Dense
+
 HIDDEN = 32
-
-
-class Heads(nn.Module):
-    """From (rows, inputs) to (members, rows, outputs), through one hidden layer each."""
-
-    def __init__(self, members: int, inputs: int, outputs: int, hidden: int = HIDDEN) -> None:
-        super().__init__()
-        self.first = nn.Parameter(torch.randn(members, inputs, hidden) * (2 / inputs) ** 0.5)
-        self.second = nn.Parameter(torch.randn(members, hidden, outputs) / hidden**0.5)
-        self.first_bias = nn.Parameter(torch.zeros(members, 1, hidden))
-        self.second_bias = nn.Parameter(torch.zeros(members, 1, outputs))
-
-    def forward(self, inputs: Tensor) -> Tensor:
-        return torch.baddbmm(
-            self.second_bias, (inputs @ self.first + self.first_bias).relu(), self.second
-        )
 
 
 class PriorEnsemble(nn.Module):
@@ -30,16 +16,28 @@ class PriorEnsemble(nn.Module):
     Training cancels that function where there is data, so the members disagree only elsewhere.
     """
 
-    def __init__(self, encoder: nn.Module, inputs: int, members: int, outputs: int) -> None:
+    def __init__(
+        self,
+        encoder: nn.Module,
+        inputs: int,
+        members: int,
+        outputs: int,
+        of_changes: nn.Module | None,
+    ) -> None:
         super().__init__()
         self.encoders = nn.ModuleList([encoder, copy.deepcopy(encoder).requires_grad_(False)])
-        self.heads = nn.ModuleList(Heads(members, inputs, outputs) for _ in self.encoders)
+        self.of_changes = of_changes  # an encoder of the next observation less this one
+        self.heads = nn.ModuleList(
+            Dense(inputs, HIDDEN, outputs, members=members) for _ in self.encoders
+        )
         self.heads[1].requires_grad_(False)
 
-    def forward(self, observations: Tensor, extras: Tensor) -> Tensor:
+    def forward(self, observations: Tensor, extras: Tensor, changes: Tensor | None) -> Tensor:
+        shared = [extras] if self.of_changes is None else [extras, self.of_changes(changes)]
+        parts = shared, [part.detach() for part in shared]
         trained, prior = (
-            heads(torch.cat([_normalised(encoder(observations)), extras], dim=1))
-            for encoder, heads in zip(self.encoders, self.heads, strict=True)
+            heads(torch.cat([_normalised(encoder(observations)), *more], dim=1))
+            for encoder, heads, more in zip(self.encoders, self.heads, parts, strict=True)
         )
         return trained + prior
 

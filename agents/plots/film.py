@@ -9,8 +9,9 @@ import gymnasium as gym
 import numpy as np
 from PIL import Image, ImageOps
 
-from agents.core import checks, storage
+from agents.core import checks
 from agents.core.layers import layers
+from agents.io import storage
 
 EXPLORER_COLOUR, AGENT_COLOUR = (213, 94, 0), (255, 255, 255)
 _BORDER = 4  # pixels

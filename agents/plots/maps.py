@@ -118,14 +118,18 @@ def plot_advice(guide: Any, env: gym.Env, shape: Shape = None) -> Figure:
         >>> agents.plots.plot_advice("smtw", gym.make("KeysDoors-3-v0")).savefig("advice.png")
     """
     guide, info = as_guide(guide).copied(), env.reset()[1]
-    tracker = guide.attach(EnvSpec.of(env))[0]
-    spec = tracker.spec
+    reader = guide.attach(EnvSpec.of(env))
+    spec = reader.spec
+    if not spec.n_states:
+        raise TypeError(
+            f"plot_advice needs states that lie on a grid, but the env has {env.observation_space}"
+        )
     shown = (
         [spec.picture(s, info) for s in range(spec.n_states)]
         if spec.shows_pictures
         else _observations(env, spec)
     )
-    values = np.array([advice(guide, tracker.slot, observation) for observation in shown])
+    values = np.array([advice(guide, reader.slots.item(), observation) for observation in shown])
     return _maps(
         env, spec, shape, "over the mean", *_best(values - values.mean(axis=1, keepdims=True))
     )

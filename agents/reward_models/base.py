@@ -1,25 +1,26 @@
 """What every reward model is."""
 
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from agents.core import checks
-from agents.core.batches import take
+from agents.core.batches import Observations, Rows, take
 from agents.core.env_spec import EnvSpec
 from agents.core.indices import env_part
 from agents.core.plugin import PlugIn
-from agents.core.transitions import Transition, Transitions
+from agents.core.transitions import Transitions
+from agents.io.storage import PathLike
 
 
 class RewardModel(PlugIn):
     """Estimates the env's reward for an env state and env action, whatever the monitor did.
 
     A subclass defines `learn` and `estimate`. Both get `pairs`, whose arrays `observations`,
-    `states` and `actions` hold the env's part alone. `states` is None without state indices, and
-    `final` says whether the env ended the episode there.
+    `states`, `actions` and `next_observations` hold the env's part alone. `states` is None without
+    state indices, and `final` says whether the env ended the episode there.
 
     Args:
         unseen_value: `cautious_value`, for a reward that nothing is known of. By default it is
@@ -63,9 +64,14 @@ class RewardModel(PlugIn):
     def adapt(self, spec: EnvSpec) -> EnvSpec:
         return spec.with_monitor_apart()
 
-    def update(self, transitions: Sequence[Transition]) -> None:
-        batch = Transitions.of(transitions)
-        if batch.observed.any():
+    def note_hidden(self, steps: int) -> None:
+        """So many more rewards have gone unseen."""
+
+    def update(self, batch: Transitions) -> None:
+        if batch.frozen:
+            return
+        self.note_hidden(len(batch) - (count := int(np.count_nonzero(batch.observed))))
+        if count:
             seen = batch.where(batch.observed)
             self._lowest, self.has_learned = min(self._lowest, float(seen.rewards.min())), True
             self.learn(self._pairs(seen, slice(None)), seen.rewards)
@@ -85,36 +91,34 @@ class RewardModel(PlugIn):
             rewards[wanted] = estimates
         return rewards
 
-    def needed_to_fill(self, batch: Transitions) -> dict[str, Any]:
-        """The arrays that `filled_in` reads, to be kept until the model knows more."""
-        kept = {
-            name: getattr(batch, name)
-            for name in ("states", "actions", "rewards", "observed", "final")
-        }
-        return kept | {"observations": batch.observations if self.reads_observations else None}
-
-    def _pairs(self, batch: Transitions, chosen: Any) -> "Pairs":
-        spec, states, observations = self.layout, take(batch.states, chosen), None
+    def _pairs(self, batch: Transitions, chosen: Rows) -> "Pairs":
+        spec, states = self.layout, take(batch.states, chosen)
+        observations = reached = None
         if self.reads_observations:
             observations = spec.env_observation(take(batch.observations, chosen), states)
+            reached = spec.env_observation(
+                *take((batch.next_observations, batch.next_states), chosen)
+            )
         return Pairs(
             observations,
             None if states is None else env_part(states, spec.factors.monitor_states),
-            spec.env_actions(batch.actions[chosen]),
+            spec.actions.env_actions(batch.actions[chosen]),
             batch.final[chosen],
+            reached,
         )
 
     def as_tree(self) -> dict[str, Any]:
         return super().as_tree() | {"lowest": self._lowest, "has_learned": self.has_learned}
 
-    def restore(self, path: Any, tree: Mapping[str, Any]) -> None:
+    def restore(self, path: PathLike, tree: Mapping[str, Any]) -> None:
         super().restore(path, tree)
         self._lowest = checks.number("the lowest reward", tree["lowest"])
         self.has_learned = bool(tree["has_learned"])
 
 
 class Pairs(NamedTuple):
-    observations: Any
-    states: Any
+    observations: Observations
+    states: Any  # an array, or None
     actions: np.ndarray
     final: np.ndarray
+    next_observations: Observations = None

@@ -2,27 +2,35 @@
 
 import copy
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from agents.cells.features import Features
 from agents.core import checks
-from agents.core.history import History
+from agents.core.batches import Observations, take
+from agents.core.inputs import InputScaler
 from agents.core.observations import array_shape, as_arrays, require_finite
-from agents.networks import make_encoder
-from agents.reward_models.base import Pairs, RewardModel
+from agents.networks import Device, Encoder, make_encoder, scales_inputs
+from agents.reward_models.base import Pairs
+from agents.reward_models.fitted import FittedRewardModel, Rows
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 BATCH_SIZE = 64
-REWARDS_PER_UPDATE = 8
+WITHOUT_NEXT = 0.25  # of each batch, so that `predict` can do without next observations
 _MAX_MEMBERS = 1_000
 _ROWS_AT_ONCE = 1_024
 
 
-class EnsembleRewardModel(RewardModel):
+class EnsembleRewardModel(FittedRewardModel):
     """Networks fitted to the rewards seen, which disagree about what is unlike any of those.
 
     From Mohammedalamen and Bowling, "Generalization in Monitored Markov Decision Processes" (2025).
-    It needs the [deep] extra. Estimates stay within the range of the rewards seen.
+    It needs the [deep] extra. Estimates stay within the range of the rewards seen. A rare reward
+    that dwarfs the rest is kept apart, and counts only for steps very like its own.
 
     Args:
         unseen_value: For an action whose reward was never seen. By default the lowest reward
@@ -35,6 +43,7 @@ class EnsembleRewardModel(RewardModel):
         memory: How many of the latest rewards it is fitted to.
         seed: Fixes its first weights and its batches.
         device: Where torch computes; "auto" takes a GPU where there is one.
+        reads_next: Whether it reads how the observation changed, too.
 
     Example:
         >>> model = agents.EnsembleRewardModel(caution=0.8)
@@ -47,97 +56,110 @@ class EnsembleRewardModel(RewardModel):
         True
     """
 
+    seen_per_update = 8
+    keeps_endings_apart = False
+
     def __init__(
         self,
         unseen_value: float | None = None,
         *,
         caution: float = 0.0,
         members: int = 10,
-        encoder: Any = None,
+        encoder: Encoder = None,
         learning_rate: float = 3e-3,
         memory: int = 50_000,
         seed: int = 0,
-        device: Any = "cpu",
+        device: Device = "cpu",
+        reads_next: bool = True,
     ) -> None:
         checks.import_extra("torch", "deep")
-        super().__init__(unseen_value)
+        super().__init__(unseen_value, learning_rate, memory, seed, reads_next)
         self._members = checks.whole("members", members, 2, _MAX_MEMBERS)
         self._heeded = max(round(members * (1 - checks.number("caution", caution, 0, 1))), 1)
-        self._learning_rate = checks.number("learning_rate", learning_rate, 0)
-        self._history, self._seed = (
-            History(checks.whole("memory", memory, 1)),
-            checks.whole("seed", seed),
-        )
-        self._encoder, self.device, self._rng = encoder, device, np.random.default_rng(seed)
+        self._encoder = encoder
+        self.device = device
 
-    def setup(self) -> None:
+    def _build(self) -> int:
         import torch
 
         from agents.networks.devices import find_device, seeded
-        from agents.networks.encoders import features_of
+        from agents.networks.encoders import expect_inputs, features_of
         from agents.networks.ensembles import PriorEnsemble
 
-        spec, self.device = self.layout, find_device(self.device)
-        spec.require_discrete_or_box_actions("EnsembleRewardModel")
-        self._space, outputs = spec.env_observation_space, spec.factors.env_actions or 1
+        self.device = find_device(self.device)
+        shape, is_scaled = array_shape(self._space), scales_inputs(self._space, self._encoder)
+        self._scalers = {name: InputScaler(shape, is_scaled) for name in ("observation", "change")}
+        self._scalers["action"] = InputScaler((self._action_size,))
         with seeded(self._seed, self.device):
             encoder = make_encoder(self._space, self._encoder)
-            inputs = features_of(encoder, array_shape(self._space)) + 1
-            inputs += 0 if spec.n_actions else spec.env_action_size
-            self._network = PriorEnsemble(encoder, inputs, self._members, outputs).to(self.device)
-        self._optimiser = torch.optim.Adam(
-            self._network.parameters(), self._learning_rate, fused=True
-        )
-        self._is_seen, self._range = np.zeros(outputs, bool), np.array([np.inf, -np.inf])
+            of_changes = make_encoder(self._space, self._encoder) if self._reads_next else None
+            inputs = (features_of(encoder, shape) + 1) * (1 + self._reads_next) + self._action_size
+            network = PriorEnsemble(encoder, inputs, self._members, len(self._is_seen), of_changes)
+        self._network = network.to(self.device).eval()
+        expect_inputs(network, is_scaled)
+        self._optimiser = torch.optim.Adam(network.parameters(), self._learning_rate, fused=True)
+        self._features = Features.of_shape(shape)
+        return self._features.size + self._action_size
 
-    def _read(self, pairs: Pairs) -> dict[str, np.ndarray]:
-        observations = require_finite(as_arrays(self._space, pairs.observations))
-        if self.layout.n_actions:
-            return {
-                "observation": observations,
-                "extras": pairs.final[:, None],
-                "output": pairs.actions,
-            }
-        extras = np.column_stack([pairs.final, pairs.actions])
-        return {
-            "observation": observations,
-            "extras": extras,
-            "output": np.zeros(len(extras), np.int64),
+    def _read(self, pairs: Pairs) -> Rows:
+        rows = {
+            "observation": require_finite(as_arrays(self._space, pairs.observations)),
+            "action": self._action_inputs(pairs.actions),
         }
+        if self._reads_next and pairs.next_observations is not None:
+            rows["next"] = require_finite(as_arrays(self._space, pairs.next_observations))
+        return rows
 
-    def _outputs(self, rows: Any, chosen: Any) -> Any:
+    def _places(self, rows: Rows) -> np.ndarray:
+        return np.hstack([self._features(rows["observation"]), rows["action"]])
+
+    def _note(self, rows: Rows) -> None:
+        for name, inputs in _with_changes(rows).items():
+            if name in self._scalers:
+                self._scalers[name].add(inputs)
+
+    def _outputs(self, rows: Rows, knows_next: np.ndarray) -> "Tensor":
         """(members, rows), in units of the range of rewards."""
         import torch
 
-        observations, extras, outputs = (
-            torch.tensor(rows[name][chosen], device=self.device)
-            for name in ("observation", "extras", "output")
+        scaled = {
+            n: self._scalers[n](v) for n, v in _with_changes(rows).items() if n in self._scalers
+        }
+        outputs, final = np.divmod(rows["kind"], 2)
+        extras = np.column_stack([final, scaled["action"], *[knows_next] * self._reads_next])
+        changes = (scaled.get("change", scaled["observation"]).T * knows_next).T
+        inputs = (
+            torch.tensor(one, dtype=torch.float32, device=self.device)
+            for one in (scaled["observation"], extras, changes)
         )
-        return self._network(observations.float(), extras.float())[
-            :, torch.arange(len(outputs)), outputs
-        ]
+        return self._network(*inputs)[:, np.arange(len(outputs)), outputs]
 
-    def learn(self, pairs: Pairs, rewards: np.ndarray) -> None:
-        rows = self._read(pairs)
-        self._is_seen[rows["output"]] = True
-        self._range[:] = min(self._range[0], rewards.min()), max(self._range[1], rewards.max())
-        for row, reward in enumerate(rewards):
-            self._history.add(reward=reward, **{name: column[row] for name, column in rows.items()})
-            if self._history.added % REWARDS_PER_UPDATE == 0 and np.ptp(self._range):
-                self._fit(self._rng.integers(len(self._history), size=BATCH_SIZE))
+    def _fit(self) -> None:
+        import torch
 
-    def _fit(self, batch: np.ndarray) -> None:
-        outputs = self._outputs(self._history, batch)
-        targets = (self._history["reward"][batch] - self._range.mean()) / np.ptp(self._range)
-        self._optimiser.zero_grad()
-        (outputs - outputs.new_tensor(targets)).square().mean().backward()
-        self._optimiser.step()
+        from agents.networks.devices import seeded
+        from agents.networks.encoders import train_mode
+
+        rows = self._sample(BATCH_SIZE)
+        targets = (rows["reward"] - self._range.mean()) / np.ptp(self._range)
+        # A user's encoder may draw at random, as dropout does; and the caller may be in no_grad.
+        with seeded(self._history.added, self.device), torch.enable_grad():
+            train_mode(self._network)
+            outputs = self._outputs(rows, np.arange(len(targets)) >= WITHOUT_NEXT * len(targets))
+            self._optimiser.zero_grad()
+            (outputs - outputs.new_tensor(targets)).square().mean().backward()
+            self._optimiser.step()
+        self._network.eval()
 
     def estimate(self, pairs: Pairs) -> np.ndarray:
         return self._estimates(pairs)[0]
 
     def predict(
-        self, observations: Any, actions: Any, final: Any = False
+        self,
+        observations: Observations,
+        actions: ArrayLike,
+        final: ArrayLike = False,
+        next_observations: Observations = None,
     ) -> tuple[np.ndarray, np.ndarray]:
         """Each estimate, and its uncertainty: the members' standard deviation, or infinity.
 
@@ -145,50 +167,52 @@ class EnsembleRewardModel(RewardModel):
             observations: A batch of the env's part of observations.
             actions: The env's part of the action taken from each.
             final: Whether the env ended the episode there.
+            next_observations: Where each step led, if that is known.
         """
-        ends = np.broadcast_to(final, len(actions))
+        before, after = (
+            np.asarray(one) if isinstance(one, list) else one
+            for one in (observations, next_observations)
+        )
+        taken = np.asarray(actions)
         return self._estimates(
-            Pairs(
-                np.asarray(observations) if isinstance(observations, list) else observations,
-                None,
-                np.asarray(actions),
-                ends,
-            )
+            Pairs(before, None, taken, np.broadcast_to(final, len(taken)), after)
         )
 
     def _estimates(self, pairs: Pairs) -> tuple[np.ndarray, np.ndarray]:
         import torch
 
-        rows = self._read(pairs)
-        is_seen = self._is_seen[rows["output"]]
+        rows = self._rows(pairs)
+        is_seen = self._is_seen[rows["kind"] // 2]
         if not is_seen.any():
             return np.full(len(is_seen), self.cautious_value), np.full(len(is_seen), np.inf)
+        knows_next = np.full(len(is_seen), "next" in rows)
+        pieces = (slice(at, at + _ROWS_AT_ONCE) for at in range(0, len(is_seen), _ROWS_AT_ONCE))
         with torch.no_grad():
-            parts = [
-                self._outputs(rows, slice(at, at + _ROWS_AT_ONCE))
-                for at in range(0, len(is_seen), _ROWS_AT_ONCE)
-            ]
-        rewards = torch.cat(parts, dim=1).cpu().numpy() * np.ptp(self._range) + self._range.mean()
-        # A mean beyond any reward seen is no cushion against doubt, so it is clipped first.
+            outputs = torch.cat(
+                [self._outputs(take(rows, one), knows_next[one]) for one in pieces], dim=1
+            )
+        rewards = outputs.cpu().numpy() * np.ptp(self._range) + self._range.mean()
         mean, heeded = rewards.mean(axis=0), np.sort(rewards, axis=0)[: self._heeded].mean(axis=0)
+        # Clip the mean to the observed range before subtracting the pessimism term.
         lowest = (mean.clip(*self._range) - (mean - heeded)).clip(*self._range)
-        return np.where(is_seen, lowest, self.cautious_value), np.where(
-            is_seen, rewards.std(axis=0), np.inf
+        return self._finished(lowest, rows), np.where(is_seen, rewards.std(axis=0), np.inf)
+
+    def _parts(self) -> dict[str, Any]:
+        return (
+            super()._parts()
+            | {"network": self._network, "optimiser": self._optimiser}
+            | self._scalers
         )
 
-    def state_dict(self) -> dict[str, Any]:
-        return {
-            "network": self._network.state_dict(),
-            "optimiser": self._optimiser.state_dict(),
-            "history": self._history.state_dict(),
-            "actions seen": self._is_seen,
-            "range": self._range.tolist() if self._is_seen.any() else None,
-            "random": self._rng.bit_generator.state,
-        }
-
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        self._network.load_state_dict(state["network"])
-        self._optimiser.load_state_dict(copy.deepcopy(state["optimiser"]))
-        self._history.load_state_dict(state["history"])
-        self._is_seen[:], self._range[:] = state["actions seen"], state["range"] or self._range
-        self._rng.bit_generator.state = state["random"]
+        from agents.networks.encoders import expect_inputs
+
+        super().load_state_dict({**state, "optimiser": copy.deepcopy(state["optimiser"])})
+        expect_inputs(self._network, self._scalers["observation"].is_active)
+
+
+def _with_changes(rows: Rows) -> Rows:
+    if "next" not in rows:
+        return rows
+    kind = np.promote_types(rows["next"].dtype, np.float32)
+    return rows | {"change": np.subtract(rows["next"], rows["observation"], dtype=kind)}

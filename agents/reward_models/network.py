@@ -6,29 +6,31 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from agents.core import checks, storage
-from agents.core.observations import as_vectors, require_arrays
+from agents.core import checks
+from agents.core.inputs import InputScaler
+from agents.core.observations import as_vectors
 from agents.networks.mlp import MAX_WIDTH, Mlp
-from agents.networks.moments import RunningMoments
-from agents.reward_models.base import Pairs, RewardModel
-from agents.reward_models.endings import Endings
+from agents.reward_models.base import Pairs
+from agents.reward_models.fitted import FittedRewardModel, Rows
 
 _BATCH_SIZE = 32
 
 
-class NetworkRewardModel(RewardModel):
+class NetworkRewardModel(FittedRewardModel):
     """A small NumPy network, fitted to the rewards seen. Its estimates stay within their range.
 
     Rewards that end an episode are rare and often large, so they are kept apart: each counts as the
-    nearest one seen, and none can leak to a step that an agent could repeat.
+    nearest one seen, and none can leak to a step that an agent could repeat. So is any rare reward
+    that dwarfs the rest, which counts only for steps very like its own.
 
     Args:
         unseen_value: For an action whose reward was never seen. By default the lowest reward
             seen, and at most 0.
         hidden: The width of its one hidden layer.
-        learning_rate: Adam's. It takes a step for each reward seen.
+        learning_rate: Adam's. It takes a step for each reward seen, and up to 16 where few are.
         memory: How many of the latest rewards it is fitted to.
         seed: Fixes its first weights and its batches.
+        reads_next: Whether it reads how the observation changed, too.
 
     Example:
         >>> env = monitored_mdp.AskMonitor(gym.make("CartPole-v1"), cost=0)
@@ -38,6 +40,9 @@ class NetworkRewardModel(RewardModel):
         [0.0, 1.0, 1.0]
     """
 
+    seen_per_update = 1
+    keeps_endings_apart = True
+
     def __init__(
         self,
         unseen_value: float | None = None,
@@ -46,104 +51,61 @@ class NetworkRewardModel(RewardModel):
         learning_rate: float = 3e-3,
         memory: int = 10_000,
         seed: int = 0,
+        reads_next: bool = True,
     ) -> None:
-        super().__init__(unseen_value)
+        super().__init__(unseen_value, learning_rate, memory, seed, reads_next)
         self._hidden = checks.whole("hidden", hidden, 1, MAX_WIDTH)
-        self._learning_rate = checks.number("learning_rate", learning_rate, 0)
-        self._memory = checks.whole("memory", memory, 1)
-        self._rng = np.random.default_rng(checks.whole("seed", seed))
+        self._scale = np.array([0.0, 1.0])  # the mean and deviation of the ordinary rewards
 
-    def setup(self) -> None:
-        self.layout.require_discrete_or_box_actions("NetworkRewardModel")
-        self._space = self.layout.env_observation_space
-        require_arrays(self._space, "NetworkRewardModel")
-        size, env_actions = spaces.flatdim(self._space), self.layout.factors.env_actions
-        if not env_actions:  # a Box action joins the inputs, and there is one output
-            size, env_actions = size + self.layout.env_action_size, 1
-        self._endings = Endings(size)
-        checks.fits_in_memory(
-            "the reward network's memory", 4.0 * size * self._memory, "Lower memory=."
-        )
-        self._network = Mlp(size, self._hidden, env_actions, self._rng)
-        self._inputs, self._rewards = RunningMoments(size), RunningMoments(1)
-        self._arrays: dict[str, np.ndarray] = {
-            "inputs": np.zeros((self._memory, size), np.float32),
-            "actions": np.zeros(self._memory, np.int64),
-            "rewards": np.zeros((self._memory, 1)),
-            "seen": np.zeros(env_actions, np.int64),
-            "range": np.zeros(2),
-        }
+    def _build(self) -> int:
+        size = spaces.flatdim(self._space) * (1 + self._reads_next) + self._action_size
+        self._inputs = InputScaler((size,))
+        self._network = Mlp(size, self._hidden, len(self._is_seen), self._rng)
+        return size
 
-    def learn(self, pairs: Pairs, rewards: np.ndarray) -> None:
-        each = zip(*self._read(pairs), rewards, pairs.final, strict=True)
-        for vector, action, reward, is_final in each:
-            if is_final:
-                self._endings.add(vector, action, reward)
-            elif (held := self._remember(vector, action, reward)) and self._varies:
-                self._fit(held)
+    def _read(self, pairs: Pairs) -> Rows:
+        before = as_vectors(self._space, pairs.observations)
+        kind = np.promote_types(before.dtype, np.float32)
+        parts = [before, self._action_inputs(pairs.actions)]
+        if self._reads_next:
+            parts.append(
+                np.subtract(as_vectors(self._space, pairs.next_observations), before, dtype=kind)
+            )
+        return {"place": np.concatenate(parts, axis=1, dtype=kind)}
 
-    @property
-    def _varies(self) -> bool:
-        return bool(np.ptp(self._arrays["range"]))
+    def _places(self, rows: Rows) -> np.ndarray:
+        return rows["place"]
 
-    def _read(self, pairs: Pairs) -> tuple[np.ndarray, np.ndarray]:
-        """The network's inputs, and which output each pair is about."""
-        vectors = as_vectors(self._space, pairs.observations)
-        if self.layout.n_actions:
-            return vectors, pairs.actions
-        return np.hstack([vectors, pairs.actions], dtype=np.float32), np.zeros(
-            len(vectors), np.int64
-        )
+    def _note(self, rows: Rows) -> None:
+        self._inputs.add(rows["place"])
 
-    def _remember(self, vector: np.ndarray, action: int, reward: float) -> int:
-        """Returns how many examples the memory now holds."""
-        inputs, actions, rewards, seen, limits = self._arrays.values()
-        earlier = int(seen.sum())
-        row = earlier % self._memory
-        inputs[row], actions[row], rewards[row] = vector, action, reward
-        seen[action] += 1
-        limits[:] = (min(limits[0], reward), max(limits[1], reward)) if earlier else reward
-        self._inputs.add(inputs[row : row + 1])
-        self._rewards.add(rewards[row : row + 1])
-        return min(earlier + 1, self._memory)
+    def _set_range(self, new_rows: np.ndarray) -> None:
+        super()._set_range(new_rows)
+        ordinary = self._history["reward"][self._is_ordinary(self._history["reward"])]
+        self._scale = np.array([ordinary.mean(), ordinary.std()])
 
-    def _fit(self, held: int) -> None:
-        inputs, actions, rewards, seen, _ = self._arrays.values()
-        batch = self._rng.integers(held, size=_BATCH_SIZE)
-        targets = (rewards[batch] - self._rewards.mean) / self._rewards.std
-        taken = actions[batch, None] == np.arange(len(seen))
-        self._network.fit(
-            self._inputs.standardise(inputs[batch]), targets, self._learning_rate, taken
-        )
+    def _fit(self) -> None:
+        rows = self._sample(_BATCH_SIZE)
+        targets = (rows["reward"][:, None] - self._scale[0]) / self._scale[1]
+        taken = rows["kind"][:, None] // 2 == np.arange(len(self._is_seen))
+        self._network.fit(self._inputs(rows["place"]), targets, self._learning_rate, taken)
 
     def estimate(self, pairs: Pairs) -> np.ndarray:
-        (vectors, actions), limits = self._read(pairs), self._arrays["range"]
-        rewards = np.full(len(vectors), limits[0])
-        if self._varies:
-            outputs = self._network(self._inputs.standardise(vectors))[
-                np.arange(len(vectors)), actions
+        rows = self._rows(pairs)
+        estimates = np.full(len(pairs.actions), self._range[0] if len(self._range) else 0.0)
+        if len(self._range) and self._range[0] < self._range[1]:
+            outputs = self._network(self._inputs(rows["place"]))[
+                np.arange(len(estimates)), rows["kind"] // 2
             ]
-            rewards = np.clip(outputs * self._rewards.std + self._rewards.mean, *limits)
-        rewards[self._arrays["seen"][actions] == 0] = self.cautious_value
-        for row in np.flatnonzero(pairs.final):
-            rewards[row] = self._endings.nearest(vectors[row], actions[row], otherwise=rewards[row])
-        return rewards
+            estimates = (outputs * self._scale[1] + self._scale[0]).clip(*self._range)
+        return self._finished(estimates, rows)
+
+    def _parts(self) -> dict[str, Any]:
+        return super()._parts() | {"network": self._network, "inputs": self._inputs}
 
     def state_dict(self) -> dict[str, Any]:
-        return {
-            "arrays": self._arrays,
-            "endings": self._endings.state_dict(),
-            "network": self._network.state_dict(),
-            "moments": [self._inputs.sums, self._rewards.sums],
-            "random": self._rng.bit_generator.state,
-        }
+        return super().state_dict() | {"scale": self._scale}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        for name, own in self._arrays.items():
-            own[:] = storage.same_shape(name, state["arrays"][name], own)
-        if "endings" in state:  # version 1 kept them among the others
-            self._endings.load_state_dict(state["endings"])
-        self._network.load_state_dict(state["network"])
-        for moments, sums in zip((self._inputs, self._rewards), state["moments"], strict=True):
-            moments.load(sums)
-        self._rng.bit_generator.state = state["random"]
+        super().load_state_dict(state)
+        self._scale = np.array(checks.same_shape("the rewards' scale", state["scale"], self._scale))

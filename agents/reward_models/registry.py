@@ -1,7 +1,5 @@
 """The reward models by name."""
 
-from typing import Any
-
 from agents.core.env_spec import EnvSpec
 from agents.core.registry import Registry
 from agents.reward_models.base import RewardModel
@@ -16,9 +14,9 @@ REWARD_MODELS = Registry(
 )
 
 
-def as_reward_model(given: Any, spec: EnvSpec) -> RewardModel:
-    """None picks the one that suits the env."""
-    if given is None:
+def as_reward_model(given: object, spec: EnvSpec) -> RewardModel:
+    """None, or "auto", picks the one that suits the env."""
+    if given is None or given in ("auto", {"name": "auto"}):
         given = "table" if spec.with_monitor_apart().n_states and spec.n_actions else "network"
     model = REWARD_MODELS.make(given)
     if not isinstance(model, RewardModel):

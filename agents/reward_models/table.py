@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from agents.core import checks, storage
+from agents.core import checks
 from agents.reward_models.base import Pairs, RewardModel
-from agents.tabular.core import add_to_mean
 
 _BYTES_PER_PAIR = 16
 
@@ -41,7 +40,10 @@ class TableRewardModel(RewardModel):
     def learn(self, pairs: Pairs, rewards: np.ndarray) -> None:
         each = zip(pairs.states.tolist(), pairs.actions.tolist(), rewards.tolist(), strict=True)
         for state, action, reward in each:
-            add_to_mean(self.means, self.counts, (state, action), reward)
+            self.counts[state, action] += 1
+            self.means[state, action] += (reward - self.means[state, action]) / self.counts[
+                state, action
+            ]
 
     def estimate(self, pairs: Pairs) -> np.ndarray:
         at = pairs.states, pairs.actions
@@ -51,5 +53,5 @@ class TableRewardModel(RewardModel):
         return {"means": self.means, "counts": self.counts}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        self.means[:] = storage.same_shape("means", state["means"], self.means)
-        self.counts[:] = storage.same_shape("counts", state["counts"], self.counts).clip(0)
+        self.means[:] = checks.same_shape("means", state["means"], self.means)
+        self.counts[:] = checks.same_shape("counts", state["counts"], self.counts).clip(0)

@@ -4,9 +4,9 @@ from agents.core import checks
 
 checks.import_extra("stable_baselines3", "deep")
 
+from agents.sb3.algorithms import with_explorer  # noqa: E402
 from agents.sb3.callback import ExplorationCallback  # noqa: E402
 from agents.sb3.checkpoint import load_checkpoint, save_checkpoint  # noqa: E402
-from agents.sb3.explorer import with_explorer  # noqa: E402
 from agents.sb3.vec_bonus import VecBonus  # noqa: E402
 from agents.sb3.vector_adapter import VectorEnvAdapter  # noqa: E402
 

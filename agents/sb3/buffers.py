@@ -7,48 +7,59 @@ from typing import Any
 import numpy as np
 from stable_baselines3.common.buffers import DictReplayBuffer, ReplayBuffer
 
-from agents.core import plugin_files, storage
-from agents.core.batches import take
+from agents.core.batches import Observations, take
+from agents.core.rewards import RewardParts
 from agents.core.transitions import Transitions
-from agents.explorers.exploration import Observed
+from agents.io import formats, storage
 from agents.reward_models.base import RewardModel
 
 # The arrays that a filling buffer adds. A row that is not `to_fill` keeps the reward that it has.
 EXTRA_ARRAYS = {
     "known_rewards": np.float32,  # the monitor's reward and any bonus
     "states": np.int64,
+    "next_states": np.int64,
     "seen_rewards": np.float64,
     "observed": bool,
     "final": bool,
     "to_fill": bool,
 }
 _ROWS_AT_ONCE = 4096
+# From stored observations, next observations and actions, to those that the env gave and took.
+AsGiven = Callable[
+    [Observations, Observations, np.ndarray], tuple[Observations, Observations, np.ndarray]
+]
 
 
 class Filling:
     """Mixed into the class of whichever buffer Stable-Baselines3 chose."""
 
     reward_model: RewardModel
-    as_given: Callable[[Any, Any], Any]  # stored observations and actions, as the model saw them
+    as_given: AsGiven
     known_rewards: np.ndarray
     states: np.ndarray
+    next_states: np.ndarray
     seen_rewards: np.ndarray
     observed: np.ndarray
     final: np.ndarray
     to_fill: np.ndarray
     rewards: np.ndarray
     actions: np.ndarray
-    observations: Any
+    observations: Observations
+    next_observations: Observations
+    optimize_memory_usage: bool
     pos: int
     full: bool
 
-    def note(self, latest: Observed) -> None:
+    def note(self, steps: Transitions, parts: RewardParts) -> None:
         """Call before `add`."""
-        steps, row = latest.steps, self.pos
-        self.known_rewards[row], self.to_fill[row] = latest.parts[:, 1:].sum(axis=1), True
-        self.seen_rewards[row], self.observed[row] = steps.rewards, steps.observed
+        row = self.pos
+        self.to_fill[row] = True
+        self.known_rewards[row] = parts.monitor + parts.bonus
+        self.seen_rewards[row] = steps.rewards
+        self.observed[row] = steps.observed
         self.final[row] = steps.final
         self.states[row] = 0 if steps.states is None else steps.states
+        self.next_states[row] = 0 if steps.next_states is None else steps.next_states
 
     def _get_samples(self, batch_inds: np.ndarray, env: Any = None) -> Any:
         # An n-step buffer sums the rows that follow, so those are filled in first.
@@ -64,13 +75,25 @@ class Filling:
     def _fill(self, rows: np.ndarray) -> None:
         model, (places, envs) = self.reward_model, np.nonzero(self.to_fill[rows])
         at = rows[places], envs
-        shown = take(self.observations, at) if model.reads_observations else None
-        observations, actions = self.as_given(shown, self.actions[at])
+        before = after = None
+        if model.reads_observations:
+            before = take(self.observations, at)
+            following = (at[0] + 1) % len(self.rewards), envs
+            after = (
+                take(self.observations, following)
+                if self.optimize_memory_usage
+                else take(self.next_observations, at)
+            )
+        before, after, actions = self.as_given(before, after, self.actions[at])
+        states = (self.states[at], self.next_states[at]) if model.layout.n_states else (None, None)
         steps = Transitions.from_arrays(
-            observations=observations,
-            states=self.states[at] if model.layout.n_states else None,
+            observations=before,
+            next_observations=after,
+            states=states[0],
+            next_states=states[1],
             actions=actions,
-            final=self.final[at],
+            terminated=self.final[at],
+            ended_by_monitor=np.zeros(len(envs), bool),
             rewards=self.seen_rewards[at],
             observed=self.observed[at],
         )
@@ -80,7 +103,7 @@ class Filling:
         """Saved as the plain class, with every reward filled in and the model that filled them."""
         self.fill_all()
         state = {k: v for k, v in vars(self).items() if k not in ("reward_model", "as_given")}
-        state["saved_model"] = storage.to_bytes(plugin_files.FORMAT, self.reward_model.as_tree())
+        state["saved_model"] = storage.to_bytes(formats.PLUG_IN, self.reward_model.as_tree())
         return object.__new__, (type(self).__bases__[1],), state
 
 
@@ -89,7 +112,7 @@ def _filling_class(plain: type) -> type:
     return type(f"Filling{plain.__name__}", (Filling, plain), {})
 
 
-def as_filling(buffer: Any, model: RewardModel, as_given: Callable[[Any, Any], Any]) -> Any:
+def as_filling(buffer: Any, model: RewardModel, as_given: AsGiven) -> Any:
     """Converting the buffer afterwards, rather than passing a class, keeps `n_steps` in force."""
     if type(buffer).sample not in (ReplayBuffer.sample, DictReplayBuffer.sample):
         raise TypeError(
@@ -98,7 +121,7 @@ def as_filling(buffer: Any, model: RewardModel, as_given: Callable[[Any, Any], A
         )
     saved = vars(buffer).pop("saved_model", None)
     if saved is not None and not model.has_learned:
-        tree = storage.from_bytes(plugin_files.FORMAT, saved)
+        tree = storage.from_bytes(formats.PLUG_IN, saved)
         model.restore("the replay buffer's reward model", tree)
     is_of_first_release = hasattr(buffer, "known_rewards") and not hasattr(buffer, "to_fill")
     if is_of_first_release and not model.has_learned:

@@ -4,22 +4,23 @@ from typing import Any, ClassVar
 
 import numpy as np
 from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.callbacks import BaseCallback
 
-from agents.core import plugin_files, storage
 from agents.core.plugin import PlugIn
 from agents.explorers.base import Explorer
+from agents.exploring.exploration import Exploration
+from agents.exploring.imitation import Imitation
+from agents.io import formats, storage
+from agents.io.storage import Tree
 from agents.reward_models.base import RewardModel
-from agents.sb3.imitation import Imitation
-from agents.sb3.tap import TappedEnv
-
-LONGEST_TURN = 500  # of an explorer that must share, in steps, as in ExploreWrapper
-_FORMAT = storage.Format("exploration")  # a part of SB3's own file
+from agents.sb3.explored_env import ExploredEnv
+from agents.sb3.policies import imitation_for
 
 
 class Supply:
     """The plug-ins of one class. Its first model gets the very objects, and later ones copies."""
 
-    def __init__(self, explorer: Explorer, reward_model: Any) -> None:
+    def __init__(self, explorer: Explorer, reward_model: RewardModel | str | None) -> None:
         self._given: list[Any] | None = [explorer, reward_model]
         self._as_given = self._copies(self._given)
 
@@ -34,52 +35,53 @@ class Supply:
 
 class Exploring(BaseAlgorithm):
     supply: ClassVar[Supply]
+    imitates: ClassVar[bool]
     explorer: Explorer
     reward_model: RewardModel | None = None
     imitation: Imitation
     explorer_steps = 0
-    _explorer_steps_before = 0  # when `learn` last set `num_timesteps` to 0
-    _tapped: TappedEnv | None = None
+    _explored: ExploredEnv
     _saved_exploration: bytes | None = None
+
+    @property
+    def exploration(self) -> Exploration:
+        return self._explored.exploration
 
     @property
     def plug_ins(self) -> list[PlugIn]:
         return [self.explorer] if self.reward_model is None else [self.explorer, self.reward_model]
 
-    @property
-    def _timesteps_led(self) -> int:
-        """How many of `num_timesteps` were the explorer's."""
-        return self.explorer_steps - self._explorer_steps_before
-
     def _setup_model(self) -> None:
         super()._setup_model()  # type: ignore[safe-super]
         self.explorer, self._given_model = self.supply.take()
         self.explorer.seed = int(np.random.default_rng(self.seed).integers(2**62))
-        self.imitation = Imitation(self)
         if self.env is not None:  # a model may be loaded without one
             self._attach()
 
     def _attach(self) -> None:
         assert self.env is not None
-        previous, model = self._tapped, self._given_model
-        self._tapped = tapped = TappedEnv(self.env, self.explorer, model)
-        tapped.on_step = self._on_env_step  # type: ignore[method-assign]
-        self.reward_model = tapped.exploration.reward_model
+        for slot in self.exploration.reader.slots.tolist() if hasattr(self, "_explored") else ():
+            self.explorer.restart(slot)
+        self._explored = ExploredEnv(self.env, self.explorer, self._given_model, self.imitates)
+        self.reward_model = self.exploration.reward_model
+        codec = self.exploration.spec.actions
+        self.imitation = imitation_for(
+            self.policy, codec, self._explored.prepared, self.explorer.seed
+        )
         self._last_obs = None  # the explorer must see an episode from its start
-        for tracker in previous.exploration.trackers if previous else ():
-            self.explorer.restart(tracker.slot)
-            self.imitation.forget()
+        state = None
         if self._saved_exploration is not None:
-            saved = storage.from_bytes(_FORMAT, vars(self).pop("_saved_exploration"))
+            saved = storage.from_bytes(formats.EXPLORATION, vars(self).pop("_saved_exploration"))
             for plug_in, tree in zip(self.plug_ins, saved["plug-ins"], strict=False):
-                plug_in.restore(
-                    "the saved model", plugin_files.FORMAT.upgraded(tree, saved["version"])
-                )
-            self.imitation.load_state_dict(saved["imitation"])
+                plug_in.restore("the saved model", tree)
+            state = saved["exploration"]
+        self.resume_exploring(state)
 
-    def _on_env_step(self, before: Any, result: Any) -> None:
-        assert self._tapped is not None
-        self.imitation.remember(self._tapped, before, result)
+    def resume_exploring(self, state: Tree | None) -> None:
+        """Files of earlier releases hold the plug-ins, but no schedule and no teacher."""
+        if state is not None:
+            self.exploration.load_state_dict(state)
+        self.exploration.explorer_steps = self.explorer_steps
 
     def set_env(self, env: Any, force_reset: bool = True) -> None:
         is_same = env is self.env
@@ -87,42 +89,58 @@ class Exploring(BaseAlgorithm):
         if not is_same:
             self._attach()
 
-    def _setup_learn(self, *arguments: Any, **named: Any) -> Any:
-        if self._tapped is None:
+    def _setup_learn(self, *arguments: Any, **named: Any) -> tuple[int, BaseCallback]:
+        if self.env is None:
             raise ValueError("the model has no env to learn in; give it one with set_env")
-        env, self.env = self.env, self._tapped  # SB3 resets it here
+        env, self.env = self.env, self._explored  # SB3 resets it here
         try:
-            before, result = self._last_obs, super()._setup_learn(*arguments, **named)
-            if self._last_obs is not before:
-                self.imitation.end_episodes()
-            if self.num_timesteps == 0:
-                self._explorer_steps_before = self.explorer_steps
-            return result
+            total, callback = super()._setup_learn(*arguments, **named)
         finally:
             self.env = env
+        self.exploration.schedule.run_length = total
+        return total, callback
 
-    def train(self, *arguments: Any, **named: Any) -> None:
-        if self._has_data():
-            super().train(*arguments, **named)  # type: ignore[misc]
-        self.imitation.train()
+    def _restart_episodes(self) -> None:
+        """So that each player's episodes are its own from the true start."""
+        if not self.exploration.reader.first.all():
+            self._last_obs = self._explored.reset()  # type: ignore[assignment]
+            self._last_episode_starts = np.ones(self.n_envs, bool)
+            if self._vec_normalize_env is not None:
+                self._last_original_obs = self._vec_normalize_env.get_original_obs()
 
-    def _has_data(self) -> bool:
-        return True
+    def _teach(self) -> None:
+        exploration = self.exploration
+        if exploration.teacher is not None:
+            self.imitation.teach(exploration.teacher, exploration.learner.steps)
+
+    def _update_info_buffer(self, *arguments: Any, **named: Any) -> None:
+        if self.exploration.player == "learner":  # rollout/ep_rew_mean is the learner's own
+            super()._update_info_buffer(*arguments, **named)
+
+    def dump_logs(self, *arguments: Any, **named: Any) -> None:
+        for name, value in self.exploration.logs().items():
+            self.logger.record(f"exploration/{name}", value)
+        self.logger.record("exploration/imitation_updates", self.imitation.updates)
+        super().dump_logs(*arguments, **named)
 
     def save(self, *arguments: Any, **named: Any) -> None:
-        if self._tapped is None:
+        if not hasattr(self, "_explored"):
             return super().save(*arguments, **named)
-        tree = {
-            "version": plugin_files.FORMAT.version,
-            "plug-ins": [plug_in.as_tree() for plug_in in self.plug_ins],
-            "imitation": self.imitation.state_dict(),
-        }
-        self._saved_exploration = storage.to_bytes(_FORMAT, tree)
+        plug_ins = [plug_in.as_tree() for plug_in in self.plug_ins]
+        tree = {"plug-ins": plug_ins, "exploration": self.exploration.state_dict()}
+        self._saved_exploration = storage.to_bytes(formats.EXPLORATION, tree)
         try:
             return super().save(*arguments, **named)
         finally:
             del self._saved_exploration
 
     def _excluded_save_params(self) -> list[str]:
-        own = ["explorer", "reward_model", "imitation", "_given_model", "_tapped", "_may_lead"]
+        own = [
+            "explorer",
+            "reward_model",
+            "imitation",
+            "_given_model",
+            "_explored",
+            "_stored_actions",
+        ]
         return [*super()._excluded_save_params(), *own]

@@ -1,5 +1,6 @@
 """A bonus on a VecEnv."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -7,9 +8,8 @@ from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper, unwrap_vec_n
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvObs, VecEnvStepReturn
 
 from agents.bonuses.base import Bonus
-from agents.bonuses.shaping import Shaper
-from agents.core.batches import take
-from agents.sb3.vec_envs import read_steps, reset_infos, spec_of, vec_layers
+from agents.bonuses.shaping import Shaper, add_entries, no_entries
+from agents.sb3.vec_envs import has_method, read_step, reset_infos, spec_of, vec_layers
 
 
 class VecBonus(VecEnvWrapper):
@@ -18,7 +18,7 @@ class VecBonus(VecEnvWrapper):
     Args:
         venv: A Stable-Baselines3 VecEnv, inside any VecNormalize.
         bonus: A `Bonus`, or its name.
-        scale: The factor on the bonus; by default its `usual_scale`.
+        scale: The factor on the bonus; by default it sizes itself.
         extrinsic_weight: The factor on the env's reward.
         frozen: While this attribute is true, the bonus learns nothing from these envs.
 
@@ -29,6 +29,8 @@ class VecBonus(VecEnvWrapper):
         >>> venv.step(np.array([0, 1]))[1]
         array([0.5, 0.5], dtype=float32)
     """
+
+    states_reward_parts = True
 
     def __init__(
         self,
@@ -47,16 +49,26 @@ class VecBonus(VecEnvWrapper):
             )
         super().__init__(venv)
         self._shaper = Shaper(bonus, spec, venv.num_envs, scale, extrinsic_weight)
-        self.bonus, self.frozen = self._shaper.bonus, frozen
+        self.bonus = self._shaper.bonus
+        self.frozen = frozen
+        self._base = vec_layers(venv)[-1]
+        self._is_new_run = False
+
+    def seed(self, seed: int | None = None) -> Sequence[int | None]:
+        self._is_new_run = True
+        return self.venv.seed(seed)
+
+    def set_options(self, options: list[dict] | dict | None = None) -> None:
+        self._is_new_run |= bool(options)
+        self.venv.set_options(options)
 
     def reset(self) -> VecEnvObs:
-        base = self.unwrapped
-        new_runs = [
-            seed is not None or bool(o) for seed, o in zip(base._seeds, base._options, strict=True)
-        ]
         observations = self.venv.reset()
-        for env, info in enumerate(reset_infos(self)):
-            self._shaper.reset(env, take(observations, env), info, new_runs[env])
+        self._shaper.begin(np.ones(self.num_envs, bool), self._is_new_run)
+        self._is_new_run = False
+        self._shaper.reader.reset(observations, infos := reset_infos(self._base))
+        for info in infos:
+            info.update(no_entries())
         return observations
 
     def step_async(self, actions: np.ndarray) -> None:
@@ -65,9 +77,16 @@ class VecBonus(VecEnvWrapper):
 
     def step_wait(self) -> VecEnvStepReturn:
         observations, rewards, dones, infos = result = self.venv.step_wait()
-        steps = read_steps(self._shaper.trackers, self._actions, result, self)
-        shaped = self._shaper.shape_each(steps, rewards.tolist(), infos, self.frozen)
-        return observations, np.array(shaped, rewards.dtype), dones, infos
+        transitions, parts = read_step(self._shaper.reader, self._actions, result, self._base)
+        shaped, entries = self._shaper.shape(transitions, parts, rewards, self.frozen)
+        infos = list(map(dict, infos))  # a VecEnv written by hand may give the same one again
+        add_entries(infos, entries)
+        return (
+            observations,
+            shaped.astype(np.promote_types(rewards.dtype, np.float32)),
+            dones,
+            infos,
+        )
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
         if attr_name == "frozen":
@@ -87,6 +106,6 @@ class VecBonus(VecEnvWrapper):
         answers = self.venv.env_method(method_name, *args, indices=indices, **kwargs)
         if method_name == "compute_reward":
             is_stacked = any(isinstance(layer, VecBonus) for layer in vec_layers(self.venv))
-            is_stacked |= self.venv.has_attr("export_plug_ins")
+            is_stacked |= has_method(self.venv, "export_plug_ins")
             return [self._shaper.relabelled(rewards, args[-1], is_stacked) for rewards in answers]
         return answers

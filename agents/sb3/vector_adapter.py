@@ -8,9 +8,12 @@ from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, Vecto
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvObs, VecEnvStepReturn
 
-from agents.core.batches import snapshot, take
-from agents.core.layers import autoreset_mode, info_of, layers
-from agents.sb3.partial_resets import reset_some, with_partial_resets
+from agents.core.batches import merged, snapshot, take
+from agents.core.layers import autoreset_mode, info_of, layers, vector_attribute
+from agents.wrappers.partial_resets import reset_some, with_partial_resets
+
+# Calling these on every env does no harm where only some were asked.
+_READ_ONLY_METHODS = ("get_wrapper_attr", "compute_reward", "action_masks")
 
 
 class VectorEnvAdapter(VecEnv):
@@ -57,13 +60,14 @@ class VectorEnvAdapter(VecEnv):
         infos = [info_of(batched, env) for env in range(self.num_envs)]
         reached = observations
         if dones.any() and not self._resets_itself:
-            observations, batched = reset_some(self.env, dones, observations)
+            fresh, batched = reset_some(self.env, dones)
+            observations = merged(observations, fresh, dones)
         for env in np.flatnonzero(dones).tolist():
-            self.reset_infos[env] = fresh = info_of(batched, env)
+            self.reset_infos[env] = first = info_of(batched, env)
             last = take(reached, env)
             if self._resets_itself:
-                last, infos[env] = fresh.pop("final_obs"), fresh.pop("final_info", {})
-                infos[env] |= {key: fresh.pop(key) for key in self._final_keys}
+                last, infos[env] = first.pop("final_obs"), first.pop("final_info", {})
+                infos[env] |= {key: first.pop(key) for key in self._final_keys}
             infos[env]["terminal_observation"] = last
         for info, is_cut_short in zip(infos, (truncated & ~terminated).tolist(), strict=True):
             info["TimeLimit.truncated"] = is_cut_short
@@ -79,6 +83,12 @@ class VectorEnvAdapter(VecEnv):
         chosen = list(self._get_indices(indices))
         if attr_name == "frozen" and (wrappers := self._freezable()):
             return [wrappers[0].frozen] * len(chosen)
+        if attr_name in (
+            "factors",
+            "action_parts",
+            "n_states",
+        ):  # a vector wrapper may change these
+            return [vector_attribute(self.env, attr_name)] * len(chosen)
         if not self._has_single_envs:
             return [getattr(self._base, attr_name)] * len(chosen)
         if not self.has_attr(attr_name):  # asking a worker for what it lacks would kill it
@@ -94,8 +104,16 @@ class VectorEnvAdapter(VecEnv):
         for wrapper in self._freezable() if attr_name == "frozen" else ():
             self._require_all(indices)
             wrapper.frozen = value
-        if self._has_single_envs:
-            self.env_method("set_wrapper_attr", attr_name, value, indices=indices)
+        chosen = list(self._get_indices(indices))
+        if isinstance(self._base, SyncVectorEnv):
+            for env in chosen:
+                self._base.envs[env].set_wrapper_attr(attr_name, value)
+        elif isinstance(self._base, AsyncVectorEnv):
+            is_all = len(set(chosen)) == self.num_envs
+            values = [value] * self.num_envs if is_all else self.get_attr(attr_name)
+            self._base.set_attr(
+                attr_name, [value if i in chosen else old for i, old in enumerate(values)]
+            )
         else:
             self._require_all(indices)
             setattr(self._base, attr_name, value)
@@ -104,17 +122,16 @@ class VectorEnvAdapter(VecEnv):
         self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
     ) -> list[Any]:
         chosen, base = list(self._get_indices(indices)), self._base
+        if method_name == "set_wrapper_attr":
+            self.set_attr(*args, indices=indices)  # type: ignore[misc]
+            return [True] * len(chosen)
         if isinstance(base, SyncVectorEnv):
             return [base.envs[env].get_wrapper_attr(method_name)(*args, **kwargs) for env in chosen]
+        if method_name not in _READ_ONLY_METHODS:
+            self._require_all(indices)
         if isinstance(base, AsyncVectorEnv):
-            # Its `call` goes to every worker, so the others are asked something harmless.
-            for env, pipe in enumerate(base.parent_pipes):
-                wanted = (method_name, args, kwargs) if env in chosen else ("render_mode", (), {})
-                pipe.send(("_call", wanted))
-            base._state = gym.vector.async_vector_env.AsyncState.WAITING_CALL
-            answers = base.call_wait()
+            answers = base.call(method_name, *args, **kwargs)
             return [answers[env] for env in chosen]
-        self._require_all(indices)
         return [getattr(base, method_name)(*args, **kwargs)] * len(chosen)
 
     def env_is_wrapped(self, wrapper_class: Any, indices: VecEnvIndices = None) -> list[bool]:
@@ -125,11 +142,11 @@ class VectorEnvAdapter(VecEnv):
         ]
 
     def _freezable(self) -> list[Any]:
-        return [wrapper for wrapper in layers(self.env) if hasattr(wrapper, "bonus")]
+        return [wrapper for wrapper in layers(self.env) if "plug_ins" in vars(wrapper)]
 
     def _require_all(self, indices: VecEnvIndices) -> None:
         if len(set(self._get_indices(indices))) < self.num_envs:
             raise NotImplementedError(
-                "these envs are one object, so none can be addressed alone; use gym.make_vec's "
+                "these envs take a call only all together; to address one, use gym.make_vec's "
                 'vectorization_mode="sync"'
             )

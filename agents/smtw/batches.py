@@ -10,8 +10,8 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from agents.core import checks
-from agents.core.rewards import is_success
 from agents.smtw.demonstrations import Demonstration, Demonstrations, distinct
+from agents.smtw.histories import ends_with_a_reward
 
 
 class History(NamedTuple):
@@ -43,6 +43,14 @@ class Dataset:
             _history(item, part, demonstrations.n_actions)
             for item, part in zip(demonstrations, parts, strict=True)
         ]
+
+    def standardise(self) -> tuple[np.ndarray, np.ndarray]:
+        """Returns each input's mean and deviation."""
+        frames = self.frames.double()
+        mean, deviation = frames.mean(0), frames.std(0, correction=0)
+        deviation[deviation == 0] = 1
+        self.frames = ((frames - mean) / deviation).float()
+        return mean.numpy(), deviation.numpy()
 
     def transformed(self, transform: Callable[[np.ndarray], np.ndarray]) -> "Dataset":
         other = copy.copy(self)
@@ -80,7 +88,7 @@ def _history(demonstration: Demonstration, frame_of: np.ndarray, n_actions: int)
     terminated[np.cumsum([len(e.actions) for e in episodes]) - 1] = [e.terminated for e in episodes]
     context = np.zeros((steps, n_actions + 1), np.float32)
     context[np.arange(1, steps), actions[:-1]] = 1
-    context[1:, -1] = is_success(terminated[:-1], rewards[:-1])
+    context[1:, -1] = ends_with_a_reward(terminated[:-1], rewards[:-1])
     columns = frame_of, context, labels.astype(np.int64), rewards.astype(np.float32), terminated
     return History._make([*map(torch.from_numpy, columns), torch.ones(steps), torch.zeros(steps)])
 

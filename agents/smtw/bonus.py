@@ -8,15 +8,17 @@ import numpy as np
 from gymnasium import spaces
 
 from agents.bonuses.base import Bonus, Schedule
-from agents.core import checks, storage
+from agents.core import checks
+from agents.core.batches import Observation
 from agents.core.env_spec import EnvSpec
 from agents.core.indices import env_part
 from agents.core.observations import array_shape, as_array, as_arrays, in_order_of, require_arrays
-from agents.core.stored_spaces import space_from_tree
-from agents.core.transitions import Transition, Transitions
+from agents.core.transitions import Transitions
+from agents.io import storage
+from agents.io.spaces import space_from_tree
+from agents.networks import Encoder
 from agents.smtw.architecture import Architecture
-from agents.smtw.histories import Histories
-from agents.smtw.inference import Inference
+from agents.smtw.histories import Histories, ends_with_a_reward
 from agents.smtw.transforms import AgentCentred
 
 PRETRAINED = Path(__file__).parent / "pretrained"
@@ -40,7 +42,7 @@ class SmtWBonus(Bonus):
         decay: A schedule, as for `Bonus`.
 
     Example:
-        >>> env = agents.BonusWrapper(gym.make("KeysDoors-5-v0"), agents.SmtWBonus())
+        >>> env = agents.BonusWrapper(gym.make("KeysDoors-5-v0"), agents.SmtWBonus(), scale=1)
         >>> _ = env.reset(seed=0)
         >>> env.step(6)[4]["bonus"] < -5  # the demonstrator never waits
         True
@@ -51,7 +53,7 @@ class SmtWBonus(Bonus):
         model: Mapping[str, Any] | str | None = None,
         *,
         transform: Callable[[np.ndarray], np.ndarray] | None = None,
-        encoder: Any = None,
+        encoder: Encoder = None,
         episodic: bool | None = None,
         decay: Schedule = None,
     ) -> None:
@@ -60,7 +62,7 @@ class SmtWBonus(Bonus):
         self._transform, self._encoder = transform, encoder
         self._episodic = None if episodic is None else checks.flag("episodic", episodic)
         # What was last rated, by slot or as a whole batch; its values; and the next memory.
-        self._rated: dict[int, tuple[Any, np.ndarray, np.ndarray]] = {}
+        self._rated: dict[int, tuple[bytes, np.ndarray, np.ndarray]] = {}
         self._rated_batch: tuple[Transitions, np.ndarray, np.ndarray] | None = None
         self._origin = "the bonus"
         self.model: Mapping[str, Any] = {}
@@ -69,14 +71,14 @@ class SmtWBonus(Bonus):
 
     def _use(self, model: Mapping[str, Any]) -> None:
         self.model = self.settings["model"] = model
+        from agents.smtw.inference import Inference  # which loads numba
+
         architecture = Architecture(**model["architecture"])
         self._network = Inference(architecture, model["weights"], self._encoder)
         self._histories = Histories(self._network.blank_memory())
         self._shape = tuple(model["observation_shape"])
         if self._episodic is None:
             self._episodic = bool(model.get("episodic"))
-        if self._transform is None and model.get("centring"):
-            self._transform = AgentCentred(**model["centring"])
 
     @classmethod
     def pretrained(cls, name: str, **settings: Any) -> Self:
@@ -93,6 +95,10 @@ class SmtWBonus(Bonus):
     def patience(self) -> int | None:
         """The steps within which it should lead to a win, where its demonstrations say."""
         return self.model.get("patience")
+
+    @property
+    def spans_episodes(self) -> bool:
+        return not self._episodic
 
     def restore(self, path: storage.PathLike, tree: Mapping[str, Any]) -> None:
         self._origin = str(path)
@@ -120,57 +126,56 @@ class SmtWBonus(Bonus):
             )
         if "observation_space" in self.model:  # a Dict is flattened in the order of its keys
             self._space = in_order_of(space_from_tree(self.model["observation_space"]), self._space)
+        self._find_transform()
+
+    def _find_transform(self) -> None:
+        if self._transform is None and self.model.get("centring"):
+            self._transform = AgentCentred(**self.model["centring"])
         if (name := self.model["transform"]) and self._transform is None:
-            if name not in spec.views:
+            if name not in self.layout.views:
                 raise ValueError(
                     f"{self._origin} was trained with the transform {name}, which this env does "
                     "not offer; pass it as transform= when loading"
                 )
-            self._transform = spec.views[name]
+            self._transform = self.layout.views[name]
 
-    def action_values(self, slot: int, observation: Any) -> np.ndarray:
+    def action_values(self, slot: int, observation: Observation) -> np.ndarray:
         """B(h, ·), for a history that now reaches an observation.
 
         Args:
             slot: Which env's history.
             observation: What that env now shows.
         """
-        self._histories.reach(slot)
-        inputs = as_array(self._space, self._seen(observation))
-        if self._transform is not None:
-            inputs = np.asarray(self._transform(inputs))
-        action, won, memory = self._histories[slot]
-        values, memory = self._network.step(inputs, int(action), bool(won), memory)
-        if self._actions_each > 1:
-            values = values.repeat(self._actions_each)
-        self._rated[slot] = observation, values, memory
-        return values
+        values = self._rate_one(slot, as_array(self._space, self._seen(observation)))[0]
+        return values.repeat(self._actions_each)
 
-    def _seen(self, observation: Any) -> Any:
+    def _rate_one(self, slot: int, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        key = np.asarray(inputs, np.float32).tobytes()
+        if slot not in self._rated or self._rated[slot][0] != key:
+            self._histories.reach(slot)
+            inputs = inputs if self._transform is None else np.asarray(self._transform(inputs))
+            action, won, memory = self._histories[slot]
+            self._rated[slot] = key, *self._network.step(inputs, int(action), bool(won), memory)
+        return self._rated[slot][1:]
+
+    def _seen(self, observation: Observation) -> Any:
         return self.layout.env_observation(observation) if self._sees_env_part else observation
 
-    def compute(self, transitions: Transitions) -> Any:
-        batch = Transitions.of(transitions)
-        if (rated := self._rate_batch(batch)) is None:
-            return [self._rate(step)[0].item(step.action) for step in batch]
-        return rated[0][np.arange(len(batch)), env_part(batch.actions, self._actions_each)]
+    def compute(self, transitions: Transitions) -> np.ndarray:
+        values = self._rate(transitions)[0]
+        return values[np.arange(len(values)), env_part(transitions.actions, self._actions_each)]
 
     def follow(self, transitions: Transitions) -> None:
-        batch = Transitions.of(transitions)
-        if (rated := self._rate_batch(batch)) is None:
-            for step in batch:
-                action = env_part(step.action, self._actions_each)
-                self._histories[step.slot] = action, step.success, self._rate(step)[1]
-                del self._rated[step.slot]
-                if self._episodic and (step.terminated or step.truncated):
-                    self.restart(step.slot)
-        else:
-            actions = env_part(batch.actions, self._actions_each)
-            self._histories[batch.slots] = actions, batch.successes, rated[1]
-            if self._episodic:
-                self._histories.clear(batch.slots[batch.terminated | batch.truncated])
-            self._rated = {}
-        self._rated_batch = None
+        memories, slots = self._rate(transitions)[1], transitions.slots
+        has_won = ends_with_a_reward(transitions.final, transitions.rewards)
+        self._histories[slots] = (
+            env_part(transitions.actions, self._actions_each),
+            has_won,
+            memories,
+        )
+        if self._episodic:
+            self._histories.clear(slots[transitions.ended])
+        self._rated, self._rated_batch = {}, None
 
     def restart(self, slot: int) -> None:
         if self.model:
@@ -188,28 +193,26 @@ class SmtWBonus(Bonus):
         self._rated.pop(slot, None)
         self._rated_batch = None
 
-    def _rate(self, step: Transition) -> tuple[np.ndarray, np.ndarray]:
-        if step.slot not in self._rated or self._rated[step.slot][0] is not step.observation:
-            self.action_values(step.slot, step.observation)
-        return self._rated[step.slot][1:]
-
-    def _rate_batch(self, batch: Transitions) -> tuple[np.ndarray, np.ndarray] | None:
-        """A step of many different envs at once, or None where they must go one by one."""
+    def _rate(self, batch: Transitions) -> tuple[np.ndarray, np.ndarray]:
+        """The values at each step, and the memories after it."""
+        if self._rated_batch is not None and self._rated_batch[0] is batch:
+            return self._rated_batch[1:]
+        inputs = as_arrays(self._space, self._seen(batch.observations))
         if len(batch) < _FEWEST_AT_ONCE or not self._network.takes_batches:
-            return None
-        if self._rated_batch is None or self._rated_batch[0] is not batch:
-            if not (np.diff(batch.slots) > 0).all():
-                return None
-            self._histories.reach(batch.slots[-1])
-            inputs = as_arrays(self._space, self._seen(batch.observations))
+            values, memories = map(
+                np.array, zip(*map(self._rate_one, batch.slots.tolist(), inputs), strict=True)
+            )
+        else:
+            self._histories.reach(batch.slots.max())
             transform: Any = self._transform
             # A decorator copies the attribute, though it may change the function.
             if hasattr(transform, "of_batch") and not hasattr(transform, "__wrapped__"):
                 inputs = transform.of_batch(inputs)
             elif transform is not None:
                 inputs = np.array([transform(one) for one in inputs])
-            self._rated_batch = batch, *self._network.steps(inputs, *self._histories[batch.slots])
-        return self._rated_batch[1:]
+            values, memories = self._network.steps(inputs, *self._histories[batch.slots])
+        self._rated_batch = batch, values, memories
+        return values, memories
 
     def state_dict(self) -> dict[str, Any]:
         return {"histories": self._histories.as_rows() if self.model else []}

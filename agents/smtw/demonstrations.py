@@ -1,22 +1,24 @@
 """Demonstrations as data, and their file."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import islice
 from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
 
-from agents.core import checks, storage
+from agents.core import checks
+from agents.core.actions import ActionCodec
 from agents.core.observations import array_shape, as_array
-from agents.core.rewards import is_success
-from agents.core.stored_spaces import space_as_tree, space_from_tree
+from agents.io import formats, storage
+from agents.io.spaces import space_as_tree, space_from_tree
+from agents.smtw.histories import ends_with_a_reward
 from agents.smtw.transforms import Symmetry
 
 MAX_STEPS = 20_000_000
-# Version 2 holds the same, with the tuples and keys that version 1 turned to lists and text.
-FORMAT = storage.Format("demonstrations", lambda tree: tree)
 
 
 class Episode(NamedTuple):
@@ -24,9 +26,9 @@ class Episode(NamedTuple):
 
     Args:
         observations: One more than the steps. `Demonstrations` flattens any but a Box's.
-        actions: As taken, from 0.
+        actions: As taken. Discrete ones count from 0.
         labels: What the demonstrator would have done. By default, the actions.
-        rewards: The env's. By default 0, which leaves a guide no win to learn from.
+        rewards: The env's. By default 0.
         terminated: Whether it ended, rather than being cut short.
 
     Example:
@@ -63,7 +65,9 @@ class Demonstration(NamedTuple):
     @property
     def steps_to_win(self) -> int:
         """Up to the first win, or all of them if there is none."""
-        wins = [is_success(episode.terminated, episode.rewards[-1]) for episode in self.episodes]
+        wins = [
+            ends_with_a_reward(episode.terminated, episode.rewards[-1]) for episode in self.episodes
+        ]
         return Demonstration(self.episodes[: [*wins, True].index(True) + 1]).steps
 
 
@@ -73,7 +77,7 @@ class Demonstrations:
 
     Args:
         observation_space: The env's.
-        n_actions: How many actions it has.
+        action_space: The env's. A number stands for a `Discrete` of that size.
         items: Each a `Demonstration`, or an `Episode` that is a whole one.
         env_id: The env's id, for the record.
         source: Who or what made them.
@@ -85,13 +89,20 @@ class Demonstrations:
     """
 
     observation_space: gym.Space
-    n_actions: int
+    action_space: Any
     items: Sequence[Demonstration]
     env_id: str = ""
     source: str = ""
 
     def __post_init__(self) -> None:
-        checks.whole("n_actions", self.n_actions, 2, 2**16)
+        if not isinstance(self.action_space, gym.Space):
+            object.__setattr__(
+                self,
+                "action_space",
+                gym.spaces.Discrete(checks.whole("the number of actions", self.action_space, 2)),
+            )
+        self.actions.require_numbers("a demonstration")
+        checks.whole("the number of actions", self.actions.size, 1, 2**16)
         if not len(self.items):
             raise ValueError("there are no demonstrations")
         items = []
@@ -102,6 +113,15 @@ class Demonstrations:
                 raise ValueError(f"demonstration {number}: {error}") from error
         object.__setattr__(self, "items", items)
         require_room(self.steps, self.observation_space)
+
+    @cached_property
+    def actions(self) -> ActionCodec:
+        return ActionCodec(self.action_space)
+
+    @property
+    def n_actions(self) -> int:
+        """0 unless they are `Discrete`."""
+        return self.actions.size * self.actions.is_discrete
 
     def _checked(self, item: Any) -> Demonstration:
         item = Demonstration([item]) if isinstance(item, Episode) else item
@@ -117,22 +137,43 @@ class Demonstrations:
         return item._replace(episodes=episodes)
 
     def _as_arrays(self, episode: Episode) -> Episode:
-        space, observations, actions = (
-            self.observation_space,
-            episode.observations,
-            np.asarray(episode.actions),
-        )
+        space, observations = self.observation_space, episode.observations
+        actions = self._as_actions(episode.actions)
         if isinstance(space, gym.spaces.Box):
             observations = np.asarray(observations, space.dtype)
         elif not _is_flattened(space, observations):
             observations = np.array([as_array(space, one) for one in observations])
-        labels = actions if episode.labels is None else np.asarray(episode.labels)
+        labels = actions if episode.labels is None else self._as_actions(episode.labels)
         rewards = (
             np.zeros(len(actions))
             if episode.rewards is None
             else np.asarray(episode.rewards, float)
         )
         return Episode(observations, actions, labels, rewards, bool(episode.terminated))
+
+    def _as_actions(self, given: Any) -> np.ndarray:
+        actions, codec, space = np.asarray(given), self.actions, self.action_space
+        if actions.size != len(actions) * math.prod(space.shape):
+            raise ValueError(
+                f"each action has shape {actions.shape[1:]}, but {space} needs {space.shape}"
+            )
+        actions = actions.reshape(len(actions), *space.shape)
+        if codec.is_box:
+            if not np.isfinite(actions).all():
+                raise ValueError("an action is NaN or infinite")
+            return actions.clip(space.low, space.high).astype(space.dtype)
+        entries = codec.entries(actions)
+        if (
+            (actions != actions.astype(np.int64)).any()
+            or (entries < 0).any()
+            or (entries >= codec.groups).any()
+        ):
+            raise ValueError(
+                f"an action is not an integer from 0 to {self.n_actions - 1}"
+                if codec.is_discrete
+                else f"an action is not in {space}"
+            )
+        return actions if actions.dtype.kind in "iu" else actions.astype(np.int64)
 
     def _fault(self, episode: Episode) -> str | None:
         steps = len(episode.actions)
@@ -141,11 +182,8 @@ class Demonstrations:
             return "an episode has no steps"
         if episode.observations.shape != shape:
             return f"its observations have shape {episode.observations.shape}, not {shape}"
-        if not episode.actions.shape == episode.labels.shape == episode.rewards.shape == (steps,):
+        if not (len(episode.labels),) == episode.rewards.shape == (steps,):
             return "its actions, labels and rewards differ in length"
-        for chosen in (episode.actions, episode.labels):
-            if chosen.dtype.kind not in "iu" or chosen.min() < 0 or chosen.max() >= self.n_actions:
-                return f"an action is not an integer from 0 to {self.n_actions - 1}"
         if not (np.isfinite(episode.rewards).all() and np.isfinite(episode.observations).all()):
             return (
                 "a reward or an observation is NaN or infinite; fill it in, as with np.nan_to_num"
@@ -163,10 +201,15 @@ class Demonstrations:
         return iter(self.items)
 
     def require_like(self, other: "Demonstrations") -> None:
-        if (self.observation_space, self.n_actions) != (other.observation_space, other.n_actions):
+        if (self.observation_space, self.action_space) != (
+            other.observation_space,
+            other.action_space,
+        ):
             raise ValueError(
-                f"demonstrations with {other.observation_space} and {other.n_actions} actions "
-                f"cannot join those with {self.observation_space} and {self.n_actions} actions"
+                f"demonstrations with {other.observation_space} and actions of "
+                f"{other.action_space} "
+                f"cannot join those with {self.observation_space} and actions of "
+                f"{self.action_space}"
             )
 
     def __add__(self, other: "Demonstrations") -> "Demonstrations":
@@ -176,9 +219,11 @@ class Demonstrations:
         if repr(space) != repr(theirs):  # equal, but for the order of a Dict's keys
             other = other._changed(lambda row: as_array(space, gym.spaces.unflatten(theirs, row)))
         items = [*self.items, *other.items]
-        return Demonstrations(self.observation_space, self.n_actions, items, self.env_id, source)
+        return Demonstrations(self.observation_space, self.action_space, items, self.env_id, source)
 
     def mirrored(self, symmetry: Symmetry) -> "Demonstrations":
+        if not self.n_actions:
+            raise ValueError(f"a symmetry needs Discrete actions, not {self.action_space}")
         if sorted(symmetry.actions) != list(range(self.n_actions)):
             raise ValueError(
                 f"a symmetry lists each of {self.n_actions} actions once, not {symmetry.actions}"
@@ -186,11 +231,14 @@ class Demonstrations:
         return self._changed(symmetry.observation, np.array(symmetry.actions))
 
     def _changed(self, change: Any, counterparts: np.ndarray | None = None) -> "Demonstrations":
-        actions = np.arange(self.n_actions) if counterparts is None else counterparts
-
         def changed(old: Episode) -> Episode:
             observations = np.array(list(map(change, old.observations)))
-            return Episode(observations, actions[old.actions], actions[old.labels], *old[3:])
+            chosen = (
+                old[1:3]
+                if counterparts is None
+                else (counterparts[old.actions], counterparts[old.labels])
+            )
+            return Episode(observations, *chosen, *old[3:])
 
         return replace(
             self, items=[d._replace(episodes=list(map(changed, d.episodes))) for d in self]
@@ -206,7 +254,7 @@ class Demonstrations:
         frames, frame_of = distinct(row for episode in episodes for row in episode.observations)
         tree = {
             "observation_space": space_as_tree(self.observation_space),
-            "n_actions": self.n_actions,
+            "action_space": space_as_tree(self.action_space),
             "env_id": self.env_id,
             "source": self.source,
             "frames": frames,
@@ -218,7 +266,7 @@ class Demonstrations:
         }
         for name in ("actions", "labels", "rewards"):
             tree[name] = np.concatenate([getattr(episode, name) for episode in episodes])
-        storage.write(path, FORMAT, tree)
+        storage.write(path, formats.DEMONSTRATIONS, tree)
 
     @classmethod
     def load(cls, path: storage.PathLike) -> "Demonstrations":
@@ -227,13 +275,19 @@ class Demonstrations:
         Args:
             path: The file to read.
         """
-        with storage.reading(path, FORMAT) as tree:
+        with storage.reading(path, formats.DEMONSTRATIONS) as tree:
             space = space_from_tree(tree["observation_space"])
             require_room(len(tree["frame_of"]), space)
             episodes = iter(_episodes(tree))
             each = zip(tree["episodes_each"].tolist(), tree["instances"].tolist(), strict=True)
             items = [Demonstration(list(islice(episodes, count)), number) for count, number in each]
-            return cls(space, tree["n_actions"], items, str(tree["env_id"]), str(tree["source"]))
+            return cls(
+                space,
+                space_from_tree(tree["action_space"]),
+                items,
+                str(tree["env_id"]),
+                str(tree["source"]),
+            )
 
 
 def _is_flattened(space: gym.Space, observations: Any) -> bool:

@@ -4,11 +4,16 @@ from typing import Any
 
 import numpy as np
 
-from agents.core import checks, storage
+from agents.core import checks
 from agents.core.copies import OwnsArrays
 
 NO_ACTION = -1
 _LAST_SLOT = 2**22  # so that a file cannot ask for any amount of memory
+
+
+def ends_with_a_reward(final: np.ndarray | bool, rewards: np.ndarray) -> np.ndarray:
+    """An input of the network, by which a demonstration marks where its search was over."""
+    return final & (rewards > 0)
 
 
 class Histories(OwnsArrays):
@@ -48,4 +53,4 @@ class Histories(OwnsArrays):
         self.clear(slice(None))
         for slot, memory, action, won in rows:
             self.reach(checks.whole("a history's slot", slot, 0, _LAST_SLOT))
-            self[slot] = int(action), bool(won), storage.same_shape("a memory", memory, self._blank)
+            self[slot] = int(action), bool(won), checks.same_shape("a memory", memory, self._blank)

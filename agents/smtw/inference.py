@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from agents.core import checks, storage
-from agents.core.compiled import vector_kernel
+from agents.compiling.kernels import vector_kernel
+from agents.core import checks
 from agents.core.copies import OwnsArrays
 from agents.core.observations import require_finite
 from agents.smtw.architecture import Architecture
@@ -31,7 +31,7 @@ class Inference(OwnsArrays):
     ) -> None:
         self.architecture = shape = architecture
         for name, size in shape.weight_shapes().items():
-            storage.same_shape(name, weights[name], np.broadcast_to(np.float32(0), size))
+            checks.same_shape(name, weights[name], np.broadcast_to(np.float32(0), size))
 
         def matrix(name: str) -> np.ndarray:
             if f"{name}.weight" not in shape.weight_shapes():

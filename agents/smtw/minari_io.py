@@ -12,9 +12,11 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.vector.utils import batch_space, concatenate, create_empty_array, iterate
 
-from agents.core import checks, storage
+from agents.core import checks
+from agents.core.actions import ActionCodec
 from agents.core.observations import as_array, require_arrays
-from agents.core.rewards import Ledger
+from agents.core.rewards import stated_parts
+from agents.io import storage
 from agents.smtw.demonstrations import Demonstration, Demonstrations, Episode, require_room
 
 
@@ -38,11 +40,11 @@ def to_minari(demonstrations: Demonstrations, dataset_id: str) -> None:
             infos = {
                 "demonstration": np.full(rows, number),
                 "instance": np.full(rows, demonstration.instance),
-                "label": np.append(episode.labels, 0),
+                "label": np.concatenate([episode.labels, 0 * episode.labels[:1]]),
             }
             buffer = minari.data_collector.EpisodeBuffer(
                 observations=_as_batch(space, episode.observations),
-                actions=episode.actions,
+                actions=demonstrations.actions.write(episode.actions),
                 rewards=episode.rewards,
                 terminations=is_last & episode.terminated,
                 truncations=is_last & (not episode.terminated),
@@ -55,7 +57,7 @@ def to_minari(demonstrations: Demonstrations, dataset_id: str) -> None:
             dataset_id,
             buffers,
             observation_space=space,
-            action_space=spaces.Discrete(demonstrations.n_actions),
+            action_space=demonstrations.action_space,
             algorithm_name=demonstrations.source or None,
             jpeg_encoding=False,
         )
@@ -109,14 +111,12 @@ def _convert(
     dataset: Any, metadata: dict[str, Any], episodes_each: int, key: str | None
 ) -> Demonstrations:
     space, actions = dataset.observation_space, dataset.action_space
-    if not isinstance(actions, spaces.Discrete):
-        raise TypeError(f"demonstrations need Discrete actions, not {actions}")
+    (codec := ActionCodec(actions)).require_numbers("a demonstration")
     if key is not None:
         checks.one_of("observation key", key, getattr(space, "spaces", ()))
         space = space[key]
     require_arrays(space, "an import without an observation key")
     require_room(dataset.total_steps, space)
-    ledger = Ledger()
 
     def episodes() -> Iterator[tuple[tuple[int, int], Episode]]:
         for number, data in enumerate(dataset.iterate_episodes()):
@@ -124,12 +124,12 @@ def _convert(
             observations = np.array(
                 [as_array(space, o) for o in iterate(batch_space(space), batch)]
             )
-            taken = labels = data.actions - actions.start
+            taken = labels = codec.read(data.actions)
             history = number // episodes_each, -1
             if {"demonstration", "instance", "label"} <= (infos := data.infos or {}).keys():
                 history = int(infos["demonstration"][0]), int(infos["instance"][0])
                 labels = infos["label"][:-1]
-            rewards, ended = _env_rewards(data.rewards, infos, ledger), data.terminations[-1]
+            rewards, ended = _env_rewards(data.rewards, infos), data.terminations[-1]
             ended = ended and not infos.get("ended_by_monitor", [False])[-1]
             yield history, Episode(observations, taken, labels, rewards, bool(ended))
 
@@ -138,15 +138,11 @@ def _convert(
         for (_, instance), group in groupby(episodes(), key=lambda pair: pair[0])
     ]
     source = metadata.get("algorithm_name") or f"the Minari dataset {metadata.get('dataset_id')}"
-    return Demonstrations(
-        space, int(actions.n), items, str(metadata.get("demonstrated_env", "")), source
-    )
+    return Demonstrations(space, actions, items, str(metadata.get("demonstrated_env", "")), source)
 
 
-def _env_rewards(rewards: np.ndarray, infos: dict[str, Any], ledger: Ledger) -> np.ndarray:
+def _env_rewards(rewards: np.ndarray, infos: dict[str, Any]) -> np.ndarray:
     """An episode's infos may begin with that of its reset, so they are matched from the end."""
     columns = {key: v[-len(rewards) :] for key, v in infos.items() if isinstance(v, np.ndarray)}
-    each = ({key: column[step] for key, column in columns.items()} for step in range(len(rewards)))
-    return np.array(
-        [ledger.read(reward, info).seen for reward, info in zip(rewards, each, strict=True)]
-    )
+    parts = stated_parts(columns)
+    return rewards if parts is None else parts.env * columns.get("reward_observed", True)

@@ -12,12 +12,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from agents.core import checks
-from agents.core.observations import array_shape
-from agents.core.plugin_files import name_of_function
-from agents.core.stored_spaces import space_as_tree
+from agents.core.observations import array_shape, is_continuous
+from agents.io.plug_ins import name_of_function
+from agents.io.spaces import space_as_tree
 from agents.smtw.architecture import ENCODERS, FEATURES, Architecture
 from agents.smtw.bonus import SmtWBonus
 from agents.smtw.demonstrations import Demonstrations
+from agents.smtw.nearest import NearestStepBonus, nearest_model
 from agents.smtw.recipes import Recipe, find_recipe
 from agents.smtw.surroundings import find_things, surroundings
 from agents.smtw.transforms import AgentCentred, Symmetry
@@ -47,7 +48,9 @@ def train_bonus(
 
     With fewer than 20,000 steps, the default recipe picks the encoder and the amount of training by
     cross-validation. `model["training"]` holds the accuracies, and a warning says if they are no
-    better than chance.
+    better than chance. Where actions are not `Discrete`, or there is only one episode, no network
+    is
+    trained: the result is a `NearestStepBonus`.
 
     Args:
         demonstrations: What to learn from.
@@ -72,24 +75,53 @@ def train_bonus(
         >>> bonus.model["training"]["bonus_validation_accuracy"] > 0.8
         True
     """
-    checks.import_extra("torch", "deep")
-    from agents.networks.devices import find_device, seeded
-    from agents.smtw.batches import Dataset, groups_of
-
     if not isinstance(demonstrations, Demonstrations):
         raise TypeError(
             f"expected Demonstrations, as Demonstrations.load returns, not {demonstrations!r}"
         )
+    copies = [demonstrations, *map(demonstrations.mirrored, symmetries)]
+    shown = {
+        "transform": None if transform is None else name_of_function(transform),
+        "centring": asdict(transform) if type(transform) is AgentCentred else None,
+    }
+    for_a_network = {
+        "recipe": recipe != "default",
+        "encoder": encoder is not None,
+        "test": test is not None,
+    } | dict.fromkeys(changes, True)
+    asked = [name for name, is_given in for_a_network.items() if is_given]
+    if asked and not demonstrations.actions.is_discrete:
+        raise ValueError(
+            f"{asked[0]} is for the network, which needs Discrete actions; leave it out"
+        )
+    if not demonstrations.actions.is_discrete or (
+        not asked and sum(len(item.episodes) for item in demonstrations) == 1
+    ):
+        model = nearest_model(sum(copies[1:], demonstrations), transform) | {
+            "training": {"source": demonstrations.source}
+        }
+        return NearestStepBonus(model | shown, transform=transform)
+
+    checks.import_extra("torch", "deep")
+    from agents.networks.devices import find_device, seeded
+    from agents.smtw.batches import Dataset, groups_of
+
     settings, place = find_recipe(recipe, changes), find_device(device)
     validation = checks.number("validation", validation, 0, 0.9)
     is_few = recipe == "default" and demonstrations.steps < FEW_STEPS
     is_few &= not {"clone_epochs", "bonus_epochs"} & changes.keys()
-    copies = [demonstrations, *map(demonstrations.mirrored, symmetries)]
     data = Dataset(sum([*copies[1:], *([test] if test else [])], demonstrations), transform)
     shape, module = _architecture(
         data, demonstrations.n_actions, settings, encoder, recipe, transform
     )
 
+    has_units = (
+        shape.encoder == "dense"
+        and len(shape.input_shape) == 1
+        and transform is None
+        and is_continuous(demonstrations.observation_space)
+    )
+    moments = data.standardise() if has_units else None
     job = _Job(
         data,
         np.tile(groups_of(demonstrations), len(copies)),
@@ -106,6 +138,10 @@ def train_bonus(
         else:
             network, figures = job.by_cascade(shape, module, validation)
     weights = {name: value.cpu().numpy() for name, value in network.state_dict().items()}
+    if moments is not None:  # so that the stored network takes observations as they come
+        weight = weights["encoder.dense.weight"] / moments[1]
+        weights["encoder.dense.bias"] -= weight @ moments[0]
+        weights["encoder.dense.weight"] = weight.astype(np.float32)
     if not all(np.isfinite(weight).all() for weight in weights.values()):
         raise ValueError("training diverged; lower clone_rate or bonus_rate")
 
@@ -121,13 +157,11 @@ def train_bonus(
         "weights": weights,
         "observation_shape": array_shape(demonstrations.observation_space),
         "observation_space": space_as_tree(demonstrations.observation_space),
-        "transform": None if transform is None else name_of_function(transform),
-        "centring": asdict(transform) if type(transform) is AgentCentred else None,
         "episodic": all(len(item.episodes) == 1 for item in demonstrations),
         "patience": PATIENCE_FACTOR * max(item.steps_to_win for item in demonstrations),
         "training": record | _beside_chance(demonstrations, figures),
     }
-    return SmtWBonus(model, transform=transform, encoder=module)
+    return SmtWBonus(model | shown, transform=transform, encoder=module)
 
 
 def _architecture(

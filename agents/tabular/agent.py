@@ -7,18 +7,18 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from agents.bonuses.base import Bonus, scale_of
-from agents.bonuses.count_table import CountTable, no_counts
-from agents.core import checks, storage
-from agents.core.compiled import call
+from agents.bonuses.base import Bonus, CountTable, scale_of
+from agents.compiling.kernels import call
+from agents.core import checks
+from agents.core.batches import Observations, rows_of
 from agents.core.copies import OwnsArrays
 from agents.core.env_spec import EnvSpec
 from agents.core.layers import ask_for_states
-from agents.core.transitions import Transition
 from agents.evaluation.watching import watching
+from agents.io import formats, storage
 from agents.tabular.algorithm import Algorithm
-from agents.tabular.core import Step
-from agents.tabular.files import FORMAT, export_tables, import_tables
+from agents.tabular.core import steps_of
+from agents.tabular.files import export_tables, import_tables
 from agents.tabular.guidance import Guidance
 from agents.tabular.pictures import StateFinder
 from agents.tabular.rollout import Rollout
@@ -53,17 +53,17 @@ class TabularAgent(OwnsArrays):
                 f"but the env has {env.observation_space}. Discretise them in a wrapper."
             )
         self.env, self._algorithm = env, algorithm
-        self._options = {
+        self._options: dict[str, Any] = {
             "seed": checks.whole("seed", seed),
             "budget": checks.whole("budget", budget, 1),
-            "bonus_scale": scale_of(bonus, bonus_scale, "bonus_scale"),
+            "bonus_scale": 1.0 if bonus is None else _scale(bonus, bonus_scale),
         }
         self._arrays = algorithm.start(spec.factors, int(seed), int(budget))
         self._finder = StateFinder(env, spec)
         for plug_in in (bonus, guide):
             spec = spec if plug_in is None else plug_in.adapt(spec)
         self._bonus = bonus
-        self._bonus_slot = 0 if bonus is None else bonus.attach(spec)[0].slot
+        self._bonus_slots = np.zeros(1, np.int64) if bonus is None else bonus.attach(spec).slots
         self._guide = None if guide is None else Guidance(guide, spec, algorithm.guide_successes)
         self._rollout = Rollout(env, spec, int(seed))
         self._tie_breaker = np.random.default_rng([seed, 2])
@@ -130,7 +130,9 @@ class TabularAgent(OwnsArrays):
 
     def _learn(self, remaining: int) -> "TabularAgent":
         self._rollout.resume()
-        counts = no_counts() if self._bonus is None else self._bonus.as_table()
+        counts: CountTable | None = CountTable(np.zeros((0, 0), np.int64), False)
+        if self._bonus is not None:
+            counts = None if self._options["bonus_scale"] is None else self._bonus.as_table()
         is_plain = counts is not None and self._rollout.is_plain
         while remaining:
             chunk = min(remaining, _CHUNK)
@@ -164,34 +166,37 @@ class TabularAgent(OwnsArrays):
         return steps
 
     def _step(self, guide: Guidance | None) -> None:
-        kernels, arrays, tracker = self._algorithm.kernels, self._arrays, self._rollout.tracker
-        core, state = arrays.core, tracker.state
-        assert state is not None
-        self._finder.meet(tracker.observation, state)
+        kernels, arrays, rollout = self._algorithm.kernels, self._arrays, self._rollout
+        core, state = arrays.core, rollout.state
+        if self._finder.needs(state):
+            self._finder.meet(rows_of(rollout.reader.observations)[0], state)
         if guide is not None:
-            core.guidance[:] = self._algorithm.guide_weight * guide.advise(tracker.observation)
-        action = call(kernels.act, arrays, state) + self._spec.first_action
-        step = self._rollout.step(action)
+            core.guidance[:] = self._algorithm.guide_weight * guide.advise(
+                rows_of(rollout.reader.observations)[0]
+            )
+        action = call(kernels.act, arrays, state)
+        batch, parts = rollout.step(action + self._spec.first_action)
 
-        bonus = tracker.feedback.bonus
+        bonus = parts.bonus.item()
         if self._bonus is not None:
-            paid = self._bonus([step.in_slot(self._bonus_slot)]).item()
-            bonus += self._options["bonus_scale"] * paid
+            batch.slots = self._bonus_slots
+            bonus += self._bonus(batch, self._options["bonus_scale"]).item()
         self.bonus_paid += bonus
-        core.bonus[state, step.action] = bonus
-        call(kernels.update, arrays, as_step(step, state, step.next_state))
+        core.bonus[state, action] = bonus
+        (step,) = steps_of(batch, [state], [action], [rollout.state])
+        call(kernels.update, arrays, step)
         if guide is not None:
-            pair = state * self._spec.n_actions + step.action
-            guide.follow(step, pair, is_new=bool(core.visits.flat[pair] == 1))
+            pair = state * self._spec.n_actions + action
+            guide.follow(batch, pair, is_new=bool(core.visits.flat[pair] == 1))
             core.guidance[:] = 0
         if step.terminated or step.truncated:
-            self._rollout.reset()
+            rollout.reset()
 
     def predict(
         self,
-        observation: Any,
-        state: Any = None,
-        episode_start: Any = None,
+        observation: Observations,
+        state: object = None,
+        episode_start: object = None,
         deterministic: bool = True,
     ) -> tuple[Any, None]:
         """The greedy action for an observation or a batch, as in Stable-Baselines3.
@@ -223,10 +228,12 @@ class TabularAgent(OwnsArrays):
             "rollout": self._rollout.as_tree(),
             "tie_breaker": self._tie_breaker.bit_generator.state,
             "pictures": np.array(list(self._finder.states.items()), np.int64).reshape(-1, 2),
-            "bonus": None if bonus is None else bonus.as_tree() | {"slot": self._bonus_slot},
+            "bonus": None
+            if bonus is None
+            else bonus.as_tree() | {"slot": self._bonus_slots.item()},
             "guide": None if guide is None else guide.as_tree(),
         }
-        storage.write(path, FORMAT, tree)
+        storage.write(path, formats.AGENT, tree)
 
     def _restore(self, tree: Mapping[str, Any]) -> None:
         self._arrays = import_tables(self._algorithm, self._arrays, tree["tables"])
@@ -238,7 +245,7 @@ class TabularAgent(OwnsArrays):
             k: checks.whole("a state", s, 0, last) for k, s in tree["pictures"].tolist()
         }
         if self._bonus is not None and tree["bonus"]:
-            self._bonus_slot = checks.whole("the bonus's slot", tree["bonus"]["slot"])
+            self._bonus_slots = np.array([checks.whole("the bonus's slot", tree["bonus"]["slot"])])
         if self._guide is not None and tree["guide"]:
             self._guide.restore(tree["guide"])
 
@@ -246,6 +253,7 @@ class TabularAgent(OwnsArrays):
         return f"<{self._algorithm.name} agent after {self.steps:,} steps: {self.settings}>"
 
 
-def as_step(step: Transition, state: Any, next_state: Any) -> Step:
-    seen = step.reward, step.observed, step.monitor_reward
-    return Step(state, step.action, *seen, next_state, step.terminated, step.truncated, step.first)
+def _scale(bonus: Bonus, given: float | None) -> float | None:
+    """The papers' scale for their bonuses, and None for one that is to size itself."""
+    scale = scale_of(bonus, given, "bonus_scale")
+    return bonus.tabular_scale if scale is None else scale

@@ -1,12 +1,14 @@
 """The arrays and small rules that every tabular algorithm uses."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from agents.core.compiled import helper, kernel
+from agents.compiling.kernels import helper, kernel
+from agents.compiling.references import by_reference
 from agents.core.indices import Factors, env_part, monitor_part
-from agents.core.references import by_reference
+from agents.core.transitions import Transitions
 
 
 class Step(NamedTuple):
@@ -21,6 +23,14 @@ class Step(NamedTuple):
     terminated: bool
     truncated: bool
     first: bool  # of its episode
+
+
+def steps_of(
+    batch: Transitions, states: list[int], actions: list[int], next_states: list[int]
+) -> Iterator[Step]:
+    seen = batch.rewards.tolist(), batch.observed.tolist(), batch.monitor_rewards.tolist()
+    flags = batch.terminated.tolist(), batch.truncated.tolist(), batch.first.tolist()
+    return map(Step, states, actions, *seen, next_states, *flags)
 
 
 @by_reference

@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from agents.core import plugin_files, storage
-from agents.core.old_tables import tables_from_version_1
+from agents.core import checks
 from agents.tabular.algorithm import Algorithm, require_range
 
 _LARGEST_COUNT = 2**62
@@ -35,7 +34,7 @@ def import_tables(algorithm: Algorithm, fresh: Any, saved: Mapping[str, Any]) ->
             fresh = _replaced(fresh, path, part.from_rows(len(part.head), saved[name]))
         else:
             part = _plain(part)
-            part[...] = storage.same_shape(name, saved[name], part)
+            part[...] = checks.same_shape(name, saved[name], part)
             if part.dtype.kind == "i":
                 require_range(name, part, 0, _LARGEST_COUNT)
     algorithm.after_loading(fresh)
@@ -59,14 +58,3 @@ def _replaced(arrays: Any, path: str, value: Any) -> Any:
     return arrays._replace(
         **{name: _replaced(getattr(arrays, name), rest, value) if rest else value}
     )
-
-
-def _from_version_1(tree: dict[str, Any]) -> dict[str, Any]:
-    """It mirrored the algorithm's fields, scratch arrays included."""
-    for role in ("bonus", "guide"):
-        tree[role] = tree[role] and plugin_files.from_version_1(tree[role])
-    tables = tables_from_version_1(tree.pop("arrays"))
-    return tree | {"tables": tables, "rollout": tree.pop("episode"), "tie_breaker": None}
-
-
-FORMAT = storage.Format("agent", _from_version_1)

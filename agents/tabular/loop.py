@@ -1,16 +1,16 @@
 """The fused loop: an agent and an env's tables in one compiled function."""
 
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from agents.bonuses.count_table import CountTable, visit
-from agents.core.compiled import inlined, stop_on_ctrl_c
-from agents.core.rewards import is_success
-from agents.core.tables import EnvTables, pick
+from agents.bonuses.base import CountTable
+from agents.compiling.kernels import inlined, stop_on_ctrl_c
 from agents.evaluation.recorder import Tally, record
 from agents.tabular.core import Step
+from agents.tabular.env_tables import EnvTables, pick
 
 _STEPS_BETWEEN_SIGNALS = 256
 
@@ -54,7 +54,8 @@ def fused_loop(
 
         if len(rollout.bonus.counts):
             counted = (state, action) if rollout.bonus.by_action else (next_state, 0)
-            bonus = rollout.bonus_scale * visit(rollout.bonus.counts, counted[0], counted[1])
+            rollout.bonus.counts[counted] += 1
+            bonus = rollout.bonus_scale * (1 / math.sqrt(rollout.bonus.counts[counted]))
             agent.core.bonus[state, action] = bonus
             rollout.bonus_paid[0] += bonus
 
@@ -64,7 +65,7 @@ def fused_loop(
             agent,
             Step(state, action, seen, observed, cost, next_state, terminated, truncated, first),
         )
-        won = is_success(terminated, tables.env_reward[row], tables.ended_by_monitor[row])
+        won = tables.success[row]
         record(
             rollout.tally, state, action, env_reward + cost, observed, won, terminated or truncated
         )

@@ -1,12 +1,11 @@
 """The state behind an observation, for `predict`, which gets no `info`."""
 
-from typing import Any
-
 import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 from gymnasium.vector.utils import batch_space, iterate
 
+from agents.core.batches import Observation, Observations
 from agents.core.env_spec import EnvSpec
 from agents.core.layers import attribute
 from agents.core.observations import key_of
@@ -19,12 +18,16 @@ class StateFinder:
         self.states: dict[int, int] = {}
         self._met: set[int] = set()
 
-    def meet(self, observation: Any, state: int) -> None:
-        if not self._is_discrete and self._spec.states_from != "digits" and state not in self._met:
-            self._met.add(state)
-            self.states[key_of(observation)] = state
+    def needs(self, state: int) -> bool:
+        return (
+            not self._is_discrete and self._spec.states_from != "digits" and state not in self._met
+        )
 
-    def find(self, observations: Any) -> np.ndarray:
+    def meet(self, observation: Observation, state: int) -> None:
+        self._met.add(state)
+        self.states[key_of(observation)] = state
+
+    def find(self, observations: Observations) -> np.ndarray:
         """The state of one observation, or the states of a batch."""
         space = self._spec.observation_space
         if self._is_discrete:
@@ -35,7 +38,7 @@ class StateFinder:
             return np.array(self._find_one(observations))
         return np.array([self._find_one(one) for one in iterate(batch_space(space), observations)])
 
-    def _find_one(self, observation: Any) -> int:
+    def _find_one(self, observation: Observation) -> int:
         if self._spec.states_from == "digits":
             return self._spec.state(observation, {}) or 0
         key = key_of(observation)
@@ -49,7 +52,7 @@ class StateFinder:
         return self.states[key]
 
 
-def _is_batch(space: gym.Space, observations: Any) -> bool:
+def _is_batch(space: gym.Space, observations: Observations) -> bool:
     if isinstance(space, spaces.Dict):
         return any(_is_batch(part, observations[name]) for name, part in space.items())
     if isinstance(space, spaces.Tuple):

@@ -7,30 +7,35 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.wrappers import TimeLimit
 
-from agents.bonuses.count_table import CountTable
+from agents.bonuses.base import CountTable
 from agents.core import checks
 from agents.core.copies import OwnsArrays
 from agents.core.env_spec import EnvSpec
 from agents.core.layers import is_made_by_gym, layers, time_limit
-from agents.core.tables import EnvTables, find_tables
-from agents.core.tracker import Tracker
-from agents.core.transitions import Transition
+from agents.core.reader import StepReader
+from agents.core.rewards import RewardParts
+from agents.core.transitions import Transitions
 from agents.evaluation.recorder import Recorder, new_tally
+from agents.tabular.env_tables import EnvTables, find_tables
 from agents.tabular.loop import RolloutState
+
+
+def _only_tallies(wrapper: gym.Env) -> bool:
+    return type(wrapper) is Recorder and wrapper.record.before_step is None
 
 
 class Rollout(OwnsArrays):
     def __init__(self, env: gym.Env, spec: EnvSpec, seed: int) -> None:
         self.env, self._spec = env, spec
-        self.tracker = Tracker(spec, 0, must_split=True)
+        self.reader = StepReader(spec, np.zeros(1, np.int64), must_split=True)
         self._next_seed: int | None = seed
         self._limits: list[Any] = [layer for layer in layers(env) if isinstance(layer, TimeLimit)]
         self._base: Any = env.unwrapped
         self._left_at: tuple[Any, ...] | None = None
         self._to_restore: Mapping[str, Any] | None = None
         self._tables: tuple[Any, EnvTables | None] = None, None
-        space = env.observation_space
-        self._first_state = int(space.start) if isinstance(space, gym.spaces.Discrete) else None
+        is_discrete = isinstance(env.observation_space, gym.spaces.Discrete)
+        self._checks_numbers = is_discrete and spec.states_from in ("info", "either")
         self.elapsed = 0
 
     @property
@@ -38,7 +43,7 @@ class Rollout(OwnsArrays):
         """Whether the env is its tables and nothing more, so that the fused loop can stand in."""
         *wrappers, base = layers(self.env)
         return (
-            all(is_made_by_gym(wrapper) or type(wrapper) is Recorder for wrapper in wrappers)
+            all(is_made_by_gym(wrapper) or _only_tallies(wrapper) for wrapper in wrappers)
             # A subclass does not inherit the promise, since it may have changed `step`.
             and vars(type(base)).get("steps_by_tables", False)
             and not any(
@@ -70,16 +75,19 @@ class Rollout(OwnsArrays):
         )
 
     def reset(self) -> None:
-        self.tracker.reset(*self.env.reset(seed=self._next_seed))
+        self.reader.reset_one(*self.env.reset(seed=self._next_seed))
         self._next_seed = None
         self.elapsed = 0
 
-    def step(self, action: int) -> Transition:
+    @property
+    def state(self) -> int:
+        return self.reader.states.item()  # type: ignore[union-attr]
+
+    def step(self, action: int) -> tuple[Transitions, RewardParts]:
         result = self.env.step(action)
-        step = self.tracker.step(action, *result)
+        step = self.reader.step_one(action, result)
         self.elapsed += 1
-        is_shown = self._spec.states_from in ("info", "either") and self._first_state is not None
-        if is_shown and self._spec.shown_state(result[0]) != step.next_state:
+        if self._checks_numbers and self._spec.shown_state(result[0]) != self.state:
             raise ValueError(
                 "a wrapper renumbered this monitored env's observations, so the env's state cannot "
                 "be told from the monitor's. Put that wrapper inside the monitor."
@@ -93,8 +101,9 @@ class Rollout(OwnsArrays):
             limit._elapsed_steps = elapsed
         observation_of = getattr(self._base, "observation_of", int)
         info_at = getattr(self._base, "info_at", lambda state: {"state": state})
-        self.tracker.reset(observation_of(state), info_at(state))
-        self.tracker.first, self.elapsed = elapsed == 0, elapsed
+        self.reader.reset_one(observation_of(state), info_at(state))
+        self.reader.first = np.array([elapsed == 0])
+        self.elapsed = elapsed
         if isinstance(self.env, Recorder):
             self.env.state = state
 
@@ -107,7 +116,7 @@ class Rollout(OwnsArrays):
             raise ValueError("the env's spaces have changed since the agent was made")
         recorders = [layer for layer in layers(self.env) if isinstance(layer, Recorder)]
         tally = recorders[0].tally if recorders else new_tally()
-        position = np.array([self.tracker.state, self.elapsed], np.int64)
+        position = np.array([self.state, self.elapsed], np.int64)
         limit = time_limit(self.env) or 0
         return RolloutState(tables, limit, position, tally, bonus, float(scale), np.array([paid]))
 
@@ -117,7 +126,7 @@ class Rollout(OwnsArrays):
         random = self._base.np_random.bit_generator.state
         if random["bit_generator"] != "PCG64":
             return None
-        return {"state": self.tracker.state, "elapsed": self.elapsed, "random": random}
+        return {"state": self.state, "elapsed": self.elapsed, "random": random}
 
     def restore(self, tree: Mapping[str, Any] | None, steps: int) -> None:
         """A plain env goes on mid-episode. Any other starts an episode, with a new seed."""

@@ -5,20 +5,18 @@ from typing import Any
 
 import gymnasium as gym
 
-import agents
 from agents.bonuses.base import as_bonus
+from agents.build import AGENTS, WRAP_KEYS, as_vector, assemble, is_deep, is_tabular, wrapped
 from agents.core import checks
 from agents.core.env_spec import EnvSpec
 from agents.evaluation.recorder import Recorder
-from agents.explorers.registry import as_explorer
-from agents.registry import AGENTS, is_deep, is_tabular
-from agents.reward_models.registry import as_reward_model
+from benchmarks.build.env_pool import Pool
 from benchmarks.build.environments import make_env
 from benchmarks.build.plug_ins import live, make_plug_in
+from benchmarks.build.pool_recorder import PoolRecorder
 from benchmarks.config.sources import ROLES, Attachments, Sources
 from keysdoors_gym.behaviours import BEHAVIOURS, make_behaviour
 
-_WRAP_KEYS = ("explorer", "reward_model", "bonus", "bonus_scale")
 _MAX_ENVS = 1024
 
 
@@ -58,7 +56,7 @@ def resolve_agent(
 
     wrap = args.pop("wrap", {})
     for key in wrap:
-        checks.one_of("key of wrap", key, _WRAP_KEYS)
+        checks.one_of("key of wrap", key, WRAP_KEYS)
     wrapped = {"wrap": resolved(wrap, True)} if wrap else {}
     return {"name": name, "args": resolved(args, is_ours) | wrapped}, attachments
 
@@ -72,13 +70,30 @@ def check_agent(
         for bonus in task["bonuses"]:
             as_bonus(make_plug_in("bonus", bonus, attachments, 0)).attach(EnvSpec.of(env))
     elif agent["name"] not in attachments or is_deep(attachments[agent["name"]]):
-        make_contender(agent, task, Recorder(env), 0, attachments)
+        make_contender(agent, task, recorded_envs(agent, task, 0, attachments, env), 0, attachments)
+
+
+def recorded_envs(
+    agent: Mapping[str, Any],
+    task: Mapping[str, Any],
+    seed: int,
+    attachments: Attachments,
+    first: gym.Env | None = None,
+) -> list[Recorder] | PoolRecorder:
+    """The envs of one run, which share a record. `first` is one that is already made."""
+    n_envs = checks.whole("n_envs", agent["args"].get("n_envs", 1), 1, _MAX_ENVS)
+    kind = attachments.get(agent["name"]) or AGENTS.find(agent["name"])
+    if task["env"].get("envpool") and (is_deep(kind) or "n_envs" in agent["args"]):
+        return PoolRecorder(Pool(task["env"], n_envs, seed * n_envs), task["discount"])
+    leader = Recorder(first or make_env(task["env"], seed, attachments), task["discount"])
+    others = (make_env(task["env"], seed, attachments) for _ in range(n_envs - 1))
+    return [leader, *(Recorder(env, record=leader.record) for env in others)]
 
 
 def make_contender(
     agent: Mapping[str, Any],
     task: Mapping[str, Any],
-    env: Recorder,
+    envs: list[Recorder] | PoolRecorder,
     seed: int,
     attachments: Attachments,
 ) -> Any:
@@ -90,62 +105,27 @@ def make_contender(
             if has_plug_ins and key in ROLES
             else live(value, attachments)
             for key, value in table.items()
-            if key != "wrap"
+            if key not in ("wrap", "n_envs")
         }
 
     is_ours = _takes_plug_ins(kind)
     args, wrap = built(agent["args"], is_ours), built(agent["args"].get("wrap", {}))
+    singles_or_vector: Any = wrapped(envs, seed, **wrap)
     if is_deep(kind):
-        more = range(checks.whole("n_envs", args.pop("n_envs", 1), 1, _MAX_ENVS) - 1)
-        others = [env.alongside(make_env(task["env"], seed, attachments)) for _ in more]
-        return _deep_model(kind, [env, *others], seed, wrap, args)
-    (wrapped,) = _wrapped([env], seed, **wrap)
-    make: Any = (
-        (lambda *given, **named: agents.make_agent(kind, *given, **named)) if is_ours else kind
-    )
-    return make(wrapped, seed=seed, budget=task["steps"], **args)
+        import torch
 
-
-def _wrapped(
-    envs: list[Any],
-    seed: int,
-    explorer: Any = None,
-    reward_model: Any = None,
-    bonus: Any = None,
-    bonus_scale: float | None = None,
-) -> list[Any]:
-    """The envs in Gymnasium wrappers, which share their plug-ins."""
-    spec, model = EnvSpec.of(envs[0]), None
-    if reward_model or (explorer is not None and spec.is_monitored):
-        model = as_reward_model(None if isinstance(reward_model, bool) else reward_model, spec)
-    if explorer is not None:
-        explorer = as_explorer(explorer)
-        envs = [agents.ExploreWrapper(env, explorer, seed, reward_model=model) for env in envs]
-    elif model is not None:
-        envs = [agents.RewardModelWrapper(env, model) for env in envs]
-    return envs if bonus is None else [agents.BonusWrapper(env, bonus, bonus_scale) for env in envs]
-
-
-def _deep_model(
-    kind: Any, envs: list[Any], seed: int, wrap: dict[str, Any], args: dict[str, Any]
-) -> Any:
-    import torch
-
-    from agents.sb3.building import make_model
-
-    torch.set_num_threads(1)  # results must not depend on the number of cores
-    torch.distributions.Distribution.set_default_validate_args(False)
-    model = args.pop("reward_model", None)
-    if args.get("explorer") is None:
-        wrap = {"reward_model": model} | wrap
-    elif model:
-        args["reward_model"] = as_reward_model(
-            None if model is True else model, EnvSpec.of(envs[0])
-        )
-    envs = _wrapped(envs, seed, **wrap)
-    if args.pop("minigrid_bonus", False):
-        envs = [_with_action_bonus(env, args.get("bonus_scale", 1.0)) for env in envs]
-    return make_model(kind, envs, seed, **args)
+        torch.set_num_threads(1)  # results must not depend on the number of cores
+        torch.distributions.Distribution.set_default_validate_args(False)
+        if args.pop("minigrid_bonus", False):
+            scale = args.pop("bonus_scale", 1.0)
+            singles_or_vector = [_with_action_bonus(env, scale) for env in singles_or_vector]
+    if is_ours:
+        return assemble(kind, singles_or_vector, seed, task["steps"], args)
+    if "n_envs" not in agent["args"]:
+        return kind(singles_or_vector[0], seed=seed, budget=task["steps"], **args)
+    env = as_vector(singles_or_vector)
+    env.reset(seed=seed * env.num_envs)
+    return kind(env, seed=seed, budget=task["steps"], **args)
 
 
 def _with_action_bonus(env: gym.Env, scale: float) -> gym.Env:

@@ -3,8 +3,9 @@
 import copy
 import itertools
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +14,17 @@ from gymnasium.envs.registration import load_env_creator
 
 import keysdoors_gym  # noqa: F401 (registers its ids)
 import monitored_mdp
-from agents.core import checks
+from agents.core import checks, success
+from benchmarks.build.env_pool import PoolOfOne
 from benchmarks.build.from_tables import from_tables
 from benchmarks.build.plug_ins import live
+from benchmarks.build.views import seen_through, view_of
 from benchmarks.config.sources import ATTACHED, Attachments, Sources
 from monitored_mdp.maps import read_map
 from monitored_mdp.monitors import MONITORS
 
 _OUR_PACKAGES = ("keysdoors_gym", "monitored_mdp")
+ALL_MONITORS = MONITORS | {"Room": monitored_mdp.RoomMonitor, "Judge": monitored_mdp.JudgeMonitor}
 
 
 def expand_env(
@@ -32,6 +36,13 @@ def expand_env(
         raise ValueError("an env needs either an id or a map")
     if "monitor" in env:
         env["monitor"] = sources.maker(env["monitor"], attachments)
+    if env.get("envpool"):
+        if unusable := {"map", "monitor", "from_tables", "first_instance"} & env.keys():
+            raise ValueError(f"an EnvPool env takes no {min(unusable)}")
+        if not isinstance(env.get("success", ""), str):
+            raise ValueError("an EnvPool env takes the name of a success rule, and no function")
+        yield env
+        return
     if not isinstance(env.get("id", ""), str):  # from Python: an env, or what makes one
         yield env | {"id": sources.plain(env["id"], attachments)[ATTACHED]}
         return
@@ -93,23 +104,53 @@ def make_env(
     attachments = attachments or {}
     args, monitor_args = (live(env.get(key, {}), attachments) for key in ("args", "monitor_args"))
     args |= more
-    monitor = env.get("monitor", "Full")
-    if monitor not in attachments:
-        checks.one_of("monitor", monitor, MONITORS)
+    name = env.get("monitor", "Full")
+    if name not in attachments:
+        checks.one_of("monitor", name, ALL_MONITORS)
+    monitor = attachments.get(name) or ALL_MONITORS[name]
+    rule = live(env.get("success"), attachments)
+    if "map" in env and name == "Judge":  # it has no tables, so it wraps the map's env
+        made = monitor(monitored_mdp.from_map(env["map"], **args), **monitor_args)
+        return _with_success(made, rule)
     if "map" in env:
-        return monitored_mdp.from_map(
-            env["map"], attachments.get(monitor, monitor), **args | monitor_args
+        chosen: Any = name if name in MONITORS else monitor
+        return _with_success(
+            monitored_mdp.from_map(env["map"], chosen, **args | monitor_args), rule
         )
+    if env.get("envpool"):
+        return _with_success(PoolOfOne(env, seed), rule)
     if "first_instance" in env:
         args["instance"] = instance_of(env, seed)
-    made = _make(attachments.get(env["id"], env["id"]), args)
-    if env.get("minigrid"):
-        from benchmarks.build.minigrid_view import MiniGridView
-
-        made = MiniGridView(made)
+    made = _with_success(_make(attachments.get(env["id"], env["id"]), args), rule)
+    space, changes = view_of(env, made.observation_space)
+    if changes:
+        made = gym.wrappers.TransformObservation(made, partial(seen_through, changes), space)
     if "monitor" in env:
-        made = (attachments.get(monitor) or MONITORS[monitor])(made, **monitor_args)
+        made = monitor(made, **monitor_args)
     return from_tables(made) if env.get("from_tables") else made
+
+
+def _with_success(env: gym.Env, rule: str | Callable[..., bool] | None) -> gym.Env:
+    if callable(rule):
+        return _SuccessByFunction(env, rule)
+    if rule is not None:
+        success.threshold_of(rule)
+        env.unwrapped.success_rule = rule  # type: ignore[attr-defined]
+    return env
+
+
+class _SuccessByFunction(gym.Wrapper):
+    success_rule = "info"
+
+    def __init__(self, env: gym.Env, rule: Callable[..., bool]) -> None:
+        super().__init__(env)
+        self._rule = rule
+
+    def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        if not success.reports_success(info):
+            info = info | {"is_success": bool(self._rule(observation, reward, terminated, info))}
+        return observation, reward, terminated, truncated, info
 
 
 def _make(source: Any, args: dict[str, Any]) -> gym.Env:

@@ -6,7 +6,7 @@ import gymnasium as gym
 import numpy as np
 
 from agents.core.layers import time_limit
-from agents.core.tables import find_tables
+from agents.tabular.env_tables import find_tables
 from monitored_mdp.feedback import ENDED_BY_MONITOR, feedback, no_feedback
 from monitored_mdp.tables import draw, tables_of
 
@@ -22,8 +22,9 @@ class FromTables(gym.Env):
             raise ValueError("from_tables needs an env with tables and Discrete observations")
         self.tables, self.state = tables, 0
         self.observation_space, self.action_space = env.observation_space, env.action_space
-        if env.has_wrapper_attr("factors"):
-            self.factors = env.get_wrapper_attr("factors")
+        for name in ("factors", "success_rule"):
+            if env.has_wrapper_attr(name):
+                setattr(self, name, env.get_wrapper_attr(name))
 
     def place(self, state: int) -> None:
         self.state = state

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from typing import Any
 
 import agents
-from agents.core import plugin_files, storage
 from agents.core.plugin import PlugIn
+from agents.io import formats, storage
 from benchmarks.config.sources import ATTACHED, ROLES
 
 
@@ -33,7 +33,7 @@ def make_plug_in(role: str, spec: Any, attachments: Mapping[str, Any], seed: int
     if name == "guide":
         settings["guide"] = make_plug_in("guide", spec["guide"], attachments, seed)
     if name == "smtw" and "digest" in settings:
-        tree = storage.from_bytes(plugin_files.FORMAT, attachments[settings.pop("digest")])
+        tree = storage.from_bytes(formats.PLUG_IN, attachments[settings.pop("digest")])
         return agents.SmtWBonus.from_tree(settings.pop("weights"), tree, **settings)
     make = attachments.get(name) or ROLES[role].find(name)
     takes_common = getattr(make, "__module__", "").startswith("agents.bonuses.deep")

@@ -34,7 +34,7 @@ def _require_our_agents() -> None:
     ours = Path(__file__).resolve().parents[2] / "agents"
     places = [found.origin or "", *(found.submodule_search_locations or [])] if found else []
     is_ours = ours in (Path(place).resolve() for place in places)
-    if not (is_ours and "make_agent" in (ours / "__init__.py").read_text(encoding="utf-8")):
+    if not (is_ours and "agents.sb3" in (ours / "__init__.py").read_text(encoding="utf-8")):
         raise ImportError(
             f"`import agents` finds {next(filter(None, places), 'nothing')}, which is not ours. "
             "The openai-agents package, or a folder or file named agents, has the same name: use "

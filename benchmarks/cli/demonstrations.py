@@ -70,7 +70,7 @@ def curve(
 ) -> None:
     """Measure guides from few, many and bad demonstrations, in two search envs."""
     from benchmarks.demos import curve as measured
-    from benchmarks.report.tables import print_tables
+    from benchmarks.report.terminal import print_tables
 
     rooms = range(measured.FIRST_TEST_INSTANCE, measured.FIRST_TEST_INSTANCE + instances)
     for env_id in measured.ENVS:
@@ -148,7 +148,8 @@ def train_bonus(
     from rich.progress import Progress
 
     import agents
-    from agents.core import checks, storage
+    from agents.core import checks
+    from agents.io import storage
     from keysdoors_gym import egocentric_view
 
     _require_free(out, force)

@@ -37,7 +37,7 @@ def demo(
 
 def list_names() -> None:
     """List the envs, agents and experiments."""
-    from agents.registry import AGENTS
+    from agents.build import AGENTS
     from agents.smtw.bonus import pretrained_names
     from benchmarks.config import files
     from benchmarks.config.sources import ROLES
@@ -72,6 +72,11 @@ def run(
     agent: Annotated[list[str] | None, Option(help="A name, or module:Class. May repeat.")] = None,
     steps: Annotated[int | None, Option(help="The budget of each run.")] = None,
     seeds: Annotated[int | None, Option(help="Runs per env and agent.")] = None,
+    first_seed: Annotated[int | None, Option(help="The seed of the first of them.")] = None,
+    only_agent: Annotated[
+        list[str] | None, Option(help="Run only this label. May repeat, and hold *.")
+    ] = None,
+    only_env: Annotated[list[str] | None, Option(help="Likewise.")] = None,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
     max_episode_steps: Annotated[int | None, Option(help="The time limit of each --env.")] = None,
@@ -92,6 +97,9 @@ def run(
         "agents": agent or [],
         "steps": steps,
         "seeds": seeds,
+        "first_seed": first_seed,
+        "only_agents": only_agent or (),
+        "only_envs": only_env or (),
         "time_limit": time_limit,
     }
     is_whole = _sweep(
@@ -151,7 +159,7 @@ def report(
     """Write report.html, and each figure as PDF and PNG."""
     import warnings
 
-    from agents.core.storage import write_atomically
+    from agents.io.storage import write_atomically
     from benchmarks.report.page import write_report
     from benchmarks.report.paper import make_tables
     from benchmarks.store.export import write_csv, write_tensorboard
@@ -160,13 +168,13 @@ def report(
     problems = _show(folder, agent or (), env or ())
     for path, per_checkpoint in ((csv, False), (curves, True)):
         if path is not None:
-            write_csv(folder, path, per_checkpoint)
+            write_csv(folder, path, per_checkpoint, agent or (), env or ())
     for path, markup in ((latex, "latex"), (markdown, "markdown")):
         if path is not None:
             with warnings.catch_warnings(action="ignore"):  # `_show` has told of them
                 write_atomically(path, make_tables(folder, markup, **chosen).encode())
     if tensorboard:
-        write_tensorboard(folder, tensorboard)
+        write_tensorboard(folder, tensorboard, agent or (), env or ())
     print(f"Report: {write_report(folder, width=width, **chosen)}")
     raise typer.Exit(1 if problems else 0)
 
@@ -205,11 +213,12 @@ def _sweep(experiment: str | None, out: Path, how: str = "run_experiment", **opt
 
 def _show(folder: Path, *choices: Any) -> list[str]:
     from benchmarks.report.studies import read_studies
-    from benchmarks.report.tables import main_table, print_tables
+    from benchmarks.report.tables import main_tables
+    from benchmarks.report.terminal import print_tables
 
     problems: list[str] = []
     for study in read_studies(folder, problems, *choices):
-        print_tables(study.title, [main_table(study)])
+        print_tables(study.title, main_tables(study))
     for problem in problems:
         print(f"left out: {problem}", file=sys.stderr)
     return problems

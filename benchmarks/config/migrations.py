@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from agents.core import storage
+from agents.io import storage
 
 _FIRST_WEIGHTS = "keysdoors-5"
 

@@ -79,7 +79,7 @@ class Sources:
             return parts if isinstance(value, list) else tuple(parts)
         if isinstance(value, np.generic):
             return value.item()
-        takes_code = key.endswith(("_class", "_fn")) or key == "policy"
+        takes_code = key.endswith(("_class", "_fn")) or key in ("policy", "judge", "success")
         if isinstance(value, str) and takes_code and ":" in value:
             return {ATTACHED: self.maker(value, attachments)}
         if isinstance(value, str | int | float | None):
@@ -94,6 +94,8 @@ class Sources:
 
     def plug_in(self, role: str, entry: Any, attachments: Attachments) -> Any:
         """A plug-in's settings. Weights are attached, and named by their digest."""
+        if role == "reward_model" and entry == "auto":
+            return entry
         if isinstance(entry, str | type):
             entry = {"name": entry}
         if not isinstance(entry, Mapping):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
@@ -100,7 +100,13 @@ class EnvEntry(Spec):
     grid: dict[str, list[Any]] = {}
     monitor: Any = None
     monitor_args: Table = {}
-    minigrid: bool = False
+    minigrid: bool | Literal["objects"] = False
+    observation: str | None = None  # the one part of a Dict to keep
+    flatten: bool = False
+    envpool: bool = False
+    needs: list[Annotated[str, Field(pattern=r"^\w+$")]] = []  # packages; it is left out without
+    needs_exploring: bool | None = None
+    success: Any = None  # the name of a rule; or from Python, a function
     from_tables: bool = False
     first_instance: int | None = None
     seeds_per_instance: Count = 1
@@ -129,6 +135,7 @@ class AgentEntry(Spec):
     args: Table = {}
     grid: dict[str, list[Any]] = {}
     ranges: dict[str, Range] = {}
+    envs: list[str] | None = None  # the labels of those that it runs on; by default all
 
 
 class Rule(Spec):
@@ -160,7 +167,11 @@ class Study(Spec):
     solved: str = "return"
     tolerance: str = "relative"
     rollouts: Count = 10
+    evaluation: str = "greedy"
     reference: str = ""
+    baseline: str = ""  # the label of the agent whose progress the others are measured by
+    only_envs: list[str] | None = None
+    only_agents: list[str] | None = None
     tuning: Tuning = Tuning()
 
 

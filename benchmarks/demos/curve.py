@@ -11,7 +11,7 @@ import agents
 from agents.core import checks
 from agents.evaluation.recorder import Recorder
 from benchmarks.demos.searches import MOVES, USE
-from benchmarks.report.tables import Table
+from benchmarks.report.table import Table
 
 ENVS = ("Search/Boxes-v0", "Search/Lamps-v0")
 LEARNERS = ("r-max", "q-learning")

@@ -9,10 +9,11 @@ import typer
 from rich.console import Console
 
 import agents
-from agents.core import checks, storage
+from agents.core import checks
 from agents.core.env_spec import EnvSpec
 from agents.core.indices import join
 from agents.core.layers import attribute
+from agents.io import storage
 from benchmarks.build.environments import env_from_words
 
 _KEY_OF_ACTION = {

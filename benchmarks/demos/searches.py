@@ -33,6 +33,8 @@ class Search(gym.Env, ABC):
     channels = 2
     action_names = (*MOVES, "use")
 
+    success_rule = "rewarded-ending"
+
     def __init__(self, instance: int = 0) -> None:
         self.instance = checks.whole("instance", instance)
         rng = np.random.default_rng([self.instance, self.n_things])

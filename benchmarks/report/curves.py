@@ -1,6 +1,7 @@
 """Curves over training, a panel per env: worlds by monitors where the envs form such a grid."""
 
 import math
+import textwrap
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -11,12 +12,13 @@ from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from agents.core import checks
 from benchmarks.report import statistics
-from benchmarks.report.scores import Scores
+from benchmarks.report.scores import Scores, references_of
 from benchmarks.report.studies import Study
 from benchmarks.report.style import line_style, of_agent, panels
+from benchmarks.report.table import runs_in_words
 
 CURVES = {
-    "return": ("return", "The greedy policy's return. The dashed line is the optimal return."),
+    "return": ("return", "The policy's return, alone."),
     "training_return": ("return while training", "The true return of the episodes played."),
     "regret": ("regret", "The optimal return less the return earned, summed over episodes."),
     "coverage": ("coverage", "The env states visited, or the bins of its observations."),
@@ -26,7 +28,7 @@ CURVES = {
         "β",
         "β = ln t / the least visits of any pair, in states acted in; drawn once finite.",
     ),
-    "bonus": ("bonus per step", "The bonus paid to a tabular agent."),
+    "bonus": ("bonus per step", "The bonus that was added to the reward."),
 }
 PROFILE = "profile"
 _DULL = {"rewards_seen": 1, "bonus": 0}  # a curve that stays at this value is not drawn
@@ -54,7 +56,8 @@ def curve_figures(
             )
             figure = _draw(study, name, axis_label, width, notes)
             yield name, " ".join([caption, "Lines are medians over seeds.", *sorted(notes)]), figure
-    if PROFILE in measures or (not measures and len(study.agents) > 1):
+    is_wanted = PROFILE in measures or (not measures and len(study.agents) > 1)
+    if is_wanted and Scores(study).scored_envs:
         caption = "The share of runs that score more than each value, with 95% intervals."
         notes = set()
         figure = _draw_profile(study, _shown_agents(study, notes), width)
@@ -78,12 +81,20 @@ def _shown_agents(study: Study, notes: set[str]) -> list[str]:
     """With very many, a grid of settings is drawn by its best point alone, as in the papers."""
     if len(study.agents) <= _MAX_AGENTS:
         return study.agents
-    best = {
-        study.where(agent=agent)[0].notes["family"]: agent for agent in Scores(study).ranked()[::-1]
-    }
+    families = {cell.labels["agent"]: cell.notes["family"] for cell in study.cells}
+    best = {families.get(agent, agent): agent for agent in Scores(study).ranked()[::-1]}
     if len(best) < len(study.agents):
         notes.add("Of each grid of settings, only the best scoring is drawn.")
     return [agent for agent in study.agents if agent in best.values()]
+
+
+def _runs_drawn(study: Study, agents: list[str]) -> str:
+    counts = {agent: study.count(agent=agent) for agent in agents}
+    if len(set(counts.values())) == 1:
+        return f"Each agent: {runs_in_words(*counts[agents[0]])}"
+    failed = [f"{agent}: {runs_in_words(*count)}" for agent, count in counts.items() if count[1]]
+    fewest, *_, most = sorted(runs for runs, _ in counts.values())
+    return "; ".join(failed or [f"From {fewest} to {most} runs of each agent, none failed"])
 
 
 def _with_legend(
@@ -93,19 +104,31 @@ def _with_legend(
         np.clip(width // (_LETTER_WIDTH * max(map(len, agents)) + _KEY_WIDTH), 1, len(agents))
     )
     each = (width - _MARGIN - 0.2 - (columns - 1) * _GAP) / columns
-    top = 0.35 + _LINE_HEIGHT * math.ceil(len(agents) / per_row)
+    runs = textwrap.wrap(_runs_drawn(study, agents), int(width / _LETTER_WIDTH))
+    top = 0.35 + _LINE_HEIGHT * (math.ceil(len(agents) / per_row) + len(runs))
     figure, axes = panels(
         rows, columns, each, min(0.7 * each, 2.6), left=_MARGIN, top=top, gap=_GAP
     )
     figure.set_figwidth(width)
     handles = [Line2D([], [], **line_style(study.numbers[agent])) for agent in agents]
-    figure.legend(handles, agents, loc="upper center", ncols=per_row, columnspacing=1)
+    figure.legend(
+        handles,
+        agents,
+        loc="upper center",
+        ncols=per_row,
+        columnspacing=1,
+        title="\n".join(runs),
+        title_fontsize=7,
+    )
     return figure, axes
 
 
 def _draw(study: Study, name: str, axis_label: str, width: float | None, notes: set[str]) -> Figure:
-    envs, agents = study.envs[:_MAX_PANELS], _shown_agents(study, notes)
-    if len(envs) < len(study.envs):
+    envs = [env for env in study.envs if study.where(env=env)][:_MAX_PANELS]
+    agents = _shown_agents(study, notes)
+    if study.failures:
+        notes.add("Failed runs are not in the lines.")
+    if len(study.envs) > _MAX_PANELS:
         notes.add(
             f"Only the first {len(envs)} of {len(study.envs)} envs are drawn; choose with --env."
         )
@@ -123,8 +146,7 @@ def _draw(study: Study, name: str, axis_label: str, width: float | None, notes: 
         if (env := grid[row][column]) is None:
             panel.set_axis_off()
             continue
-        if _draw_panel(panel, study, env, agents, name, has_bands):
-            notes.add("Where a panel says so, its axis is cut, and a line goes lower.")
+        _draw_panel(panel, study, env, agents, name, has_bands, notes)
         panel.set_ylabel(axis_label if column == 0 else "")
         panel.set_xlabel("env steps" if row == len(grid) - 1 else "")
     return figure
@@ -152,10 +174,15 @@ def _draw_line(panel: Any, x: np.ndarray, band: Any, number: int, has_band: bool
 
 
 def _draw_panel(
-    panel: Any, study: Study, env: str, agents: list[str], name: str, has_bands: bool
-) -> bool:
-    """Returns whether its axis was cut."""
-    lowest, is_cut = np.inf, False
+    panel: Any,
+    study: Study,
+    env: str,
+    agents: list[str],
+    name: str,
+    has_bands: bool,
+    notes: set[str],
+) -> None:
+    lowest = np.inf
     for cell in study.where(env=env):
         if cell.labels["agent"] in agents and name in cell.curves:
             band = [np.log10(c) if name == "beta" else c for c in cell.curves[name]]
@@ -163,14 +190,22 @@ def _draw_panel(
             lowest = min(lowest, band[0][np.isfinite(band[0])].min(initial=np.inf))
     first = study.where(env=env)[0]
     best = first.column("optimal_return").mean()
-    if name.endswith("return") and np.isfinite(best):
-        panel.axhline(best, color="0.35", linestyle="--", linewidth=0.8)
+    if name.endswith("return") and np.isfinite(reference := references_of(first).mean()):
+        panel.axhline(
+            reference, color="0.35", linestyle="--" if np.isfinite(best) else ":", linewidth=0.8
+        )
+        notes.add(
+            "A dashed line is the optimal return."
+            if np.isfinite(best)
+            else "A dotted line is the target."
+        )
     if name == "return" and np.isfinite(best):
         # A hazard can cost a hundred times the prize, which would flatten all that matters.
         span = abs(best) or 1.0
         floor = best - 2.2 * span
         panel.set_ylim(max(min(lowest, best - 0.2 * span), floor) - 0.05 * span, best + 0.1 * span)
-        if is_cut := bool(lowest < floor):
+        if lowest < floor:
+            notes.add("Where a panel says so, its axis is cut, and a line goes lower.")
             panel.text(
                 0.98,
                 0.03,
@@ -188,13 +223,12 @@ def _draw_panel(
         panel.yaxis.set_major_formatter(lambda power, _: f"{10**power:.2g}")
     elif np.abs(panel.get_ylim()).max() >= 1_000:
         panel.yaxis.set_major_formatter(EngFormatter(sep=""))
-    return is_cut
 
 
 def _draw_profile(study: Study, agents: list[str], width: float | None) -> Figure:
     figure, ((panel,),) = _with_legend(study, agents, 1, 1, width or _PAGE_WIDTH / 1.5)
     scores, thresholds = Scores(study), np.linspace(0, 1, 41)
-    for agent in agents:
+    for agent in filter(scores.samples, agents):
         _draw_line(
             panel,
             thresholds,

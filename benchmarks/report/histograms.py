@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from benchmarks.report.studies import Study
-from benchmarks.report.style import COLOURS, panels
+from benchmarks.report.style import COLOURS, note_runs, panels
 
 _PAPER_FIGURES = {
     "random": 5,
@@ -51,4 +51,5 @@ def histogram_figures(study: Study) -> Iterator[tuple[str, str, Figure]]:
             "counts, so that rare values show, and the outermost half percent lies at the edges. "
             "The numbers are those of the paper's figures."
         )
+        note_runs(figure, study.count(env=env))
         yield f"bonuses-{env}", caption, figure

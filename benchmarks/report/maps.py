@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from typing import Any
 
-import gymnasium as gym
 import numpy as np
 from matplotlib.figure import Figure
 
@@ -11,21 +10,16 @@ from agents.plots.film import record_film
 from agents.plots.grids import Grid, draw_grid, visits_norm
 from benchmarks.build.environments import make_env
 from benchmarks.report.studies import CellResults, Study
-from benchmarks.report.style import of_agent, panels
+from benchmarks.report.style import note_runs, of_agent, panels
 
 _MAX_ENVS, _MAX_FRAMES = 4, 40
 
 
 def _is_ours(cell: CellResults, prefixes: tuple[str, ...]) -> bool:
-    """A result file must not make us build any env but our own."""
     env = cell.task["env"]
-    is_ours = ("map" in env and ":" not in env.get("monitor", "")) or (
-        "id" in env
-        and env["id"].startswith(prefixes)
-        and env["id"] in gym.registry
-        and "monitor" not in env
+    return (
+        bool(cell.maps) and cell.is_on_our_env and ("map" in env or env["id"].startswith(prefixes))
     )
-    return bool(cell.maps) and is_ours and "attached" not in str(env)
 
 
 def _world_of(cell: CellResults) -> Any:
@@ -72,6 +66,7 @@ def map_figures(study: Study) -> Iterator[tuple[str, str, Figure]]:
             caption += f" No policy was kept for {', '.join(missing)}."
         if len(envs) > _MAX_ENVS:
             caption += f" Maps are drawn for {_MAX_ENVS} of {len(envs)} envs; choose with --env."
+        note_runs(figure, study.count(env=env))
         yield f"map-{env}", caption, figure
 
 

@@ -15,8 +15,8 @@ import matplotlib
 from markupsafe import Markup
 from matplotlib.figure import Figure
 
-from agents.core import storage
-from benchmarks.report import references
+from agents.io import storage
+from benchmarks.config import references
 from benchmarks.report.curves import curve_figures
 from benchmarks.report.histograms import histogram_figures
 from benchmarks.report.maps import animations, map_figures
@@ -24,13 +24,13 @@ from benchmarks.report.paper import chosen_studies
 from benchmarks.report.scores import MEANING
 from benchmarks.report.studies import Study
 from benchmarks.report.style import RC, line_style
-from benchmarks.report.tables import finding, tables_of
+from benchmarks.report.tables import finding, further_tables, main_tables
 
 _DPI = 130
 _RULES = {
     "relative": "its return is within 5% of the optimal one",
     "published": "its return is within 5% of the optimal one, or within 0.05, as in the papers",
-    "success": "it wins from every start",
+    "success": "it succeeds from every start",
 }
 
 
@@ -115,14 +115,17 @@ def _section(
     return {
         "title": study.title,
         "description": study.first.notes["description"],
-        "rule": _RULES.get(study.first.task.get("tolerance", study.first.task.get("solved"))),
+        "rule": _rule(study),
         "reference": references.NAMES.get(study.first.notes["reference"]),
-        "rollouts": {env: cell.task["rollouts"] for env, cell in by_rollouts.items()},
+        "by_rollouts": list(by_rollouts),
+        "rollouts": study.first.task.get("rollouts"),
+        "evaluation": study.first.task.get("evaluation", "greedy"),
         "finding": finding(study),
         "agents": {}
         if study.is_about_bonuses
         else {a: (n, line_style(n)) for a, n in study.numbers.items() if a in study.agents},
-        "tables": tables_of(study),
+        "tables": main_tables(study),
+        "further_tables": further_tables(study),
         "figures": figures,
         "animations": [
             (cell.labels, base64.b64encode(gif).decode()) for cell, gif in animations(study)
@@ -136,6 +139,19 @@ def _section(
             for c in study.cells
         ],
     }
+
+
+def _rule(study: Study) -> str:
+    """When a policy counts as good, on each kind of env that the study has."""
+    rules = []
+    for cell in study.cells if not study.is_about_bonuses else ():
+        if cell.task["solved"] == "success":
+            rules.append(_RULES["success"])
+        elif "target_return" in cell.task["env"]:
+            rules.append("its return reaches the env's target")
+        elif cell.is_judged:
+            rules.append(_RULES[cell.task["tolerance"]])
+    return ", or ".join(dict.fromkeys(rules))
 
 
 def _svg(figure: Figure) -> Markup:

@@ -11,9 +11,13 @@ from pylatexenc.latexencode import unicode_to_latex
 
 from agents.core import checks
 from benchmarks.report.curves import CURVES, PROFILE, curve_figures
+from benchmarks.report.leaderboard import MEANS, leaderboard
+from benchmarks.report.scores import Scores
 from benchmarks.report.studies import Study, read_studies
 from benchmarks.report.style import RC
-from benchmarks.report.tables import MEANS, Table, main_table
+from benchmarks.report.suite import is_suite
+from benchmarks.report.table import Table
+from benchmarks.report.tables import main_tables
 
 COLUMNS = MEANS | {
     "solved": "Solved",
@@ -60,7 +64,7 @@ def make_tables(
     envs: Sequence[str] = (),
     measures: Sequence[str] = (),
 ) -> str:
-    """Each study's leaderboard, with 95% intervals. Labels stay text.
+    """Each study's leaderboard, with its runs, failures and 95% intervals. Labels stay text.
 
     Args:
         folder: One that `run_experiment` or `tune` filled.
@@ -74,22 +78,21 @@ def make_tables(
         >>> experiment = {"envs": ["MonMDP/Loop-Ask-v0"], "agents": ["optimism"], "seeds": 2}
         >>> _ = benchmarks.run_experiment(experiment, "results", steps=100, jobs=1, progress=False)
         >>> benchmarks.make_tables("results", "markdown", measures=["score"]).splitlines()[2]
-        '| Agent | Score |'
+        '| Agent | Runs | Failed | Score |'
     """
     checks.one_of("markup", markup, _WRITERS)
-    wanted = [COLUMNS[name] for name in measures if name in COLUMNS] or [
-        COLUMNS[name] for name in _USUAL_COLUMNS
-    ]
-    parts = []
+    asked = [COLUMNS[name] for name in measures if name in COLUMNS]
+    wanted = ["Agent", "Runs", "Failed", *(asked or (COLUMNS[name] for name in _USUAL_COLUMNS))]
+    parts: list[Table] = []
     for study in _with_warnings(folder, agents, envs, measures):
-        table = main_table(study)
-        kept = (
-            range(len(table.head))
-            if study.is_about_bonuses
-            else [0, *(table.head.index(n) for n in wanted if n in table.head)]
-        )
-        head, *rows = ([row[column] for column in kept] for row in [table.head, *table.rows])
-        parts.append(_WRITERS[markup](Table(study.title, head, rows)))
+        if study.is_about_bonuses or (is_suite(study) and not asked):
+            tables = [t._replace(caption=f"{study.title}. {t.caption}") for t in main_tables(study)]
+        else:
+            table = leaderboard(study, Scores(study))
+            kept = [table.head.index(name) for name in wanted if name in table.head]
+            head, *rows = ([row[column] for column in kept] for row in [table.head, *table.rows])
+            tables = [Table(study.title, head, rows)]
+        parts += map(_WRITERS[markup], tables)
     return "\n".join(parts)
 
 

@@ -1,15 +1,16 @@
 """Results gathered by study, with each cell's curves reduced to what is drawn."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
 
 from benchmarks.config.labels import matches, require_matches
-from benchmarks.store.results import read_cells
+from benchmarks.store.results import Failure, read_cells, read_failures
 
 Band = tuple[np.ndarray, np.ndarray, np.ndarray]  # the median, and the quartiles, over seeds
 
@@ -39,6 +40,22 @@ class CellResults:
         if self.maps:
             self.maps["visits"] = np.mean([run["maps"]["visits"] for run in runs], axis=0)
 
+    @property
+    def is_judged(self) -> bool:
+        """Whether its env has a rule for what solves it."""
+        return self.summaries[0]["solved"] is not None
+
+    @property
+    def is_on_our_env(self) -> bool:
+        """A result file must not make us build any env but our own."""
+        env = self.task["env"]
+        if "attached" in str(env) or env.get("envpool"):
+            return False
+        if "map" in env:
+            return ":" not in env.get("monitor", "")
+        is_ours = env["id"].startswith(("MonMDP/", "KeysDoors-")) and env["id"] in gym.registry
+        return is_ours and "monitor" not in env
+
     def column(self, name: str) -> np.ndarray:
         """A summary figure of each run; infinite where it never happened."""
         return np.array(
@@ -62,7 +79,8 @@ class Study:
     title: str
     cells: list[CellResults] = field(default_factory=list)
     all_agents: list[str] = field(default_factory=list)
-    highest_returns: dict[str, float] = field(default_factory=dict)  # of any run, by env
+    failures: list[Failure] = field(default_factory=list)
+    baselines: dict[str, CellResults] = field(default_factory=dict)  # by env, whichever are chosen
 
     @property
     def first(self) -> CellResults:
@@ -82,7 +100,7 @@ class Study:
 
     def _labels(self, level: str, place: int) -> list[str]:
         ordered = sorted(self.cells, key=lambda cell: cell.notes["order"][place])
-        return list(dict.fromkeys(cell.labels[level] for cell in ordered))
+        return list(dict.fromkeys(one.labels[level] for one in [*ordered, *self.failures]))  # type: ignore[attr-defined]
 
     @property
     def numbers(self) -> dict[str, int]:
@@ -90,7 +108,22 @@ class Study:
         return {agent: number for number, agent in enumerate(self.all_agents or self.agents)}
 
     def where(self, **labels: str) -> list[CellResults]:
-        return [c for c in self.cells if all(c.labels[level] == v for level, v in labels.items())]
+        return [cell for cell in self.cells if labels.items() <= cell.labels.items()]
+
+    def count(self, **labels: str) -> tuple[int, int]:
+        """How many runs were made, and how many of those failed."""
+        failed = sum(labels.items() <= failure.labels.items() for failure in self.failures)
+        return failed + sum(len(cell.seeds) for cell in self.where(**labels)), failed
+
+    def with_failures(
+        self, agent: str, values_of: Callable[[CellResults], Any], worst: float
+    ) -> dict[str, np.ndarray]:
+        """By env, a value for each of an agent's runs, which is `worst` for one that failed."""
+        runs = {cell.labels["env"]: list(values_of(cell)) for cell in self.where(agent=agent)}
+        for failure in self.failures:
+            if failure.labels["agent"] == agent:
+                runs.setdefault(failure.labels["env"], []).append(worst)
+        return {env: np.array(values, float) for env, values in runs.items()}
 
 
 def read_studies(
@@ -102,15 +135,17 @@ def read_studies(
     for cell in cells:
         title = cell.labels["study"]
         studies.setdefault((title, cell.task["measure"]), Study(title)).cells.append(cell)
+    failures = read_failures(folder)
     for study in studies.values():
+        study.failures = [one for one in failures if one.labels["study"] == study.title]
         study.all_agents = study.agents
-        study.highest_returns = {
-            env: max(cell.returns.max(initial=-np.inf) for cell in study.where(env=env))
-            for env in study.envs
-        }
+        baseline = study.first.notes.get("baseline", "")
+        study.baselines = {cell.labels["env"]: cell for cell in study.where(agent=baseline)}
     for level, patterns in (("agent", agents), ("env", envs)):
-        patterns = [patterns] if isinstance(patterns, str) else patterns
-        require_matches(level, patterns, list(dict.fromkeys(cell.labels[level] for cell in cells)))
+        chosen = [patterns] if isinstance(patterns, str) else list(patterns)
+        labels = dict.fromkeys(one.labels[level] for one in [*cells, *failures])  # type: ignore[attr-defined]
+        require_matches(level, chosen, list(labels))
         for study in studies.values():
-            study.cells = [c for c in study.cells if matches(c.labels[level], patterns or None)]
+            study.cells = [c for c in study.cells if matches(c.labels[level], chosen or None)]
+            study.failures = [f for f in study.failures if matches(f.labels[level], chosen or None)]
     return [study for study in studies.values() if study.cells]

@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from agents.plots.figures import ShownFigure
+from benchmarks.report.table import runs_in_words
 
 # Okabe and Ito's colours stay apart under colour blindness. Dashes tell further agents apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
@@ -31,6 +32,10 @@ def line_style(number: int) -> dict[str, Any]:
 def of_agent(artist: Any, number: int) -> None:
     """Mark what the page's switch for that agent hides."""
     artist.set_gid(f"agent-{number}")
+
+
+def note_runs(figure: Figure, count: tuple[int, int]) -> None:
+    figure.text(0.995, 0.995, runs_in_words(*count), size=6, ha="right", va="top")
 
 
 def panels(

@@ -15,8 +15,8 @@ import psutil
 from joblib.externals.loky import ProcessPoolExecutor
 from joblib.externals.loky.process_executor import BrokenProcessPool
 
+from benchmarks.config.cell import Cell
 from benchmarks.config.code import users_code
-from benchmarks.config.experiment import Cell
 from benchmarks.run.threads import ONE_THREAD
 from benchmarks.run.worker import perform
 

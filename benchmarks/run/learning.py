@@ -2,18 +2,18 @@
 
 import math
 import random
+import sys
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
-from agents.core.env_spec import EnvSpec
 from agents.evaluation.coverage import coverage_and_entropy
-from agents.evaluation.recorder import Recorder, beta_of
+from agents.evaluation.recorder import Record, beta_of
 from agents.tabular.agent import TabularAgent
-from benchmarks.build.contenders import make_contender
-from benchmarks.build.environments import make_env
+from benchmarks.build.contenders import make_contender, recorded_envs
 from benchmarks.run.deep_sea import deep_sea_of
+from benchmarks.run.policies import require_finite
 from benchmarks.run.scoring import ROUNDING, RolloutScorer, holds_from, make_scorer
 
 _EARLY_FACTOR = 10
@@ -49,29 +49,39 @@ def measure_learning(
     seed: int,
     attachments: dict[str, Any],
 ) -> dict[str, Any]:
-    env = Recorder(make_env(task["env"], seed, attachments), task["discount"])
+    envs = recorded_envs(agent_spec, task, seed, attachments)
+    env: Any = envs[0] if isinstance(envs, list) else envs
+    record: Record = env.record
     # An agent that forgets to seed something must still repeat, in whichever worker it runs.
     random.seed(seed)
     np.random.seed(seed % 2**32)  # noqa: NPY002
+    if torch := sys.modules.get("torch"):
+        torch.manual_seed(seed)
     env.action_space.seed(seed)
-    env.reset(seed=seed)
+    env.reset(seed=seed * getattr(env, "num_envs", 1))
 
-    agent = make_contender(agent_spec, task, env, seed, attachments)
+    agent = make_contender(agent_spec, task, envs, seed, attachments)
     scorer = make_scorer(env, agent, task, seed, attachments)
+    target = task["env"].get("target_return", scorer.target)
+    floors = {}
+    if target is not None or scorer.optimal_return is not None:
+        floors["random_return"] = scorer.random_return()
+    if task["env"].get("needs_exploring") is False:
+        floors["untrained_return"] = scorer(agent).expected_return
     steps, sea = checkpoint_steps(task), deep_sea_of(env)
-    totals, visits = env.tally.totals[0], env.tally.visits
+    totals, visits = record.tally.totals[0], record.tally.visits
     rows: list[tuple[Any, ...]] = []
     before, paid_before, best = totals.copy(), 0.0, scorer.optimal_return
 
     def checkpoint() -> None:
         nonlocal before, paid_before
+        require_finite(agent)
         episodes = totals["episodes"] - before["episodes"]
         earned = (totals["returns"] - before["returns"]) / episodes if episodes else math.nan
-        seen = (totals["rewards_seen"] - before["rewards_seen"]) / (
-            totals["steps"] - before["steps"]
-        )
+        taken = (totals["steps"] - before["steps"]) or math.nan  # a pool may pass two at once
+        seen = (totals["rewards_seen"] - before["rewards_seen"]) / taken
         paid = agent.bonus_paid if isinstance(agent, TabularAgent) else math.nan
-        bonus = (paid - paid_before) / (totals["steps"] - before["steps"])
+        bonus = (paid - paid_before) / taken
         regret = totals["episodes"] * (math.nan if best is None else best) - totals["returns"]
         if sea is not None:
             sea.look(visits, int(totals["episodes"]))
@@ -83,17 +93,20 @@ def measure_learning(
                 seen,
                 *coverage,
                 bonus,
-                *coverage_and_entropy(env.places),
+                *coverage_and_entropy(record.places),
                 regret,
             )
         )
         before, paid_before = totals.copy(), paid
 
-    _train(agent, env, steps.tolist(), checkpoint)
+    try:
+        _train(agent, env, steps.tolist(), checkpoint)
+    except (ValueError, RuntimeError):
+        require_finite(agent)  # torch has many ways to fail on NaN, so name the cause
+        raise
     env.close()
 
     curves = dict(zip(_CURVES, np.array(rows).T, strict=True))
-    target = task["env"].get("target_return", scorer.target)
     solves = curves["success"] >= _SURE if task["solved"] == "success" else None
     if solves is None and target is not None:
         solves = curves["return"] >= target
@@ -115,15 +128,16 @@ def measure_learning(
         "coverage": int(curves["coverage"][-1]),
         "entropy": float(curves["entropy"][-1]),
     }
+    summary |= floors
     summary |= {} if best is None else {"regret": float(curves["regret"][-1])}
     summary |= {} if sea is None else {"bsuite_solved": sea.is_solved}
     if isinstance(scorer, RolloutScorer):
-        summary |= {"first_ending": env.first_ending} | scorer.events
-        summary["best_reward"], summary["first_best_reward"] = env.best_reward
+        summary |= {"first_ending": record.first_ending} | scorer.events
+        summary["best_reward"], summary["first_best_reward"] = record.best_reward
     maps = {
         "visits": visits.sum(axis=1),
         "policy": scorer.policy,
-        "factors": EnvSpec.of(env).factors,
+        "factors": record.spec.factors,
     }
     return {
         "summary": summary,
@@ -134,10 +148,8 @@ def measure_learning(
     }
 
 
-def _train(
-    agent: Any, env: Recorder, checkpoints: list[int], checkpoint: Callable[[], None]
-) -> None:
-    totals = env.tally.totals[0]
+def _train(agent: Any, env: Any, checkpoints: list[int], checkpoint: Callable[[], None]) -> None:
+    totals = env.record.tally.totals[0]
     if isinstance(agent, TabularAgent) and agent.env is env:  # the fused loop never calls env.step
         for steps in checkpoints:
             agent.learn(steps - agent.steps)
@@ -146,13 +158,13 @@ def _train(
 
     # Any other agent is scored and stopped from inside its env, which counts an explorer's steps.
     def before_step() -> None:
-        if checkpoints and totals["steps"] == checkpoints[0]:
+        while checkpoints and totals["steps"] >= checkpoints[0]:
             del checkpoints[0]
             checkpoint()
         if not checkpoints:
             raise _BudgetSpent
 
-    env.before_step = before_step
+    env.record.before_step = before_step
     try:
         while True:
             taken = int(totals["steps"])

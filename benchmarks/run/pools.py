@@ -11,7 +11,7 @@ from typing import Any
 import joblib
 
 from agents.core import checks
-from benchmarks.config.experiment import Cell
+from benchmarks.config.cell import Cell
 from benchmarks.run.isolation import Answer, Workplace, pack, perform_apart
 
 Run = tuple[Cell, int]

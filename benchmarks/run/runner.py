@@ -1,13 +1,16 @@
 """Running whatever part of an experiment a folder does not yet hold."""
 
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from agents.core import checks, storage
-from benchmarks.config.experiment import Cell, load_cells
+from agents.core import checks
+from agents.io import storage
+from benchmarks.build.cells import load_cells
+from benchmarks.config.cell import Cell
 from benchmarks.run import pools
 from benchmarks.run.progress import SweepProgress, name_of_run
 from benchmarks.store import results
@@ -21,6 +24,7 @@ class Sweep:
     kept: int = 0  # already in the folder
     damaged: list[str] = field(default_factory=list)  # set aside, and run again
     failures: list[str] = field(default_factory=list)
+    left_out: list[str] = field(default_factory=list)  # envs whose packages are not installed
 
 
 def run_experiment(
@@ -29,8 +33,11 @@ def run_experiment(
     *,
     seeds: int | None = None,
     steps: int | None = None,
+    first_seed: int | None = None,
     agents: Sequence[Any] = (),
     envs: Sequence[Any] = (),
+    only_agents: Sequence[str] = (),
+    only_envs: Sequence[str] = (),
     jobs: int | None = None,
     scheduler: str | None = None,
     time_limit: float | None = None,
@@ -45,8 +52,11 @@ def run_experiment(
         out: The folder. It is locked until the sweep ends.
         seeds: Overrides the experiment's own.
         steps: Likewise.
+        first_seed: Likewise.
         agents: Join those of the experiment.
         envs: Likewise.
+        only_agents: The labels of those to run, in which `*` matches anything. By default, all.
+        only_envs: Likewise.
         jobs: Processes on this machine; by default one per core.
         scheduler: The address of a Dask scheduler to run on instead.
         time_limit: Seconds after which a run is stopped, and counts as failed.
@@ -58,7 +68,7 @@ def run_experiment(
         >>> benchmarks.run_experiment(experiment, "results", steps=100, progress=False).performed
         2
     """
-    folder = Path(out)
+    left_out: list[str] = []
     cells = load_cells(
         experiment,
         seeds=seeds,
@@ -66,9 +76,16 @@ def run_experiment(
         agents=agents,
         envs=envs,
         allow_imports=allow_imports,
-        as_first_release=results.is_of_first_release(folder),
+        left_out=left_out,
+        first_seed=first_seed,
+        only_agents=list(only_agents) or None,
+        only_envs=list(only_envs) or None,
     )
-    return run_cells(cells, folder, jobs, scheduler, time_limit, progress)
+    if progress:
+        print(*(f"left out: {line}\n" for line in left_out), sep="", end="", file=sys.stderr)
+    return replace(
+        run_cells(cells, Path(out), jobs, scheduler, time_limit, progress), left_out=left_out
+    )
 
 
 def run_cells(

@@ -1,40 +1,30 @@
 """Scoring an agent's current policy: exactly where the env has tables, otherwise by rollouts."""
 
-import inspect
-import math
+import copy
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
+from agents.build import is_deep
 from agents.core.env_spec import EnvSpec
-from agents.core.layers import attribute, time_limit
-from agents.core.rewards import ended_by_monitor, is_success, true_reward
-from agents.core.tables import find_tables
+from agents.core.layers import attribute, layers
 from agents.evaluation.exact import Evaluation, ExactScorer
-from agents.evaluation.reach import steps_to_reward
+from agents.tabular.env_tables import find_tables
+from benchmarks.build.env_pool import Pool
 from benchmarks.build.environments import make_env
+from benchmarks.config.sources import Attachments
+from benchmarks.run import policies
+from benchmarks.run.games import EnvGames, PoolGames
 
-TOLERANCES = ("relative", "published")
 SHARE_LOST = 0.05  # by a policy that counts as solving its env
 ROUNDING = 1e-9  # as a share of a return
 _ROLLOUT_LIMIT = 10_000  # steps, for an env with no time limit
 _EVALUATION_SEEDS = 10**9  # far from any training seed
-
-
-def require_a_way_to_win(env: gym.Env) -> None:
-    """Where every prize is out of reach, doing nothing is optimal, and would count as solving."""
-    tables, limit = find_tables(env), time_limit(env) or math.inf
-    needed = None if tables is None else steps_to_reward(tables)
-    if needed == math.inf:
-        raise ValueError("no way leads from the start to any positive reward; check the map")
-    if needed is not None and needed > limit:
-        raise ValueError(
-            f"its nearest positive reward takes {needed} steps, but episodes end after {limit}. "
-            f"Set max_episode_steps to {needed} or more, in its args or with --max-episode-steps."
-        )
+_MOST_AT_ONCE = 32  # episodes that a network plays side by side
+_FEWEST_RANDOM_EPISODES = 10
 
 
 def solving_return(optimal: float, random: float, tolerance: str) -> float:
@@ -49,27 +39,29 @@ class TableScorer:
     method = "exact"
 
     def __init__(self, env: gym.Env, task: Mapping[str, Any]) -> None:
-        self._env, self._spec = env, EnvSpec.of(env)
-        self._exact = exact = ExactScorer(env, task["discount"], task["env"].get("worst_reward"))
-        self.optimal_return: float | None = (optimal := exact.optimal_return())
-        tolerance, shape = (
-            task.get("tolerance", "published"),
-            (self._spec.n_states, self._spec.n_actions),
-        )
-        random = exact.expected_return(np.zeros(shape)) if tolerance == "relative" else optimal
-        has_task = optimal != 0 or exact.tables.env_reward.max() > 0
-        self.target = solving_return(optimal, random, tolerance) if has_task else None
+        self._env = env
+        self._spec = EnvSpec.of(env)
+        self._exact = ExactScorer(env, task["discount"], task["env"].get("worst_reward"))
+        self.optimal_return = optimal = self._exact.optimal_return()
+        self.target = None
+        if optimal != 0 or self._exact.tables.env_reward.max() > 0:
+            tolerance = task.get("tolerance", "published")
+            self.target = solving_return(optimal, self.random_return(), tolerance)
         self.policy = np.zeros(0, bool)  # (states, actions): which actions are greedy
         self._latest = Evaluation(0.0, 0.0)
 
+    def random_return(self) -> float:
+        return self._exact.expected_return(np.zeros((self._spec.n_states, self._spec.n_actions)))
+
     def __call__(self, agent: Any) -> Evaluation:
-        values = getattr(agent, "q_values", None)
+        values = policies.q_values_of(agent)
         if values is None:
-            predictor = _Predictor(agent, self._env)
-            values = np.array([self._spec.action(predictor(seen)) for seen in self._observations()])
+            actions = policies.policy_of(agent, [self._env], True)(self._observations(), ())
+            values = np.array(list(map(self._spec.action, actions)))
         policy = self._exact.greedy(values)
         if not np.array_equal(policy, self.policy):
-            self.policy, self._latest = policy, self._exact.evaluate(policy)
+            self.policy = policy
+            self._latest = self._exact.evaluate(policy)
         return self._latest
 
     def _observations(self) -> Sequence[Any]:
@@ -84,74 +76,77 @@ class RolloutScorer:
     optimal_return = target = None
     policy = np.zeros(0, bool)
 
-    def __init__(self, env: gym.Env, task: Mapping[str, Any], seed: int) -> None:
-        self._env, self._task = env, task
-        self._spec, self._seed = EnvSpec.of(env).numbered(), _EVALUATION_SEEDS + seed
+    def __init__(
+        self, games: EnvGames | PoolGames, trained_on: gym.Env, task: Mapping[str, Any], seed: int
+    ) -> None:
+        self._games = games
+        self._trained_on = trained_on
+        self._task = task
+        self._seed = _EVALUATION_SEEDS + seed * max(task["rollouts"], _FEWEST_RANDOM_EPISODES)
         self.events: dict[str, float] = {}  # that the env counts, per episode of the latest policy
 
+    def random_return(self) -> float:
+        policy = policies.random_policy(copy.deepcopy(self._games.envs[0].action_space), self._seed)
+        episodes = max(self._task["rollouts"], _FEWEST_RANDOM_EPISODES)
+        return self._play(lambda envs: policy, episodes).expected_return
+
     def __call__(self, agent: Any) -> Evaluation:
-        values, episodes = getattr(agent, "q_values", None), self._task["rollouts"]
-        total, wins, events = 0.0, 0, Counter[str]()
-        for episode in range(episodes):
-            observation, info = self._env.reset(seed=None if episode else self._seed)
-            predictor = _Predictor(agent, self._env) if values is None else None
+        for env in self._games.envs:
+            _copy_statistics(self._trained_on, env)
+        is_greedy = self._task.get("evaluation") != "sampled"
+        with policies.apart_from_training(agent, self._seed):
+            return self._play(
+                lambda envs: policies.policy_of(agent, envs, is_greedy), self._task["rollouts"]
+            )
+
+    def _play(
+        self, make_policy: Callable[[list[gym.Env]], policies.Policy], episodes: int
+    ) -> Evaluation:
+        total, wins = 0.0, 0
+        events = Counter[str]()
+        games = self._games
+        for first in range(0, episodes, games.size):
+            games.start(self._seed + first, count := min(games.size, episodes - first))
+            policy = make_policy(games.envs[:count])
             for step in range(_ROLLOUT_LIMIT):
-                if predictor is not None:
-                    action = predictor(observation)
-                else:
-                    state = self._spec.state(observation, info)
-                    action = int(np.argmax(values[state])) + self._spec.first_action  # type: ignore[index]
-                observation, reward, terminated, truncated, info = self._env.step(action)
-                of_env, of_monitor = true_reward(reward, info)
-                total += self._task["discount"] ** step * (of_env + of_monitor)
-                wins += is_success(bool(terminated), of_env, ended_by_monitor(info))
-                events.update(info.get("events", {}))
-                if terminated or truncated:
+                rewards = games.step(policy(games.observations, games.infos))
+                total += self._task["discount"] ** step * float(rewards.sum())
+                if games.is_over.all():
                     break
+            wins += int(games.has_won.sum())
+            events.update(games.events)
         self.events = {f"events: {name}": count / episodes for name, count in events.items()}
         return Evaluation(total / episodes, wins / episodes)
 
 
+def _copy_statistics(trained_on: gym.Env, scored_on: gym.Env) -> None:
+    """Freeze each NormalizeObservation at what it has learned in training."""
+    sources, targets = (
+        [layer for layer in layers(env) if "obs_rms" in vars(layer)]
+        for env in (trained_on, scored_on)
+    )
+    for source, target in zip(sources, targets, strict=True):
+        target.obs_rms = copy.deepcopy(source.obs_rms)
+        target.update_running_mean = False
+
+
 def make_scorer(
-    env: gym.Env, agent: Any, task: Mapping[str, Any], seed: int, attachments: Any
+    env: gym.Env, agent: Any, task: Mapping[str, Any], seed: int, attachments: Attachments
 ) -> TableScorer | RolloutScorer:
-    """A policy that has a memory, or heeds masks, is more than a table of actions."""
-    is_table = not (_is_recurrent(agent) or _takes_masks(agent)) and find_tables(env) is not None
-    return (
-        TableScorer(env, task)
-        if is_table
-        else RolloutScorer(make_env(task["env"], seed, attachments), task, seed)
+    """A policy that samples, has a memory or heeds masks is more than a table of actions."""
+    is_table = not (
+        task.get("evaluation") == "sampled"
+        or policies.is_recurrent(agent)
+        or policies.takes_masks(agent)
     )
-
-
-def _is_recurrent(agent: Any) -> bool:
-    return hasattr(getattr(agent, "policy", None), "lstm_actor")
-
-
-def _takes_masks(agent: Any) -> bool:
-    return (
-        hasattr(agent, "predict") and "action_masks" in inspect.signature(agent.predict).parameters
-    )
-
-
-class _Predictor:
-    """An agent's greedy actions within one episode."""
-
-    def __init__(self, agent: Any, env: gym.Env) -> None:
-        if not hasattr(agent, "predict"):
-            raise TypeError(
-                f"{type(agent).__name__} needs q_values or predict() in order to be scored"
-            )
-        self._agent, self._masks = agent, _takes_masks(agent) and attribute(env, "action_masks")
-        self._memory = {"state": None} if _is_recurrent(agent) else {}
-
-    def __call__(self, observation: Any) -> Any:
-        masks = {"action_masks": self._masks()} if self._masks else {}
-        answer = self._agent.predict(observation, deterministic=True, **self._memory, **masks)
-        if self._memory:
-            self._memory["state"] = answer[1]
-        action = answer[0] if isinstance(answer, tuple) else answer
-        return action.item() if isinstance(action, np.ndarray) and action.ndim == 0 else action
+    if is_table and not task["env"].get("envpool") and find_tables(env) is not None:
+        return TableScorer(env, task)
+    at_once = min(task["rollouts"], _MOST_AT_ONCE) if is_deep(type(agent)) else 1
+    if task["env"].get("envpool"):
+        games = PoolGames(Pool(task["env"], at_once, seed), make_env(task["env"], seed))
+        return RolloutScorer(games, env, task, seed)
+    envs = [make_env(task["env"], seed, attachments) for _ in range(at_once)]
+    return RolloutScorer(EnvGames(envs), env, task, seed)
 
 
 def holds_from(steps: np.ndarray, holds: np.ndarray) -> int | None:

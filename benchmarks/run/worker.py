@@ -7,7 +7,7 @@ from functools import cache
 from importlib import metadata
 from typing import Any
 
-from benchmarks.config.experiment import Cell
+from benchmarks.config.cell import Cell
 from benchmarks.run.learning import measure_learning
 from benchmarks.run.trajectories import measure_bonuses
 

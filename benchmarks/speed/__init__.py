@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from agents.core import checks
-from benchmarks.report.tables import Table, print_tables
+from benchmarks.report.table import Table
+from benchmarks.report.terminal import print_tables
 from benchmarks.speed import bonuses, large, plug_ins, rates, scale, startup
 from benchmarks.speed.measure import Row
 

@@ -7,7 +7,7 @@ import gymnasium as gym
 import numpy as np
 
 import agents
-from benchmarks.config.experiment import load_cells
+from benchmarks.build.cells import load_cells
 from benchmarks.speed.measure import ROUNDS, Row, Work, compare
 
 

@@ -2,17 +2,19 @@
 
 import csv
 import io
+import itertools
 import json
 import math
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from agents.core import storage
 from agents.evaluation.watching import TensorBoardLog
-from benchmarks.store.results import read_cells, result_path
+from agents.io import storage
+from benchmarks.config.labels import matches
+from benchmarks.store.results import read_cells, read_failures, result_path
 
 
 def _rows(folder: Path, per_checkpoint: bool, problems: list[str]) -> Iterator[dict[str, Any]]:
@@ -47,12 +49,26 @@ def load_results(folder: str | Path, per_checkpoint: bool = False) -> list[dict[
     return rows
 
 
-def write_csv(folder: Path, path: Path, per_checkpoint: bool = False) -> None:
-    columns = dict.fromkeys(name for row in _rows(folder, per_checkpoint, []) for name in row)
+def write_csv(
+    folder: Path,
+    path: Path,
+    per_checkpoint: bool = False,
+    agents: Sequence[str] = (),
+    envs: Sequence[str] = (),
+) -> None:
+    """A failed run has one row, which gives the cause."""
+
+    def rows() -> Iterator[dict[str, Any]]:
+        failed = (f.labels | {"seed": f.seed, "failure": f.cause} for f in read_failures(folder))
+        for row in itertools.chain(_rows(folder, per_checkpoint, []), failed):
+            if matches(row["agent"], agents or None) and matches(row["env"], envs or None):
+                yield row
+
+    columns = dict.fromkeys(name for row in rows() for name in row)
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(columns)
-    for row in _rows(folder, per_checkpoint, []):
+    for row in rows():
         writer.writerow(_field(row.get(name)) for name in columns)
     storage.write_atomically(path, text.getvalue().encode())
 
@@ -63,12 +79,18 @@ def _field(value: Any) -> Any:
     return "" if isinstance(value, float) and math.isnan(value) else value
 
 
-def write_tensorboard(folder: Path, logs: Path) -> None:
+def write_tensorboard(
+    folder: Path, logs: Path, agents: Sequence[str] = (), envs: Sequence[str] = ()
+) -> None:
     """A log of each run's curves, unless there is one already."""
     for runs in read_cells(folder, []):
         for run in runs:
             target = result_path(logs, run["labels"], run["seed"]).with_suffix("")
-            if "curves" in run and not target.exists():
+            labels = run["labels"]
+            is_chosen = matches(labels["agent"], agents or None) and matches(
+                labels["env"], envs or None
+            )
+            if is_chosen and "curves" in run and not target.exists():
                 with closing(TensorBoardLog(target)) as log:
                     curves = dict(run["curves"])
                     for row, steps in enumerate(curves.pop("steps")):

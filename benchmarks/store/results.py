@@ -1,23 +1,23 @@
 """A folder of results: one file per run, each complete in itself."""
 
 import hashlib
+import itertools
 import json
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 import filelock
 
-from agents.core import storage
+from agents.io import storage
+from benchmarks.config.cell import Cell
 from benchmarks.config.migrations import agent_from_version_1
-
-if TYPE_CHECKING:
-    from benchmarks.config.experiment import Cell
 
 _PARTS = ("labels", "task", "agent", "seed", "notes", "versions", "seconds", "summary")
 _FAILED = ".failed"
+_LEVELS = "study", "env", "agent"
 
 
 class ConflictError(ValueError):
@@ -51,13 +51,6 @@ def locked(folder: Path) -> Iterator[None]:
         lock.release()
 
 
-def is_of_first_release(folder: Path) -> bool:
-    firsts = (
-        min(cell.glob("seed-*.safetensors"), default=None) for cell in folder.glob("runs/*/*/*")
-    )
-    return any(path is not None and storage.version_of(path) == 1 for path in firsts)
-
-
 def write(path: Path, name: str, answer: Mapping[str, Any] | str) -> str | None:
     """Store a result, or why there is none, so that a report can say so. Returns any failure."""
     if not isinstance(answer, str):
@@ -79,7 +72,7 @@ def _slug(label: str) -> str:
 
 
 def result_path(folder: Path, labels: Mapping[str, str], seed: int) -> Path:
-    parts = (_slug(labels[level]) for level in ("study", "env", "agent"))
+    parts = (_slug(labels[level]) for level in _LEVELS)
     return folder.joinpath("runs", *parts, f"seed-{seed}.safetensors")
 
 
@@ -92,9 +85,7 @@ def read_result(path: Path) -> dict[str, Any]:
         return tree
 
 
-def require_same(
-    path: Path, result: Mapping[str, Any], cell: "Cell", parts: tuple[str, ...]
-) -> None:
+def require_same(path: Path, result: Mapping[str, Any], cell: Cell, parts: tuple[str, ...]) -> None:
     for part in parts:
         for difference in _differences(_as_json(result[part]), _as_json(getattr(cell, part)), part):
             raise ConflictError(
@@ -120,7 +111,7 @@ def _differences(saved: Any, wanted: Any, name: str) -> Iterator[str]:
         yield f"{name} was {saved!r}, and is now {wanted!r}"
 
 
-def refuse_conflicts(folder: Path, cell: "Cell") -> None:
+def refuse_conflicts(folder: Path, cell: Cell) -> None:
     """An agent's runs share its settings, and all the agents on an env share the task."""
     own = result_path(folder, cell.labels, 0).parent
     for files, parts in (
@@ -171,13 +162,38 @@ def _were_made_apart(one: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
 
 
 def _absences(directory: Path, runs: list[dict[str, Any]]) -> Iterator[str]:
-    for path in sorted(directory.glob(f"seed-*{_FAILED}")):
-        lines = path.read_text(encoding="utf-8", errors="replace").strip().splitlines() or [
-            str(path)
-        ]
-        yield f"{lines[0]} failed: {lines[-1]}"
+    for failure in _failures_in(directory):
+        yield f"{' / '.join(failure.labels.values())}, seed {failure.seed} failed: {failure.cause}"
     planned = {seed for run in runs for seed in range(*run["notes"].get("seeds", [0]))}
     tried = {path.stem for path in directory.iterdir()}
     if missing := sum(f"seed-{seed}" not in tried for seed in planned):
         name = " / ".join(runs[0]["labels"].values())
         yield f"{name}: {missing} of {len(planned)} runs are not done"
+
+
+class Failure(NamedTuple):
+    labels: dict[str, str]
+    seed: int
+    cause: str  # the last line of its traceback
+
+
+def read_failures(folder: Path) -> list[Failure]:
+    return [one for path in sorted(Path(folder).glob("runs/*/*/*")) for one in _failures_in(path)]
+
+
+def _failures_in(directory: Path) -> Iterator[Failure]:
+    for path in sorted(directory.glob(f"seed-*{_FAILED}")):
+        seed = int(path.stem.removeprefix("seed-"))
+        text = path.read_text(encoding="utf-8", errors="replace")
+        name, _, cause = text.partition(f", seed {seed}\n")
+        yield Failure(_labels_in(name, directory), seed, cause.strip().rpartition("\n")[2])
+
+
+def _labels_in(name: str, directory: Path) -> dict[str, str]:
+    """A label may itself hold " / ", so the name is split wherever gives this directory."""
+    words = name.split(" / ")
+    for first, second in itertools.combinations(range(1, len(words)), 2):
+        labels = [" / ".join(part) for part in (words[:first], words[first:second], words[second:])]
+        if tuple(map(_slug, labels)) == directory.parts[-3:]:
+            return dict(zip(_LEVELS, labels, strict=True))
+    return dict(zip(_LEVELS, directory.parts[-3:], strict=True))

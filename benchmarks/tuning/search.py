@@ -1,18 +1,27 @@
 """Which settings to try for one agent. The same scores always bring the same proposals."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from agents.core import checks
-from benchmarks.config.experiment import grid_points, words_of
+from benchmarks.config.grids import grid_points, words_of
 from benchmarks.config.specs import AgentEntry
 
 USUAL_TRIALS = 20
 TRIALS_PER_ROUND = 4  # that Optuna proposes before it hears how they went
 _DIGITS = 3
+_TIE_BREAK = 1e-9  # Optuna takes one number, and heeds only its rank
 Point = dict[str, Any]
+
+
+class Merit(NamedTuple):
+    value: float  # of what is tuned by
+    tie_break: float  # from the return, which tells apart trials that all score 0
+
+
+DIVERGED = Merit(-math.inf, -math.inf)
 
 
 def trials_for(entries: list[AgentEntry]) -> int:
@@ -29,7 +38,7 @@ class Search:
     def __init__(self, entry: AgentEntry, trials: int) -> None:
         self.entry, self._remaining = entry, trials
         self.points: dict[str, Point] = {}  # by their words
-        self.values: dict[str, float] = {}
+        self.merits: dict[str, Merit] = {}
         self._asked: list[tuple[Any, str]] = []
         self._study: Any = None
         if entry.ranges:
@@ -43,7 +52,8 @@ class Search:
     def propose(self) -> bool:
         """Add the next round's points, and say whether there were any."""
         for trial, words in self._asked:
-            self._study.tell(trial, self.values[words])
+            value, tie_break = self.merits[words]
+            self._study.tell(trial, value + _TIE_BREAK * tie_break)
         self._asked = []
         if not self._remaining:
             return False
@@ -77,5 +87,4 @@ class Search:
 
     @property
     def best(self) -> str:
-        """The first on a tie."""
-        return max(self.points, key=self.values.__getitem__)
+        return max(self.points, key=self.merits.__getitem__)

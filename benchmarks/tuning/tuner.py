@@ -11,19 +11,28 @@ import numpy as np
 
 from agents.core import checks
 from agents.core.registry import name_of
+from agents.evaluation.recorder import DivergedError
+from benchmarks.build.cells import load_cells
 from benchmarks.build.environments import instance_of
-from benchmarks.config.experiment import Cell, args_at, load_cells
+from benchmarks.config.cell import Cell
+from benchmarks.config.grids import args_at
 from benchmarks.config.specs import AgentEntry, Study
 from benchmarks.report import scores
 from benchmarks.report.studies import CellResults
 from benchmarks.run.runner import Sweep, run_cells
 from benchmarks.store import results
-from benchmarks.tuning.search import Search, trials_for
+from benchmarks.tuning.search import DIVERGED, Merit, Search, trials_for
+
+
+def _mean_return(cell: CellResults) -> np.ndarray:
+    """Over training, on the score's scale where there is one, but not cut off."""
+    scaled = scores.scaled_returns(cell)
+    return scores.over_training(cell, cell.returns if scaled is None else scaled)
 
 
 def _score(cell: CellResults) -> np.ndarray:
-    is_scaled = np.isfinite(scores.best_returns(cell)).all()
-    return scores.scores_of(cell) if is_scaled else scores.over_training(cell, cell.returns)
+    own = scores.scores_of(cell)
+    return _mean_return(cell) if own is None else own
 
 
 # Of each run; more is better.
@@ -76,21 +85,22 @@ def tune(
     cells = load(rewrite=tuner.trials)
     _require_apart(cells, load(rewrite=partial(tuner.winners, is_decided=False)))
     sweeps = []
+    scored = Sweep()
     while True:
-        sweeps.append(run(cells, folder / "tuning"))
-        if sweeps[-1].failures:  # a winner among the rest would be a silent choice
+        sweeps.append(trials := run(cells, folder / "tuning"))
+        # A trial that diverged has lost. Any other failure says nothing of its settings.
+        if not all(f"{DivergedError.__name__}: " in failure for failure in trials.failures):
             break
         tuner.hear(cells, folder / "tuning")
         if not tuner.propose():
-            sweeps.append(run(list(map(tuner.with_record, load(rewrite=tuner.winners))), folder))
+            if tuner.has_winners:
+                scored = run(list(map(tuner.with_record, load(rewrite=tuner.winners))), folder)
             break
         cells = load(rewrite=tuner.trials)
-    performed, last = sum(sweep.performed for sweep in sweeps), sweeps[-1]
-    total = sum(len(cell.seeds) for cell in cells) + (last.kept + last.performed) * (
-        not last.failures
-    )
-    damaged = [note for sweep in sweeps for note in sweep.damaged]
-    return Sweep(performed, max(total - performed - len(last.failures), 0), damaged, last.failures)
+    performed = sum(sweep.performed for sweep in [*sweeps, scored])
+    finished = trials.performed + trials.kept + scored.performed + scored.kept
+    damaged = [note for sweep in [*sweeps, scored] for note in sweep.damaged]
+    return Sweep(performed, finished - performed, damaged, trials.failures + scored.failures)
 
 
 class _Tuner:
@@ -142,23 +152,19 @@ class _Tuner:
         return study.model_copy(update={"agents": entries})
 
     def hear(self, cells: list[Cell], folder: Path) -> None:
-        values: dict[tuple[str, str, str], list[float]] = {}
+        merits: dict[tuple[str, str, str], list[Merit]] = {}
         for cell in cells:
             title, family = cell.labels["study"], cell.notes["family"]
-            runs = [
-                results.read_result(results.result_path(folder, cell.labels, seed))
-                for seed in cell.seeds
-            ]
-            value = OBJECTIVES[self._studies[title][0].tuning.by](CellResults(runs)).mean()
-            if not math.isfinite(value):
-                raise ValueError(
-                    f"{cell.labels['agent']} on {cell.labels['env']} has no finite value to tune by"
-                )
-            values.setdefault(
-                (title, family, cell.labels["agent"][len(family) + 2 : -1]), []
-            ).append(value)
-        for (title, family, words), each in values.items():
-            self._studies[title][1][family].values[words] = float(np.mean(each))
+            words = cell.labels["agent"][len(family) + 2 : -1]
+            merit = _merit(cell, folder, self._studies[title][0].tuning.by)
+            merits.setdefault((title, family, words), []).append(merit)
+        for (title, family, words), each in merits.items():
+            self._studies[title][1][family].merits[words] = Merit(*np.mean(each, axis=0).tolist())
+
+    @property
+    def has_winners(self) -> bool:
+        each = (search for _, searches in self._studies.values() for search in searches.values())
+        return all(search.merits[search.best] != DIVERGED for search in each)
 
     def propose(self) -> bool:
         each = (search for _, searches in self._studies.values() for search in searches.values())
@@ -169,12 +175,25 @@ class _Tuner:
         search, tuning = searches[cell.labels["agent"]], study.tuning
         shown = (lambda value: math.exp(-value)) if tuning.by == "steps_to_solve" else float
         record = {
-            "trials": [[words, shown(search.values[words])] for words in search.points],
+            "trials": [
+                [words, math.nan if merit == DIVERGED else shown(merit.value)]
+                for words, merit in search.merits.items()
+            ],
             "chosen": search.best,
             "by": tuning.by,
             "seeds": [tuning.first_seed, tuning.first_seed + tuning.seeds],
         }
         return replace(cell, notes=cell.notes | {"tuning": record})
+
+
+def _merit(cell: Cell, folder: Path, by: str) -> Merit:
+    paths = [results.result_path(folder, cell.labels, seed) for seed in cell.seeds]
+    if not all(path.exists() for path in paths):
+        return DIVERGED
+    runs = CellResults(list(map(results.read_result, paths)))
+    if by == "steps_to_solve" and not runs.is_judged:
+        raise ValueError(f"{cell.labels['env']} has no target_return, so no steps_to_solve")
+    return Merit(float(OBJECTIVES[by](runs).mean()), float(np.arcsinh(_mean_return(runs).mean())))
 
 
 def _require_apart(trials: list[Cell], scored: list[Cell]) -> None:

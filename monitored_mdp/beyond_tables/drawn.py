@@ -22,6 +22,7 @@ def moved(place: tuple[int, int], action: int, side: int) -> tuple[int, int]:
 class DrawnEnv(gym.Env, ABC):
     metadata = {"render_modes": ["rgb_array", "human"], "render_fps": 10}
     monitor: Any = None  # the one that its id puts on it, for drawing
+    success_rule = "rewarded-ending"
 
     def __init__(self, render_mode: str | None) -> None:
         checks.one_of("render_mode", render_mode, [None, *self.metadata["render_modes"]])

@@ -8,8 +8,8 @@ from stable_baselines3 import PPO, SAC
 
 import agents
 import monitored_mdp
+from agents.cells import cells
 from agents.evaluation.recorder import Recorder
-from agents.explorers.cells import explorer as cells
 from agents.explorers.successor_network import q_lambda_targets
 from agents.reward_models.base import Pairs
 from agents.sb3 import with_explorer
@@ -18,7 +18,7 @@ from tests.helpers import play
 
 def alone(env, explorer, steps, seed=0):
     agents.make_agent("explorer", env := Recorder(env), seed, explorer=explorer).learn(steps)
-    return env
+    return env.record
 
 
 def disguised(env, noise):
@@ -64,7 +64,7 @@ def test_the_cells_memory_stops_at_its_limit(monkeypatch):
     monkeypatch.setattr(cells, "MAX_STEPS", 400)
     alone(gym.make("Pendulum-v1"), explorer := agents.DirectedExplorer(), 3_000)
     state = explorer.state_dict()
-    assert len(state["history"]["columns"]["after"]) == 400 and len(state["cells"]) < 200
+    assert len(state["cells"]["history"]["columns"]["after"]) == 400 and len(state["keys"]) < 200
 
 
 @pytest.mark.parametrize("make", [agents.DirectedExplorer, agents.NeuralExplorer])

@@ -46,14 +46,11 @@ WAY = [1, 2, 1, 3, 0, 4]
 
 
 def toured(name, **settings):
-    """The unscaled bonuses along WAY, before any training; the networks; and the steps."""
+    """The unscaled bonuses along WAY, on raw inputs and untrained; the networks; the steps."""
     env = agents.BonusWrapper(Tour(ROWS), {"name": name, "scaling": "none", **settings}, scale=1)
+    env.bonus._inputs.is_active = False
     paid = [step[1] for step in play(env, WAY)]
-    return (
-        paid,
-        (env.bonus._torch if name == "rnd" else env.bonus).networks,
-        list(zip([0, *WAY], WAY, strict=False)),
-    )
+    return paid, getattr(env.bonus, "networks", env.bonus), list(zip([0, *WAY], WAY, strict=False))
 
 
 def run(network, *inputs):
@@ -66,10 +63,11 @@ def run(network, *inputs):
 
 
 def test_rnd_and_noveld():
-    paid, networks, steps = toured("rnd", encoder="auto")
-    assert paid == pytest.approx(
-        [np.mean(run(networks.gap, ROWS)[t] ** 2) for _, t in steps], rel=1e-4
-    )
+    for encoder in (None, "auto"):
+        paid, rnd, _ = toured("rnd", encoder=encoder)
+        assert paid == pytest.approx(
+            np.mean((rnd._predictor(ROWS) - rnd._target(ROWS))[WAY] ** 2, axis=1), rel=1e-4
+        )
     paid, networks, steps = toured("noveld", alpha=0.9)
     e = np.linalg.norm(run(networks.gap.predictor, ROWS) - run(networks.gap.target, ROWS), axis=1)
     firsts = [1, 1, 0, 1, 0, 1]
@@ -100,10 +98,17 @@ def test_icm_ride_and_disagreement():
 
 
 def test_re3():
-    paid, networks, _ = toured("re3", k=2)
+    paid, networks, _ = toured("re3", k=2, average=False)
     phi = run(networks.phi, ROWS)[WAY]
     second = [np.sort(np.linalg.norm(phi[:n] - phi[n], axis=1))[1] for n in range(2, 6)]
     assert paid[2:] == pytest.approx(np.log1p(second), rel=1e-3)
+    paid, networks, _ = toured("re3", k=2)
+    start = np.linalg.norm(run(networks.phi, ROWS)[0] - phi[0])
+    means = [
+        start,
+        *(np.sort(np.linalg.norm(phi[:n] - phi[n], axis=1))[:2].mean() for n in range(1, 6)),
+    ]
+    assert paid[-1] == pytest.approx(np.log1p(means[-1] / np.std(means)), rel=1e-3)
 
 
 def test_e3b_and_etd():
@@ -145,12 +150,14 @@ def test_simhash_counts_codes_through_its_warm_up():
     paid = [
         step[1] for step in play(agents.BonusWrapper(Tour(ROWS), "hash", 1), [1, 2] * 600 + [3])
     ]
-    assert paid == pytest.approx([*np.repeat(np.arange(1, 601), 2) ** -0.5, 1])
+    # While the units settle, a code may change. Then all that was seen is counted again.
+    assert paid[1024:] == pytest.approx([*np.repeat(np.arange(513, 601), 2) ** -0.5, 1])
+    assert max(paid[100:1024]) < 0.2
 
 
 @every_bonus
 def test_it_falls_on_what_it_has_seen_often_and_rises_on_what_is_new(name):
-    env = agents.BonusWrapper(Tour(np.eye(6)[:, None], 80), SPECS[name])
+    env = agents.BonusWrapper(Tour(np.eye(6)[:, None], 80), SPECS[name], 1)
     play(env, [1, 2, 3, 0, 1, 2, 3, 0] * 200)
     env.frozen = True
     # Disagreement is about where the step starts, so each way goes on for one more step.
@@ -243,20 +250,20 @@ def test_scaling(scaling):
     }
     paid = [
         step[1]
-        for step in play(agents.BonusWrapper(Tour(ROWS, 7), Listed(scaling=scaling)), actions)
+        for step in play(agents.BonusWrapper(Tour(ROWS, 7), Listed(scaling=scaling), 1), actions)
     ]
     assert paid[-1] == pytest.approx(expected[scaling]) and max(paid) < 4
 
 
 def test_sums_and_products(tmp_path):
     bonus = (agents.CountBonus(state_fn=None, per="state") + agents.ConstantBonus(1)) * Listed()
-    env = agents.BonusWrapper(gym.make("MonMDP/Empty-Full-v0"), bonus)
+    env = agents.BonusWrapper(gym.make("MonMDP/Empty-Full-v0"), bonus, 1)
     assert [step[1] for step in play(env, [3] * 4)] == pytest.approx(
         9 * (1 + np.arange(1, 5) ** -0.5)
     )
     bonus.save(tmp_path / "bonus")
     env = agents.BonusWrapper(
-        gym.make("MonMDP/Empty-Full-v0"), agents.Bonus.load(tmp_path / "bonus"), frozen=True
+        gym.make("MonMDP/Empty-Full-v0"), agents.Bonus.load(tmp_path / "bonus"), 1, frozen=True
     )
     assert [step[1] for step in play(env, [3] * 2)] == pytest.approx([9 * (1 + 5**-0.5)] * 2)
 
@@ -273,14 +280,16 @@ def test_e3b_adds_every_step_of_a_batch_from_one_env():
     at_once, singly = (
         agents.BonusWrapper(Tour(ROWS), agents.E3BBonus(scaling="none")).bonus for _ in range(2)
     )
-    at_once(steps[:-1])
-    assert at_once(steps[-1:]) == pytest.approx([singly([step]) for step in steps][-1], rel=1e-4)
+    at_once._inputs.is_active = singly._inputs.is_active = False
+    at_once(agents.Transitions(steps[:-1]))
+    one_by_one = [singly(agents.Transitions([step])) for step in steps]
+    assert at_once(agents.Transitions(steps[-1:])) == pytest.approx(one_by_one[-1], rel=1e-4)
 
 
 @pytest.mark.parametrize("name", [name for name in SPECS if name != "hash"])
 def test_hidden_and_features_size_the_networks(name):
     bonus = agents.BonusWrapper(Tour(ROWS), SPECS[name] | {"hidden": 11, "features": 10}).bonus
-    networks = (bonus._torch if name == "rnd" else bonus).networks
+    networks = bonus._predictor._network if name == "rnd" else bonus.networks
     sizes = {size for weight in networks.parameters() for size in weight.shape}
     assert {10, 11} <= sizes and not {32, 64} & sizes
 
@@ -294,15 +303,15 @@ def test_rlexplore_is_compared_with_networks_of_its_own_sizes():
 
 
 @pytest.mark.parametrize(
-    ("make", "usual"),
+    "make",
     [
-        (agents.CountBonus, 1),
-        (agents.HashBonus, 0.001),
-        (agents.NGUBonus, 0.001),
-        (lambda: agents.CountBonus() + agents.HashBonus(), 0.001),
+        agents.CountBonus,
+        agents.HashBonus,
+        agents.NGUBonus,
+        lambda: agents.CountBonus() + agents.HashBonus(),
     ],
 )
-def test_with_no_scale_each_way_in_pays_the_bonuss_usual_one(make, usual):
+def test_each_way_in_pays_a_given_scale_or_else_sizes_the_bonus_alike(make):
     def paid(*scale):
         room, named = "MonMDP/Empty-Full-v0", dict(zip(["bonus_scale"], scale, strict=False))
         vector = agents.VectorBonusWrapper(gym.make_vec(room), make(), *scale)
@@ -310,12 +319,11 @@ def test_with_no_scale_each_way_in_pays_the_bonuss_usual_one(make, usual):
         built = agents.make_agent("ppo", gym.make(room), bonus=make(), **named).env
         for envs in (vector, venv, built):
             envs.reset()
-        return [
-            sum(step[1] for step in play(agents.BonusWrapper(gym.make(room), make(), *scale), WAY)),
-            *(sum(envs.step(np.array([a]))[1][0] for a in WAY) for envs in (vector, venv, built)),
-            agents.make_agent("optimism", gym.make(room), bonus=make(), **named)
-            .learn(9)
-            .bonus_paid,
+        single = [
+            step[1] for step in play(agents.BonusWrapper(gym.make(room), make(), *scale), WAY)
         ]
+        for envs in (vector, venv, built):
+            assert [envs.step(np.array([a]))[1][0] for a in WAY] == pytest.approx(single, abs=1e-6)
+        return np.array(single)
 
-    assert paid() == paid(usual) and np.less(paid(), paid(2 * usual)).all()
+    assert paid(2) == pytest.approx(2 * paid(1)) and 0 < np.abs(paid()).max() < 0.03

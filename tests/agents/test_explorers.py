@@ -51,11 +51,11 @@ def test_the_network_learns_a_reward_that_depends_on_the_observation(tmp_path):
 def test_the_wrapper_never_overrides_and_counts_its_steps(kind):
     inner = Tape(pair("Coins-Button"))
     env, own_steps = ExploreWrapper(inner, kind(), max_steps=30), 0
-    for _ in range(60):
+    for _ in range(200):
         before = len(inner.tape)
-        observation, info = env.reset()
+        observation, info = env.reset(seed=before)
         assert len(inner.tape) - before <= 30
-        for action in random_actions(env, 3, seed=before):
+        for action in random_actions(env, 50, seed=before):
             after, _, terminated, truncated, info = env.step(action)
             assert inner.tape[-1][:2] == (observation, action)
             observation, own_steps = after, own_steps + 1
@@ -67,9 +67,10 @@ def test_the_wrapper_never_overrides_and_counts_its_steps(kind):
 
 def test_the_directed_explorer_stops_at_its_threshold():
     env = ExploreWrapper(pair("Loop-Full"), DirectedExplorer(beta_threshold=2.0))
-    infos = [env.reset()[1] for _ in range(400)]
+    infos = [step[4] for step in play(env, random_actions(env, 5_000))]
     assert (
-        infos[-1]["beta"] <= 2 and infos[-1]["explorer_steps"] == infos[-50]["explorer_steps"] > 0
+        infos[-1]["beta"] <= 2
+        and infos[-1]["explorer_steps"] == infos[-2_000]["explorer_steps"] > 0
     )
 
 
@@ -81,7 +82,7 @@ def test_state_fn(kind):
     with pytest.raises(TypeError, match="Pass state_fn="):
         ExploreWrapper(gym.make("CartPole-v1"), PlannerExplorer())
     env = ExploreWrapper(gym.make("CartPole-v1"), kind(state_fn=coarse, max_states=16))
-    assert [env.reset()[1] for _ in range(20)][-1]["explorer_steps"] >= 20
+    assert env.reset()[1]["explorer_steps"] >= 20
     with pytest.raises(ValueError, match="raise max_states"):
         play(ExploreWrapper(gym.make("CartPole-v1"), kind(state_fn=tuple, max_states=3)), [0] * 9)
 
@@ -95,21 +96,23 @@ def test_state_fn(kind):
     ],
 )
 def test_a_resumed_explorer_does_the_same(make, tmp_path):
-    env = ExploreWrapper(gym.make("KeysDoors-5-v0"), make(), max_steps=200)
+    env = ExploreWrapper(Tape(gym.make("KeysDoors-5-v0")), make(), max_steps=200)
     for _ in range(5):
         env.reset()
     env.explorer.save(tmp_path / "explorer")
     resumed = ExploreWrapper(
-        gym.make("KeysDoors-5-v0"), agents.Explorer.load(tmp_path / "explorer"), max_steps=200
+        Tape(gym.make("KeysDoors-5-v0")), agents.Explorer.load(tmp_path / "explorer"), max_steps=200
     )
-    states = [[one.reset(seed=seed)[1]["state"] for seed in range(8)] for one in (env, resumed)]
-    assert states[0] == states[1]
+    env.exploration.start_afresh()  # the schedule is the wrapper's, and not the explorer's
+    for one in (env, resumed):
+        one.env.tape.clear()
+        one.reset(seed=1)
+    assert [step[1] for step in env.env.tape] == [step[1] for step in resumed.env.tape] != []
 
 
 def test_the_guide_hands_over_on_the_winning_way():
-    env = ExploreWrapper(
-        gym.make("KeysDoors-5-v0", instance=500), agents.SmtWBonus.pretrained("keysdoors-5")
-    )
+    env = ExploreWrapper(gym.make("KeysDoors-5-v0", instance=500, time_limit=300), "smtw")
+    play(env, [6] * 900)
     held = [env.reset()[1]["state"] // 25 for _ in range(60)]
     assert np.bincount(held, minlength=6)[1:].argmax() == make_instance(5, 500).correct_key
 

@@ -11,12 +11,11 @@ from stable_baselines3 import DQN
 
 import agents
 import benchmarks
-from agents.core import plugin_files, storage
 from agents.core.plugin import PlugIn
+from agents.io import formats, storage
 from agents.sb3 import load_checkpoint, with_explorer
-from agents.tabular.files import FORMAT
 from benchmarks.store.results import read_result
-from tests.data.formats import write_samples
+from tests.data.formats import write_plug_in_samples, write_samples
 from tests.helpers import DATA, FIRST_AGENTS, pair, play
 
 SAMPLES = DATA / "formats" / "1"
@@ -71,9 +70,11 @@ def test_the_files_of_format_2_open_and_go_on(tmp_path):
     for name, value in expected.items():
         if name.startswith("plug-in"):
             plug_in = PlugIn.load(samples / f"{name}.safetensors")
-            assert write_samples.paid(write_samples.wrapped(plug_in)) == pytest.approx(
-                value, rel=1e-2
-            )
+            env = write_samples.wrapped(plug_in)
+            if isinstance(plug_in, agents.Explorer):  # what it paid then followed who played when
+                assert len(plug_in.view()["places"]) > 40 and write_samples.paid(env) > 0
+            else:
+                assert write_samples.paid(env) == pytest.approx(value, rel=1e-2)
         else:
             agent = agents.load_agent(samples / f"{name}.safetensors", pair("Loop-Ask"))
             assert (
@@ -87,6 +88,33 @@ def test_the_files_of_format_2_open_and_go_on(tmp_path):
         "Loop-Ask"
         in benchmarks.write_report(samples / "results", tmp_path, measures=["return"]).read_text()
     )
+
+
+PLUG_IN_SAMPLES = sorted((DATA / "formats").glob("*/plug-ins"))
+
+
+@pytest.mark.parametrize("folder", PLUG_IN_SAMPLES, ids=lambda folder: folder.parent.name)
+@pytest.mark.parametrize("name", write_plug_in_samples.PLUG_INS)
+def test_a_stored_plug_in_pays_what_it_paid_and_goes_on(folder, name, tmp_path):
+    load, paid = write_plug_in_samples.load, write_plug_in_samples.paid
+    expected = json.loads((folder / "expected.json").read_text())[name]
+    plug_in = load(name, folder / f"{name}.safetensors")
+    assert paid(name, plug_in, True, 25) == pytest.approx(expected, rel=1e-3, abs=1e-8)
+    plug_in.save(tmp_path / "again")
+    assert paid(name, load(name, tmp_path / "again"), True, 25) == pytest.approx(
+        expected, rel=1e-3, abs=1e-8
+    )
+    assert np.isfinite(paid(name, plug_in, False, 40)).all()
+
+
+@pytest.mark.parametrize("folder", PLUG_IN_SAMPLES, ids=lambda folder: folder.parent.name)
+@pytest.mark.parametrize("name", write_plug_in_samples.MODELS)
+def test_a_stored_sb3_model_keeps_its_explorer_and_goes_on(folder, name):
+    algorithm, explorer, env, _ = write_plug_in_samples.MODELS[name]
+    model = with_explorer(algorithm, explorer).load(folder / f"{name}.zip", gym.make(env))
+    found = [model.num_timesteps, model.explorer_steps, write_plug_in_samples.visits_known(model)]
+    assert found == json.loads((folder / "expected.json").read_text())[name]
+    assert model.learn(128, reset_num_timesteps=False).num_timesteps > found[0]
 
 
 @given(st.sampled_from(sorted(READERS)), st.floats(0, 0.999), st.integers(0, 255))
@@ -123,7 +151,7 @@ def test_other_files_are_refused_and_never_run(tmp_path, read):
 
 def test_a_file_from_a_later_release_asks_for_an_upgrade(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(plugin_files.FORMAT, "version", plugin_files.FORMAT.version + 1)
+        patch.setattr(formats.PLUG_IN, "version", formats.PLUG_IN.version + 1)
         agents.CountBonus().save(tmp_path / "bonus")
     with pytest.raises(agents.FileFormatError, match="upgrade explore-gym"):
         agents.CountBonus.load(tmp_path / "bonus")
@@ -149,9 +177,9 @@ def test_an_agent_for_another_env_is_refused():
     ],
 )
 def test_indices_in_a_file_never_reach_a_kernel_unchecked(tmp_path, name, array, value):
-    with storage.reading(SAMPLES / f"{name}.safetensors", FORMAT) as tree:
+    with storage.reading(SAMPLES / f"{name}.safetensors", formats.AGENT) as tree:
         tree["tables"][array] = np.full_like(tree["tables"][array], value)
-    storage.write(tmp_path / "agent", FORMAT, tree)
+    storage.write(tmp_path / "agent", formats.AGENT, tree)
     with pytest.raises(agents.FileFormatError, match=r"out of range|not finite|twice"):
         agents.load_agent(tmp_path / "agent", pair("Loop-Ask"))
 

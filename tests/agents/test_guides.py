@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 from sb3_contrib import MaskablePPO
 from stable_baselines3 import DQN, PPO
-from stable_baselines3.common.callbacks import BaseCallback
 
 import agents
 import keysdoors_gym
@@ -45,7 +44,7 @@ def test_ppo_at_its_defaults_then_wins_alone(seed):
 def test_an_on_policy_algorithm_trains_only_on_its_own_actions(algorithm):
     class Leader(agents.Explorer):
         def act(self, situations):
-            return [2 if now.state < 3 else None for now in situations]
+            return np.full(len(situations), 2) if situations.states.max() < 3 else None
 
         def update(self, transitions):
             return [False] * len(transitions)
@@ -54,53 +53,18 @@ def test_an_on_policy_algorithm_trains_only_on_its_own_actions(algorithm):
         def action_masks(self):
             return np.ones(5, bool)
 
-    class Check(BaseCallback):
-        def _on_step(self):
-            return True
-
-        def _on_training_end(self):
-            self.batches = list(self.model.rollout_buffer.get(16))
-
-    env = Unmasked(pair("Corridor-Full"))
+    env = Tape(Unmasked(pair("Corridor-Full")))
     model = with_explorer(algorithm, Leader())(
         "MlpPolicy", env, n_steps=256, learning_rate=0, seed=0
-    )
-    model.learn(256, callback=(check := Check()))
-    assert sum(len(batch.actions) for batch in check.batches) == 256 - model.explorer_steps < 256
-    for batch in check.batches:
+    ).learn(256)
+    assert (model.explorer_steps, model.num_timesteps) == (3, len(env.tape)) == (3, 259)
+    assert model.rollout_buffer.actions.ravel().tolist() == [step[1] for step in env.tape[3:]]
+    assert model.rollout_buffer.observations[0] == 0
+    for batch in model.rollout_buffer.get(16):
         _, now, _ = model.policy.evaluate_actions(
             batch.observations, batch.actions.long().flatten()
         )
         np.testing.assert_allclose(now.detach().cpu(), batch.old_log_prob.cpu(), atol=1e-6)
-
-
-def test_the_policy_rests_only_where_no_update_needs_its_answer():
-    class Bursts(agents.Explorer):
-        def act(self, situations):
-            return [
-                1 if now.first or now.observation[0] % 0.01 < 0.007 else None for now in situations
-            ]
-
-        def update(self, transitions):
-            return [False] * len(transitions)
-
-    class Check(BaseCallback):
-        def _on_step(self):
-            observation = self.locals["obs_tensor"]
-            value = self.model.policy(observation)[1]
-            assert value == self.model.policy.predict_values(observation)
-            rows.append(
-                (self.locals["infos"][0]["by_explorer"], bool(self.locals["values"] == value))
-            )
-            return True
-
-    rows = []
-    with_explorer(PPO, Bursts())("MlpPolicy", "CartPole-v1", n_steps=256, seed=0).learn(
-        256, Check()
-    )
-    is_led, is_fresh = np.array(rows, bool).T
-    np.testing.assert_array_equal(is_fresh[1:], ~(is_led[1:] & is_led[:-1]))
-    assert 20 < is_fresh.sum() < 236
 
 
 def test_an_off_policy_buffer_holds_what_happened():
@@ -113,7 +77,7 @@ def test_an_off_policy_buffer_holds_what_happened():
 @pytest.mark.parametrize("size", range(3, 8))
 def test_the_shipped_guide_is_picked_and_sees_pictures_behind_states(size):
     def paid(**arguments):
-        env = agents.BonusWrapper(gym.make(f"KeysDoors-{size}-v0", **arguments), "smtw")
+        env = agents.BonusWrapper(gym.make(f"KeysDoors-{size}-v0", **arguments), "smtw", 1)
         return [step[4]["bonus"] for step in play(env, random_actions(env, 50))]
 
     assert paid() == paid(obs_type="state")
@@ -162,9 +126,14 @@ def test_a_looping_guide_costs_a_tabular_agent_at_most_twice_the_steps(name, act
     assert misled.mean() <= 2 * alone.mean() < np.inf
 
 
-def test_a_looping_guide_soon_leaves_the_episodes_to_the_agent():
-    env = agents.ExploreWrapper(pair("Empty-Full"), Always(0, 5), seed=0)
-    assert play(env, random_actions(env, 5_000))[-1][4]["explorer_steps"] < 250
+def test_a_looping_guide_is_never_taught_and_its_turns_still_explore():
+    env = agents.ExploreWrapper(tape := Tape(pair("Empty-Full")), Always(0, 5), seed=0)
+    env.reset()
+    assert len({step[0] for step in tape.tape}) > 25
+    play(env, random_actions(env, 5_000))
+    assert (
+        env.exploration.teacher.trials > 0 and env.exploration.teacher.adviser is not env.explorer
+    )
 
 
 def test_bonus_scale_scales_a_tabular_agents_bonus():

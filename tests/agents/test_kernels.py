@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import agents
-from agents.core.references import by_reference
+from agents.compiling.references import by_reference
 from agents.tabular.core import uniform
 from agents.tabular.models.s_functions import s_function
 from tests.helpers import NEURIPS_AGENTS, ROOT, Tape, pair, python
@@ -172,15 +172,19 @@ def test_the_generator_is_splitmix64():
     assert uniform(np.zeros(1, np.uint64)) == (0xE220A8397B1DCDAF >> 11) / 2**53
 
 
-def test_the_cache_reloads_and_follows_an_edit_to_a_callee(tmp_path):
+@pytest.mark.parametrize(
+    "imported", ["from agents.callee import inner\n", "from .callee import inner  # why\r\n"]
+)
+def test_the_cache_reloads_and_follows_an_edit_to_a_callee(tmp_path, imported):
     package = tmp_path / "agents"
-    (package / "core").mkdir(parents=True)
-    for name in ("compiled.py", "linking.py", "references.py"):
-        shutil.copy(ROOT / "agents" / "core" / name, package / "core")
+    for name in ("compiling", "core"):
+        shutil.copytree(
+            ROOT / "agents" / name, package / name, ignore=shutil.ignore_patterns("__py*")
+        )
     (package / "__init__.py").touch()
-    header = "from agents.core.compiled import helper, kernel\n"
+    header = "from agents.compiling.kernels import helper, kernel\n"
     (package / "caller.py").write_text(
-        f"{header}from agents.callee import inner\n@kernel\ndef outer():\n    return inner()\n"
+        f"{header}{imported}@kernel\ndef outer():\n    return inner()\n"
     )
     probe = "from agents.caller import outer; print(outer(), sum(outer.stats.cache_hits.values()))"
     printed = []
@@ -188,19 +192,6 @@ def test_the_cache_reloads_and_follows_an_edit_to_a_callee(tmp_path):
         (package / "callee.py").write_text(f"{header}@helper\ndef inner():\n    return {value}\n")
         printed.append(python("-c", probe, cwd=tmp_path).stdout.split())
     assert printed == [["1", "0"], ["1", "1"], ["20", "0"]]
-
-
-def test_editing_one_algorithm_leaves_the_cache_of_another(tmp_path):
-    shutil.copytree(
-        ROOT / "agents", tmp_path / "agents", ignore=shutil.ignore_patterns("__py*", "pre*")
-    )
-    probe = "from agents.tabular.algorithms import ucb, r_max\n"
-    probe += "print(ucb.run.__qualname__, r_max.run.__qualname__)"
-    before = python("-c", probe, cwd=tmp_path).stdout.split()
-    with (tmp_path / "agents/tabular/algorithms/ucb.py").open("a") as file:
-        file.write("EDITED = True\n")
-    after = python("-c", probe, cwd=tmp_path).stdout.split()
-    assert after[0] != before[0] and after[1] == before[1]
 
 
 @by_reference

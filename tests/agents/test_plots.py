@@ -44,7 +44,7 @@ def test_a_model_says_which_steps_were_the_explorers_and_can_be_drawn(algorithm)
     )
     model.learn(128, lambda seen, _: flags.append(seen["infos"][0]["by_explorer"]) or True)
     assert sum(flags) == model.explorer_steps > 0
-    assert drawn(plots.plot_visits(model)).sum() == 128 and drawn(
+    assert drawn(plots.plot_visits(model)).sum() == model.num_timesteps and drawn(
         plots.plot_policy(model)
     ).shape == (1, 3, 3)
 

@@ -89,7 +89,7 @@ def test_the_callback_logs_hidden_rewards_and_beta(workers):
     assert values["true_return"] == -10 and 0.2 < values["rewards_seen"] < 0.8
     assert 0 < values["beta"] < np.inf and values["explorer_steps"] > 0
     values = logged(with_explorer(DQN, DirectedExplorer())("MlpPolicy", hidden(), **SMALL_DQN), 64)
-    assert (values["beta"], values["explorer_steps"]) == (np.inf, 64)
+    assert (values["beta"], values["explorer_steps"]) == (np.inf, 16)
 
 
 def test_one_count_table_serves_all_workers_and_can_be_frozen(workers):
@@ -110,13 +110,13 @@ def test_one_count_table_serves_all_workers_and_can_be_frozen(workers):
 )
 def test_vec_bonus_gives_each_env_what_it_would_get_alone(workers, make):
     venv, actions = (
-        VecBonus(workers(keysdoors), make()),
+        VecBonus(workers(keysdoors), make(), 1),
         np.random.default_rng(0).integers(7, size=(30, 2)),
     )
     venv.reset()
     rewards = np.array([venv.step(batch)[1] for batch in actions])
     for env in (0, 1):
-        alone = play(agents.BonusWrapper(keysdoors(), make()), actions[:, env], seed=env)
+        alone = play(agents.BonusWrapper(keysdoors(), make(), 1), actions[:, env], seed=env)
         assert rewards[:, env] == pytest.approx([step[1] for step in alone], abs=1e-5)
 
 
@@ -175,7 +175,10 @@ def test_sampled_rewards_come_from_the_current_model(n_steps):
     )
     model.learn(96)
     table.means[:] = 4
-    rewards = model.replay_buffer._get_samples(np.arange(90)).rewards
+    # Each turn of the explorer cuts an episode short, and with it the sums that would cross it.
+    is_whole = [not model.replay_buffer.dones[row : row + 2].any() for row in range(90)]
+    rewards = model.replay_buffer._get_samples(np.flatnonzero(is_whole)).rewards
+    assert len(rewards) > 80
     assert (rewards == (4 if n_steps == 1 else 4 + 2 + 1)).all()
 
 

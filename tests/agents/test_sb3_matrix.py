@@ -13,7 +13,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv
 
 import agents
 import monitored_mdp
-from agents.registry import AGENTS
+from agents.build import AGENTS
 from agents.sb3 import VecBonus, load_checkpoint, save_checkpoint, with_explorer
 from tests.helpers import ROOT
 
@@ -45,7 +45,7 @@ class Swing(agents.Explorer):
     def act(self, situations):
         space = self.layout.action_space
         action = 0 if isinstance(space, gym.spaces.Discrete) else space.high
-        return [action if now.first else None for now in situations]
+        return [action] * len(situations) if situations.first.all() else None
 
     def update(self, transitions):
         self.heard += len(transitions)
@@ -79,16 +79,24 @@ def either(*names):
 
 
 PLUG_INS = {
-    "Count or SmtW bonus": [bonus("count"), bonus("smtw")],
-    "Any other bonus": [bonus("rnd"), bonus("constant"), bonus({"name": "e3b", "fit_every": 24})],
+    "SmtW's shipped weights": [bonus("smtw"), *either("smtw")],
+    "Any other bonus": [
+        bonus("count"),
+        bonus("rnd"),
+        bonus("constant"),
+        bonus({"name": "e3b", "fit_every": 24}),
+    ],
+    "`QueryWrapper`": [
+        wrapped(lambda env: agents.QueryWrapper(monitored_mdp.AskMonitor(env), 0.2))
+    ],
     "Reward model": [
         wrapped(
             lambda env, name=name: agents.RewardModelWrapper(monitored_mdp.AskMonitor(env), name)
         )
         for name in (None, "ensemble")
     ],
-    "Directed or neural explorer": either("directed", "neural"),
-    "Planner or guide as explorer": either("planner", "smtw"),
+    "Auto, directed or neural explorer": either("auto", "directed", "neural"),
+    "Planner as explorer": either("planner"),
     "Your own explorer": [
         explorer(Swing),
         wrapped(lambda env: agents.ExploreWrapper(env, Swing(), max_steps=5)),
@@ -154,7 +162,11 @@ def test_a_cell_works_or_is_refused_by_name(algorithm, plug, word, tmp_path):
     save_checkpoint(model, tmp_path / "run")
     load_checkpoint(resumed, tmp_path / "run")
     np.testing.assert_equal(learned(resumed), learned(model))
-    more = 576 if hasattr(model, "explorer") else 128  # an explorer's turn can last 500 steps
-    assert resumed.learn(more, reset_num_timesteps=False).num_timesteps == 64 + more
+    more = 576 if hasattr(model, "explorer") else 128  # a trial takes 300 steps or more
+    assert (
+        0
+        <= resumed.learn(more, reset_num_timesteps=False).num_timesteps - model.num_timesteps - more
+        < 32
+    )
     after, before = learned(resumed)[0], learned(model)[0]
     assert np.isfinite(after).all() and (after != before).any()

@@ -145,7 +145,7 @@ def test_a_trained_bonus_runs_as_its_torch_network_does(shown, tmp_path, recipe,
         tmp_path / "bonus", **{k: v for k, v in options().items() if k == "encoder"}
     )
 
-    env = agents.BonusWrapper(gym.make("KeysDoors-3-v0", instance=99), bonus)
+    env = agents.BonusWrapper(gym.make("KeysDoors-3-v0", instance=99), bonus, 1)
     taped = Tape(env)
     history = agents.record_demonstration(taped, make_behaviour("demonstrator", env), 3, seed=0)
     network = Network(Architecture(**bonus.model["architecture"]), given.get("encoder"))
@@ -175,7 +175,7 @@ def test_training_learns_the_demonstrator_it_is_shown():
     inverse = record_behaviour("KeysDoors-3-v0", "inverse-order", range(120), 3)
     bonus = agents.train_bonus(inverse, transform=egocentric_view)
     assert bonus.model["training"]["bonus_validation_accuracy"] > 0.9
-    env = Tape(agents.BonusWrapper(gym.make("KeysDoors-3-v0"), bonus))
+    env = Tape(agents.BonusWrapper(gym.make("KeysDoors-3-v0"), bonus, 1))
     means = {}
     for name in ("inverse-order", "demonstrator"):
         env.tape.clear()
@@ -247,7 +247,7 @@ def test_the_shipped_bonus_runs_without_torch():
 def test_many_envs_at_once_are_paid_as_each_is_alone(obs_type, episodic, monkeypatch):
     def paid():
         envs = gym.make_vec("KeysDoors-3-v0", 40, obs_type=obs_type, max_episode_steps=30)
-        envs = agents.VectorBonusWrapper(envs, agents.SmtWBonus(episodic=episodic))
+        envs = agents.VectorBonusWrapper(envs, agents.SmtWBonus(episodic=episodic), 1)
         envs.reset(seed=0)
         moves = np.random.default_rng(0).integers(6, size=(200, 40))
         return np.array([envs.step(actions)[4]["bonus"] for actions in moves])

@@ -1,5 +1,6 @@
 import os
 import pty
+import select
 import subprocess
 import sys
 import termios
@@ -67,7 +68,8 @@ def test_play_in_a_real_terminal(tmp_path):
     for key in (b"\x1b[C", b"m", b"\x1b[D", b"q"):
         screen = b""
         while b"q quit" not in screen:
-            screen += os.read(ours, 4096)
+            assert process.poll() is None, screen
+            screen += os.read(ours, 4096) if select.select([ours], [], [], 1)[0] else b""
         while (
             termios.tcgetattr(theirs)[3] & termios.ICANON
         ):  # a key typed before raw mode is dropped

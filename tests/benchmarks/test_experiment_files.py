@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchmarks.build.cells import load_cells
 from benchmarks.config import files
-from benchmarks.config.experiment import load_cells
 from benchmarks.config.specs import ExperimentError
 
 CLEAN = """title = "Café"

@@ -12,7 +12,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import benchmarks
 from benchmarks.report import statistics
 from benchmarks.report.studies import read_studies
-from benchmarks.report.tables import main_table
+from benchmarks.report.tables import main_tables
 from tests.helpers import command
 
 LABEL = '=1+1 <script>document.title="pwned"</script> $x^$ [bold]'
@@ -85,7 +85,7 @@ def test_the_page_is_self_contained_with_figures_beside_it(folder):
 
 
 def test_every_figure_of_the_leaderboard_has_an_interval(folder):
-    table = main_table(read_studies(folder, [])[0])
+    table = main_tables(read_studies(folder, [])[0])[0]
     counts = ("Agent", "Runs", "Only at the end", "Reference: solved", "Reference: steps")
     assert all(
         "[" in text

@@ -6,7 +6,7 @@ from distributed import LocalCluster
 import benchmarks
 from benchmarks.build.environments import make_env
 from benchmarks.report.studies import read_studies
-from benchmarks.report.tables import tables_of
+from benchmarks.report.tables import further_tables
 from benchmarks.store.results import read_cells
 from tests.helpers import command
 
@@ -50,7 +50,7 @@ def runs_in(folder):
 
 def test_each_agent_has_as_many_trials_and_its_best_is_scored(folder):
     (study,) = read_studies(folder, [])
-    trials = tables_of(study)[-1]
+    trials = further_tables(study)[-1]
     assert "seeds 1,000,000 to 1,000,001" in trials.caption
     for cell in study.cells:
         own = [row for row in trials.rows if row[0] == cell.labels["agent"]]

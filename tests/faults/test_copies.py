@@ -13,7 +13,7 @@ from stable_baselines3 import DQN, PPO, SAC
 
 import agents
 import monitored_mdp
-from agents.core import plugin_files, storage
+from agents.io import formats, storage
 from agents.sb3 import VectorEnvAdapter, load_checkpoint, save_checkpoint, with_explorer
 from tests.helpers import AGENTS, pair, play, python, random_actions
 
@@ -100,6 +100,9 @@ def test_every_copy_of_a_plug_in_goes_on_as_it_does(name, tmp_path):
     env.plug_ins[0].save(tmp_path / "plug-in")
     copies = [WRAPPED[name](type(env.plug_ins[0]).load(tmp_path / "plug-in"))]
     copies[0]._first_seed = None  # as the original's has been used
+    if isinstance(env, agents.ExploreWrapper):
+        env.exploration.start_afresh()  # the schedule is the wrapper's, and not the explorer's
+        env.exploration.explorer_steps = 0
     copies += [duplicate(env, tmp_path) for duplicate in COPIES.values()]
     expected = going_on(env)
     assert [going_on(other) for other in copies] == [expected] * 4
@@ -160,8 +163,15 @@ def test_a_users_subclasses_do_not_pass_for_ours(tmp_path):
 
 def test_a_file_holds_every_setting_and_no_scratch(tmp_path):
     agents.CountBonus().save(tmp_path / "bonus")
-    with storage.reading(tmp_path / "bonus", plugin_files.FORMAT) as tree:
-        assert tree["settings"].keys() == {"per", "episodic", "state_fn", "decay", "scaling"}
+    with storage.reading(tmp_path / "bonus", formats.PLUG_IN) as tree:
+        assert tree["settings"].keys() == {
+            "per",
+            "episodic",
+            "state_fn",
+            "decay",
+            "scaling",
+            "noise_gate",
+        }
     agent = agents.make_agent("directed", pair("Loop-Ask")).learn(9)
     agent.save(tmp_path / "before")
     agent._arrays.core.scores[:] = agent._arrays.s.updated[:10] = 7

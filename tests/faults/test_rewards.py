@@ -16,7 +16,6 @@ from agents import BonusWrapper, ConstantBonus, RewardModelWrapper
 from agents.evaluation.exact import ExactScorer
 from agents.evaluation.recorder import Recorder
 from agents.sb3 import with_explorer
-from agents.sb3.building import make_model
 from monitored_mdp import from_map
 from monitored_mdp.monitors import MONITORS
 from tests.helpers import pair, play, random_actions
@@ -34,23 +33,30 @@ class Opaque(gym.Wrapper):
         return observation, self.change(reward), *rest
 
 
-@pytest.mark.parametrize("wrap", [wrappers.TransformReward, Opaque])
 @pytest.mark.parametrize("name", ["planner", "directed", "mon-mbie-eb"])
-def test_scaling_leaves_the_task_as_it_was(wrap, name):
+def test_scaling_leaves_the_task_as_it_was(name):
     env = pair("Empty-Ask")
     own = {"q_init": 10.0} if name == "mon-mbie-eb" else {}
-    agent = agents.make_agent(name, wrap(pair("Empty-Ask"), lambda r: 10 * r), **own).learn(12_000)
+    agent = agents.make_agent(
+        name, wrappers.TransformReward(pair("Empty-Ask"), lambda r: 10 * r), **own
+    ).learn(12_000)
     assert agents.policy_return(env, agent.q_values) == pytest.approx(0.904, abs=1e-3)
 
 
-@pytest.mark.parametrize("wrap", [wrappers.TransformReward, Opaque])
-def test_idling_pays_nothing_under_a_scale(wrap):
-    env = RewardModelWrapper(wrap(pair("Empty-Ask"), lambda r: 0.1 * r))
+def test_idling_pays_nothing_under_a_scale():
+    env = RewardModelWrapper(wrappers.TransformReward(pair("Empty-Ask"), lambda r: 0.1 * r))
     assert [step[1] for step in play(env, [8, 9, 8])] == pytest.approx([0, -0.02, 0])
 
 
+def test_a_wrapper_that_cannot_be_read_is_refused_by_name():
+    with pytest.raises(ValueError, match="ClipReward changes"):
+        RewardModelWrapper(wrappers.ClipReward(pair("Empty-Ask"), -1, 1))
+    with pytest.raises(ValueError, match="Opaque changes"):
+        play(RewardModelWrapper(Opaque(pair("Empty-Ask"), lambda r: 0.1 * r)), [8, 9])
+
+
 def test_the_runners_reward_scale_under_with_explorer():
-    model = make_model(DQN, [from_map("....", "Ask")], 0, explorer="directed", reward_scale=0.1)
+    model = agents.make_agent("dqn", from_map("....", "Ask"), explorer="directed", reward_scale=0.1)
     buffer = model.learn(96).replay_buffer
     buffer.fill_all()
     assert buffer.rewards[:96, 0] == pytest.approx(-0.02 * (buffer.actions[:96, 0, 0] % 2))
@@ -112,13 +118,13 @@ def test_an_envs_own_info_keys_are_not_ours():
     assert env.tally.totals["reward"][0] < 0
 
 
-def test_a_nan_reward_with_no_monitor_warns():
+def test_a_nan_reward_with_no_monitor_is_an_error():
     env = wrappers.TransformReward(gym.make("FrozenLake-v1"), lambda _: np.nan)
     for use in (
         lambda: play(BonusWrapper(env, "count"), [0]),
         lambda: agents.make_agent("ucb", env).learn(1),
     ):
-        with pytest.warns(RuntimeWarning, match="no monitor returned a NaN reward"):
+        with pytest.raises(ValueError, match=r"the env returned a reward of .*nan"):
             use()
 
 
@@ -225,14 +231,15 @@ def random_stacks(count):
 def test_any_stack_pays_what_it_means_or_is_refused(monitor, names, fill_in, unobserved):
     env = from_map("XC", monitor, 10, unobserved=unobserved, disable_env_checker=True)
     layers = [(STRAIGHT | CURVED)[name] for name in names]
-    for wrap, _ in layers:
-        env = wrap(env)
     try:
+        for wrap, _ in layers:
+            env = wrap(env)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             steps = play(fill_in(env), random_actions(env, 900))
     except ValueError as refusal:
-        assert "clip" in names and "inside the monitor" in str(refusal)
+        named = {"clip": "ClipReward", "opaque": "Opaque"}
+        assert any(name in names and kind in str(refusal) for name, kind in named.items()), refusal
         return
     except TypeError as refusal:
         assert "flatten" in names and "needs discrete states" in str(refusal)

@@ -8,10 +8,10 @@ from gymnasium.envs.toy_text import FrozenLakeEnv
 import agents
 import benchmarks
 import monitored_mdp
-from benchmarks.config.experiment import load_cells
+from benchmarks.build.cells import load_cells
 from benchmarks.report import statistics
 from benchmarks.report.studies import read_studies
-from benchmarks.report.tables import tables_of
+from benchmarks.report.tables import main_tables
 from benchmarks.run.scoring import solving_return
 from benchmarks.run.worker import perform
 
@@ -78,7 +78,7 @@ def test_a_run_that_is_good_only_at_the_end_is_shown_apart(tmp_path):
         (True, False),
         (True, True),
     ]
-    table = tables_of(read_studies(tmp_path, [])[0])[0]
+    table = main_tables(read_studies(tmp_path, [])[0])[0]
     assert [row[table.head.index("Only at the end")] for row in table.rows] == ["0", "1"]
 
 

@@ -26,21 +26,24 @@ def test_two_models_of_one_class_start_alike():
     assert first.explorer is explorer and second.explorer_steps == first.explorer_steps > 300
 
 
-@pytest.mark.parametrize(("algorithm", "settings"), [(DQN, QUICK), (PPO, {"n_steps": 64})])
-def test_the_explorers_share_starts_again_with_the_timesteps(algorithm, settings):
+@pytest.mark.parametrize(
+    ("algorithm", "settings"), [(DQN, QUICK), (PPO, {"n_steps": 64, "n_epochs": 1})]
+)
+def test_the_explorer_goes_on_taking_turns_in_a_second_call_to_learn(algorithm, settings):
     model = with_explorer(algorithm, "directed")("MlpPolicy", pair("Empty-Full"), **settings)
     first = model.learn(512).explorer_steps
-    assert model.learn(512).explorer_steps - first > 0.7 * first > 0
+    assert model.learn(4_000).explorer_steps - first > 0.7 * first > 0
 
 
 def test_a_new_env_gets_a_new_search_and_a_reward_model():
     def keysdoors(instance):
         return Tape(gym.make("KeysDoors-5-v0", instance=instance))
 
-    model = with_explorer(DQN, "smtw")("MlpPolicy", keysdoors(501), **QUICK).learn(300)
+    model = with_explorer(DQN, "smtw")("MlpPolicy", keysdoors(501), **QUICK).learn(1_600)
+    assert not model.explorer._is_searching
     model.set_env(other := keysdoors(502))
-    assert model.explorer.is_searching
-    model.learn(300)
+    assert model.explorer._is_searching
+    model.learn(1_600)
     assert any(step[4] for step in other.tape)
 
     plain = gym.wrappers.TransformAction(
@@ -79,13 +82,12 @@ def test_wrappers_share_one_explorer_and_a_rebuilt_env_has_its_own():
     "make",
     [
         lambda bonus: VecBonus(make_vec_env("FrozenLake-v1"), bonus),
-        lambda bonus: make_vec_env(lambda: BonusWrapper(gym.make("FrozenLake-v1"), bonus)),
         lambda bonus: make_vec_env("FrozenLake-v1", wrapper_class=lambda e: BonusWrapper(e, bonus)),
         lambda bonus: VectorEnvAdapter(
             agents.VectorBonusWrapper(gym.make_vec("FrozenLake-v1"), bonus)
         ),
     ],
-    ids=["VecBonus", "inside Monitor", "outermost", "adapter"],
+    ids=["VecBonus", "outermost", "adapter"],
 )
 def test_set_attr_freezes(make):
     venv = make(bonus := CountBonus())
@@ -97,6 +99,18 @@ def test_set_attr_freezes(make):
     assert bonus.counts.total() == 2
 
 
+def test_frozen_is_our_wrappers_own_attribute():
+    venv = make_vec_env(lambda: BonusWrapper(gym.make("FrozenLake-v1"), "count"))
+    (bonus,) = venv.get_attr("bonus")
+    venv.envs[0].frozen = True  # the outer wrapper's own, which means something else
+    venv.reset()
+    venv.step(np.array([0]))
+    del venv.envs[0].frozen
+    venv.env_method("set_wrapper_attr", "frozen", True)
+    venv.step(np.array([0]))
+    assert bonus.counts.total() == 1
+
+
 def test_wrappers_with_no_seed_explore_apart_and_a_resets_seed_fixes_them():
     def trail(seed):
         ExploreWrapper(tape := Tape(pair("Empty-Full")), "planner", max_steps=60).reset(seed=seed)
@@ -106,26 +120,25 @@ def test_wrappers_with_no_seed_explore_apart_and_a_resets_seed_fixes_them():
 
 
 @pytest.mark.parametrize(("size", "limit"), [(3, 216), (7, 2744)])
-def test_a_remade_keysdoors_has_its_own_time_limit(size, limit):
-    env = gym.make(gym.make("KeysDoors-5-v0").spec, size=size)
+def test_a_remade_keysdoors_never_has_another_sizes_time_limit(size, limit):
+    env = gym.make(gym.make("KeysDoors-5-v0", size=size).spec)
     assert (
         [step[3] for step in play(env, [6] * limit)].index(True) + 1
         == limit
         == env.spec.max_episode_steps
     )
     assert (
-        gym.make(
-            gym.make("KeysDoors-5-v0", max_episode_steps=9).spec, size=size
-        ).spec.max_episode_steps
-        == 9
+        gym.make(gym.make("KeysDoors-5-v0", max_episode_steps=9).spec).spec.max_episode_steps == 9
     )
+    with pytest.raises(ValueError, match=f"limit of 1,000 steps.* needs {limit:,}"):
+        gym.make(gym.make("KeysDoors-5-v0").spec, size=size)
 
 
 def test_counts_learn_from_the_batch_that_they_are_given():
     bonus = BonusWrapper(pair("Loop-Full"), CountBonus()).bonus
     step = agents.Transition(0, 1, 1, 2, 0.0, True, 0.0, 2, 2, False, False, False)
-    bonus.compute([step])
-    bonus.update([step._replace(state=5)] * 2)
+    bonus.compute(agents.Transitions([step]))
+    bonus.update(agents.Transitions([step._replace(state=5)] * 2))
     assert bonus.counts == {(5, 2): 2}
 
 

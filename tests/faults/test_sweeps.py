@@ -12,9 +12,9 @@ import agents
 import benchmarks
 import monitored_mdp
 from agents.evaluation.recorder import Recorder
+from benchmarks.build.cells import load_cells
 from benchmarks.build.contenders import make_contender
 from benchmarks.build.environments import make_env
-from benchmarks.config.experiment import load_cells
 from benchmarks.run import progress
 from benchmarks.store import results
 from tests.helpers import DATA, ROOT, command, python
@@ -114,7 +114,7 @@ def test_a_large_inline_map(side):
 def built(name, env="MonMDP/Loop-Ask-v0", **args):
     (cell,) = load_cells({"envs": [env], "agents": [{"name": name, "args": args}]})
     made = Recorder(make_env(cell.task["env"], 0, cell.attachments))
-    return make_contender(cell.agent, cell.task, made, 0, cell.attachments)
+    return make_contender(cell.agent, cell.task, [made], 0, cell.attachments)
 
 
 def test_any_algorithm_takes_any_of_its_arguments():
@@ -154,7 +154,7 @@ def test_a_name_a_class_or_an_object_works_for_each_kind():
 def test_a_folder_of_the_first_release_is_extended_under_its_own_rule(tmp_path):
     shutil.copytree(DATA / "formats" / "1" / "results", tmp_path, dirs_exist_ok=True)
     task = results.read_result(next(tmp_path.rglob("seed-0.*")))["task"]
-    experiment = SMALL | {"agents": ["directed"], "seeds": 3}
+    experiment = SMALL | {"agents": ["directed"], "seeds": 3, "tolerance": "published"}
     sweep = run(tmp_path, experiment | {key: task[key] for key in ("steps", "checkpoint_every")})
     assert (sweep.performed, sweep.kept, len(benchmarks.load_results(tmp_path))) == (1, 2, 3)
 

@@ -100,7 +100,7 @@ def test_a_judge_is_called_only_when_its_answer_is_seen():
         1,
         0,
     ]
-    np.testing.assert_equal(calls[0][::2], (steps[0][0]["env"]["env"], steps[1][0]["env"]["env"]))
+    np.testing.assert_equal(calls[0][::2], (steps[0][0]["env"], steps[1][0]["env"]))
     with pytest.raises(ValueError, match="judge must return a finite number or None, not 'good'"):
         env.step(1)
 

@@ -150,9 +150,9 @@ def test_a_faulty_monitor_is_named(outcomes, message):
 
 
 def test_what_cannot_be_wrapped_says_why():
-    with pytest.raises(TypeError, match="needs Discrete actions or a Box"):
+    with pytest.raises(TypeError, match="needs Discrete, Box, MultiDiscrete or MultiBinary"):
         env = gym.make("Pendulum-v1")
-        env.action_space = gym.spaces.MultiBinary(2)
+        env.action_space = gym.spaces.Text(2)
         AskMonitor(env)
     with pytest.raises(ValueError, match="needs an env with discrete states"):
         monitored_mdp.ButtonMonitor(gym.make("CartPole-v1"))

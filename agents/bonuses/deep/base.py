@@ -1,47 +1,56 @@
-"""The one way in which a bonus with networks is built, paid, trained and saved."""
+"""The one way in which a bonus with networks is built, computed, trained and saved."""
 
 import copy
 import inspect
-import math
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping
-from typing import Any, ClassVar, NamedTuple
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
-from gymnasium import spaces
+from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
-from agents.bonuses.base import SPARSE_SCALE, Bonus, Schedule
+from agents.bonuses.base import Bonus, Schedule
 from agents.core import checks
-from agents.core.observations import (
-    array_shape,
-    as_arrays,
-    is_continuous,
-    require_arrays,
-    require_finite,
-)
+from agents.core.batches import take
+from agents.core.inputs import InputScaler
+from agents.core.observations import array_shape, as_arrays, require_arrays, require_finite
 from agents.core.transitions import Transitions
+from agents.networks import Device, Encoder, encoders, scales_inputs
 from agents.networks.dense import Dense
 from agents.networks.devices import find_device, seeded
-from agents.networks.encoders import encoder_for, features_of, is_dense
-from agents.networks.moments import RunningMoments
-
-MAX_WIDTH = 2**14
-_MOST_STANDARDISED = 256  # numbers; a larger flattened Dict may hold pictures
+from agents.networks.mlp import MAX_WIDTH
 
 
-class Batch(NamedTuple):
-    observations: Tensor
-    actions: Tensor  # one-hot, or flat
-    next_observations: Tensor
+class Batch:
+    """Tensors of standardised `observations` and `next_observations`, and of `actions` as features.
+
+    Each is made when it is first read, since many bonuses need only one.
+    """
+
+    def __init__(self, tensor_of: Callable[[str], Tensor]) -> None:
+        self._tensor_of = tensor_of
+
+    @cached_property
+    def observations(self) -> Tensor:
+        return self._tensor_of("observations")
+
+    @cached_property
+    def actions(self) -> Tensor:
+        return self._tensor_of("actions")
+
+    @cached_property
+    def next_observations(self) -> Tensor:
+        return self._tensor_of("next_observations")
 
 
 class NetworkBonus(Bonus):
     """The base of the bonuses with torch networks. They need the [deep] extra.
 
     A subclass defines `build`, which returns its networks by name; `pay`; and `loss` if it learns.
-    Flat, real-valued observations are standardised first.
+    Observations are standardised first, but for the pictures that go to an encoder of your own.
 
     Args:
         encoder: As for `make_encoder`.
@@ -55,6 +64,7 @@ class NetworkBonus(Bonus):
         device: Where torch computes; "auto" takes a GPU where there is one.
         decay: A schedule, as for `Bonus`.
         scaling: As for `Bonus`. By default, the one that suits the bonus.
+        noise_gate: As for `Bonus`.
 
     Example:
         >>> class Speed(agents.NetworkBonus):
@@ -63,19 +73,21 @@ class NetworkBonus(Bonus):
         ...     def pay(self, batch, transitions):
         ...         phi = self.networks["phi"]
         ...         return (phi(batch.next_observations) - phi(batch.observations)).norm(dim=1)
-        >>> env = agents.BonusWrapper(gym.make("CartPole-v1"), Speed())
+        >>> env = agents.BonusWrapper(gym.make("CartPole-v1"), Speed(), scale=1)
         >>> _ = env.reset()
         >>> env.step(0)[4]["bonus"] > 0
         True
     """
 
-    usual_scale = SPARSE_SCALE
+    tabular_scale = None
+    may_rest = True
+    _scales_actions = True  # false in networks that an earlier release trained
     usual_scaling: ClassVar[str] = "std"
 
     def __init__(
         self,
         *,
-        encoder: Any = None,
+        encoder: Encoder = None,
         features: int = 32,
         hidden: int = 64,
         learning_rate: float = 1e-3,
@@ -83,47 +95,38 @@ class NetworkBonus(Bonus):
         batch_size: int = 256,
         epochs: int = 1,
         seed: int = 0,
-        device: Any = "cpu",
+        device: Device = "cpu",
         decay: Schedule = None,
         scaling: str | None = None,
+        noise_gate: bool = True,
     ) -> None:
-        super().__init__(decay=decay, scaling=scaling or self.usual_scaling)
-        self._encoder, self.features = encoder, checks.whole("features", features, 2, MAX_WIDTH)
+        scaling = scaling or self.usual_scaling
+        super().__init__(decay=decay, scaling=scaling, noise_gate=noise_gate)
+        self._encoder = encoder
+        self.features = checks.whole("features", features, 2, MAX_WIDTH)
         self.hidden = checks.whole("hidden", hidden, 1, MAX_WIDTH)
         self._learning_rate = checks.number("learning_rate", learning_rate, 0)
-        self.fit_every, self._epochs = (
-            checks.whole("fit_every", fit_every, 1),
-            checks.whole("epochs", epochs, 1),
-        )
-        self._batch_size, self._seed = (
-            checks.whole("batch_size", batch_size, 1),
-            checks.whole("seed", seed),
-        )
-        self.device, self._rng = find_device(device), np.random.default_rng(seed)
+        self.fit_every: int = checks.whole("fit_every", fit_every, 1)
+        self._epochs = checks.whole("epochs", epochs, 1)
+        self._batch_size = checks.whole("batch_size", batch_size, 1)
+        self._seed = checks.whole("seed", seed)
+        self.device = find_device(device)
+        self._rng = np.random.default_rng(seed)
         self.memories: dict[str, Any] = {}  # each has state_dict and load_state_dict
         # The settings that a subclass passed on are stored too, with their defaults.
-        usual: dict[str, Any] = {
-            "features": features,
-            "hidden": hidden,
-            "learning_rate": learning_rate,
-            "fit_every": fit_every,
-            "seed": seed,
-        }
-        usual |= {
-            "batch_size": batch_size,
-            "epochs": epochs,
-            "scaling": scaling or self.usual_scaling,
-        }
         if any(p.kind is p.VAR_KEYWORD for p in inspect.signature(type(self)).parameters.values()):
-            self.settings = usual | self.settings
+            sizes = {"features": features, "hidden": hidden, "batch_size": batch_size}
+            training = {"learning_rate": learning_rate, "fit_every": fit_every, "epochs": epochs}
+            rest = {"seed": seed, "scaling": scaling, "noise_gate": noise_gate}
+            self.settings = sizes | training | rest | self.settings
 
     @abstractmethod
     def build(self) -> dict[str, nn.Module]:
         """Its networks. Those that require no gradient stay as they are."""
 
     @abstractmethod
-    def pay(self, batch: Batch, transitions: Transitions) -> Any:
-        """The bonus of each transition, before scaling."""
+    def pay(self, batch: Batch, transitions: Transitions) -> ArrayLike | Tensor:
+        """The intrinsic reward of each transition, before scaling."""
 
     def loss(self, batch: Batch) -> Tensor:
         raise NotImplementedError
@@ -134,79 +137,74 @@ class NetworkBonus(Bonus):
 
     def embedding(self, size: int | None = None) -> nn.Module:
         """A new network from observations to vectors of `features`."""
-        space, size = self.layout.observation_space, size or self.features
-        if is_dense(space, self._encoder):
-            return Dense(math.prod(array_shape(space)), self.hidden, self.hidden, size)
-        encoder = encoder_for(space, self._encoder, self.hidden)
-        return nn.Sequential(encoder, self.mlp(features_of(encoder, array_shape(space)), size))
+        space = self.layout.observation_space
+        return encoders.embedding(space, self._encoder, self.hidden, size or self.features)
 
     def setup(self) -> None:
-        spec = self.layout
-        spec.require_discrete_or_box_actions(type(self).__name__)
-        require_arrays(spec.observation_space, type(self).__name__)
-        self.action_size, shape = (
-            spaces.flatdim(spec.action_space),
-            array_shape(spec.observation_space),
-        )
-        is_flat = isinstance(spec.observation_space, spaces.Box) or shape[0] <= _MOST_STANDARDISED
-        self._standardises = len(shape) == 1 and is_flat and is_continuous(spec.observation_space)
-        self._moments = RunningMoments(shape[0] if self._standardises else 1)
+        space, codec = self.layout.observation_space, self.layout.actions
+        codec.require_numbers(type(self).__name__)
+        require_arrays(space, type(self).__name__)
+        self.action_size = codec.size
+        self._inputs = InputScaler(array_shape(space), scales_inputs(space, self._encoder))
         with seeded(self._seed, self.device):
             self.networks = nn.ModuleDict(self.build()).to(self.device).eval()
+        encoders.expect_inputs(self.networks, self._inputs.is_active)
         trained = [weight for weight in self.networks.parameters() if weight.requires_grad]
-        learns = trained and type(self).loss is not NetworkBonus.loss
-        self._optimiser = (
-            torch.optim.Adam(trained, self._learning_rate, fused=True) if learns else None
-        )
-        self._read: tuple[Any, dict[str, np.ndarray]] = None, {}
+        self._optimiser = None
+        if trained and type(self).loss is not NetworkBonus.loss:
+            self._optimiser = torch.optim.Adam(trained, self._learning_rate, fused=True)
 
     def examples(self, transitions: Transitions) -> dict[str, np.ndarray]:
-        if self._read[0] is not transitions:
-            space, actions = self.layout.observation_space, transitions.actions
-            if self.layout.n_actions:
-                actions = actions[:, None] == np.arange(self.action_size)
-            self._read = (
-                transitions,
-                {
-                    "observations": require_finite(as_arrays(space, transitions.observations)),
-                    "actions": actions.reshape(len(transitions), -1),
-                    "next_observations": require_finite(
-                        as_arrays(space, transitions.next_observations)
-                    ),
-                    "slots": transitions.slots,
-                    "first": transitions.first,
-                },
-            )
-        return self._read[1]
+        space = self.layout.observation_space
+        return {
+            "observations": as_arrays(space, transitions.observations),
+            "actions": transitions.actions.reshape(len(transitions), -1),
+            "next_observations": as_arrays(space, transitions.next_observations),
+            "slots": transitions.slots,
+            "first": transitions.first,
+        }
 
     def tensors(self, examples: Mapping[str, np.ndarray]) -> Batch:
-        both = np.array([examples["observations"], examples["next_observations"]])
-        before, after = (
-            self._moments.standardise(both) if self._standardises else both.astype(np.float32)
-        )
-        arrays = before, examples["actions"].astype(np.float32), after
-        return Batch(*[torch.from_numpy(array).to(self.device) for array in arrays])
+        def tensor_of(name: str) -> Tensor:
+            if name == "actions":
+                is_raw = self.layout.actions.is_box and not self._scales_actions
+                array = (
+                    examples[name].astype(np.float32)
+                    if is_raw
+                    else self.layout.actions.features(examples[name])
+                )
+            else:
+                array = self._inputs(require_finite(examples[name]))
+            return torch.from_numpy(array).to(self.device)
 
-    def compute(self, transitions: Transitions) -> Any:
+        return Batch(tensor_of)
+
+    def compute(self, transitions: Transitions) -> ArrayLike:
+        examples = self.examples(transitions)
+        if self.steps < self.fit_every and not transitions.frozen:  # so that units never matter
+            self._inputs.add(
+                require_finite(
+                    np.concatenate([examples["observations"], examples["next_observations"]])
+                )
+            )
         with torch.no_grad():
-            return self.pay(self.tensors(self.examples(transitions)), transitions)
+            return self.pay(self.tensors(examples), transitions)
 
     def minibatches(self, examples: dict[str, np.ndarray]) -> Iterator[Batch]:
-        whole = self.tensors(examples)
+        size = len(examples["actions"])
         for _ in range(self._epochs):
-            for rows in torch.from_numpy(self._rng.permutation(len(whole.actions))).split(
-                self._batch_size
+            for rows in np.split(
+                self._rng.permutation(size), range(self._batch_size, size, self._batch_size)
             ):
-                yield Batch(*(column[rows] for column in whole))
+                yield self.tensors(take(examples, rows))
 
     def fit(self, examples: dict[str, np.ndarray]) -> None:
-        if self._standardises:
-            self._moments.add(examples["next_observations"])
+        self._inputs.add(examples["next_observations"])
         if self._optimiser is None:
             return
         # A user's encoder may draw at random, as dropout does; and the caller may be in no_grad.
         with seeded(int(self._rng.integers(2**62)), self.device), torch.enable_grad():
-            self.networks.train()
+            encoders.train_mode(self.networks)
             for batch in self.minibatches(examples):
                 self._optimiser.zero_grad()
                 self.loss(batch).backward()
@@ -215,14 +213,18 @@ class NetworkBonus(Bonus):
 
     def _stored(self) -> dict[str, Any]:
         optimiser = {} if self._optimiser is None else {"optimiser": self._optimiser}
-        return {"networks": self.networks} | optimiser | self.memories
+        return {"networks": self.networks, "inputs": self._inputs} | optimiser | self.memories
 
     def state_dict(self) -> dict[str, Any]:
         parts = {name: part.state_dict() for name, part in self._stored().items()}
-        return parts | {"inputs": self._moments.sums, "random": self._rng.bit_generator.state}
+        return parts | {
+            "random": self._rng.bit_generator.state,
+            "scales actions": self._scales_actions,
+        }
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         for name, part in self._stored().items():
             part.load_state_dict(copy.deepcopy(state[name]))
-        self._moments.load(state["inputs"])
         self._rng.bit_generator.state = state["random"]
+        self._scales_actions = bool(state["scales actions"])
+        encoders.expect_inputs(self.networks, self._inputs.is_active)

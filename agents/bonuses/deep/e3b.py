@@ -7,7 +7,6 @@ import numpy as np
 from scipy.linalg.blas import ddot, dsymv, dsyr
 from torch import Tensor, nn
 
-from agents.bonuses.base import SPARSE_SCALE
 from agents.bonuses.deep.base import Batch, NetworkBonus
 from agents.bonuses.deep.episodes import starts
 from agents.bonuses.deep.parts import Dynamics
@@ -25,13 +24,11 @@ class E3BBonus(NetworkBonus):
         common: The arguments of `NetworkBonus`.
 
     Example:
-        >>> env = agents.BonusWrapper(gym.make("CartPole-v1"), agents.E3BBonus())
+        >>> env = agents.BonusWrapper(gym.make("CartPole-v1"), agents.E3BBonus(), scale=1)
         >>> _ = env.reset(seed=0)
         >>> sum(env.step(action)[4]["bonus"] for action in (0, 0, 1)) > 0
         True
     """
-
-    usual_scale = 5 * SPARSE_SCALE  # an episode's first few steps make up most of its deviation
 
     def __init__(self, ridge: float = 0.1, **common: Any) -> None:
         super().__init__(**common)
@@ -40,30 +37,26 @@ class E3BBonus(NetworkBonus):
         self._inverses: dict[int, np.ndarray] = {}
 
     def build(self) -> dict[str, nn.Module]:
-        return {"dynamics": Dynamics(self)}
+        self._dynamics = Dynamics(self)
+        return {"dynamics": self._dynamics}
 
-    def pay(self, batch: Batch, transitions: Transitions) -> Any:
-        dynamics: Any = self.networks["dynamics"]
-        for slot, start in starts(dynamics.phi, batch, transitions, self._inverses):
+    def pay(self, batch: Batch, transitions: Transitions) -> list[float]:
+        for slot, start in starts(self._dynamics.phi, batch, transitions, self._inverses):
             self._inverses[slot] = np.eye(self.features, order="F") / self._ridge
-            self._add(slot, start)
-        after = dynamics.phi(batch.next_observations).cpu().numpy().astype(float)
-        self._reached = list(zip(transitions.slots.tolist(), after, strict=True))
-        return [ddot(phi, dsymv(1, self._inverses[slot], phi)) for slot, phi in self._reached]
+            self._visit(slot, start)
+        reached = self._dynamics.phi(batch.next_observations).cpu().numpy().astype(float)
+        return list(map(self._visit, transitions.slots.tolist(), reached))
 
-    def follow(self, transitions: Transitions) -> None:
-        for slot, phi in self._reached:
-            self._add(slot, phi)
-
-    def _add(self, slot: int, phi: np.ndarray) -> None:
-        """Sherman and Morrison's update of C⁻¹."""
-        inverse = self._inverses[slot]
-        u = dsymv(1, inverse, phi)
-        self._inverses[slot] = dsyr(-1 / (1 + ddot(phi, u)), u, a=inverse, overwrite_a=True)
+    def _visit(self, slot: int, phi: np.ndarray) -> float:
+        """The bonus of an embedding, which then joins C⁻¹ by Sherman and Morrison's update."""
+        u = dsymv(1, self._inverses[slot], phi)
+        bonus = ddot(phi, u)
+        self._inverses[slot] = dsyr(-1 / (1 + bonus), u, a=self._inverses[slot], overwrite_a=True)
+        return bonus
 
     def loss(self, batch: Batch) -> Tensor:
-        dynamics: Any = self.networks["dynamics"]
-        return dynamics.inverse_loss(*dynamics(batch), batch.actions)
+        before, after = self._dynamics(batch)
+        return self._dynamics.inverse_loss(before, after, batch.actions)
 
     def state_dict(self) -> dict[str, Any]:
         return super().state_dict() | {"inverses": self._inverses}

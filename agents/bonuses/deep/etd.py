@@ -7,12 +7,16 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from agents.bonuses.counts import EpisodeCounts
 from agents.bonuses.deep.base import Batch, NetworkBonus
-from agents.bonuses.deep.episodes import EpisodeMemory
+from agents.bonuses.deep.episodes import EpisodeMemory, count_visits
 from agents.core import checks
 from agents.core.transitions import Transitions
 
-_USUAL: dict[str, Any] = {"features": 64, "batch_size": 128}  # its loss is quadratic in the batch
+_DEFAULTS: dict[str, Any] = {
+    "features": 64,
+    "batch_size": 128,
+}  # its loss is quadratic in the batch
 
 
 class ETDBonus(NetworkBonus):
@@ -26,30 +30,34 @@ class ETDBonus(NetworkBonus):
         common: The arguments of `NetworkBonus`.
 
     Example:
-        >>> env = agents.BonusWrapper(gym.make("CartPole-v1"), agents.ETDBonus())
+        >>> env = agents.BonusWrapper(gym.make("CartPole-v1"), agents.ETDBonus(), scale=1)
         >>> _ = env.reset(seed=0)
         >>> sum(env.step(action)[4]["bonus"] for action in (0, 0, 1)) > 0
         True
     """
 
     def __init__(self, discount: float = 0.99, **common: Any) -> None:
-        super().__init__(**_USUAL | common)
+        super().__init__(**_DEFAULTS | common)
         self._discount = checks.number("discount", discount, 0, 1 - 1e-6)
         self._memory = self.memories["episodes"] = EpisodeMemory()
+        self._counts = self.memories["counts"] = EpisodeCounts()
 
     def build(self) -> dict[str, nn.Module]:
         return {"phi": self.embedding(), "potential": self.mlp(self.features, 1)}
 
-    def pay(self, batch: Batch, transitions: Transitions) -> Any:
-        episodes = self._memory.earlier(self.networks["phi"], batch, transitions)
-        gaps, half = (earlier - reached for earlier, reached in episodes), self.features // 2
-        return [
-            (gap[:, :half].max(axis=1).clip(0) + np.linalg.norm(gap[:, half:], axis=1)).min()
-            for gap in gaps
-        ]
-
-    def follow(self, transitions: Transitions) -> None:
-        self._memory.keep()
+    def pay(self, batch: Batch, transitions: Transitions) -> np.ndarray:
+        phi, half = self.networks["phi"], self.features // 2
+        self._memory.begin(phi, batch, transitions)
+        distances = np.zeros(len(transitions))  # a state that the episode has met is at none
+        (new,) = np.nonzero(count_visits(self._counts, self.layout, transitions) == 1)
+        embeddings = phi(batch.next_observations).cpu().numpy()[new] if len(new) else ()
+        for row, slot, reached in zip(
+            new, transitions.slots[new].tolist(), embeddings, strict=True
+        ):
+            gaps = self._memory.gaps(slot, reached)
+            symmetric = np.sqrt(np.einsum("ij,ij->i", gaps[:, half:], gaps[:, half:]))
+            distances[row] = (gaps[:, :half].max(axis=1, initial=0) + symmetric).min()
+        return distances
 
     def minibatches(self, examples: dict[str, np.ndarray]) -> Iterator[Batch]:
         """Each observation with a later one of its episode, among the examples."""
@@ -68,12 +76,10 @@ class ETDBonus(NetworkBonus):
 
     def loss(self, batch: Batch) -> Tensor:
         """Symmetric InfoNCE, with logits c(y) − d(x, y)."""
-        x, y = self.networks["phi"](torch.cat([batch.observations, batch.next_observations])).chunk(
-            2
-        )
+        both = torch.cat([batch.observations, batch.next_observations])
+        x, y = self.networks["phi"](both).chunk(2)
         half = self.features // 2
-        distances = (x[:, None, :half] - y[:, :half]).max(dim=-1).values.relu() + torch.cdist(
-            x[:, half:], y[:, half:]
-        )
+        asymmetric = (x[:, None, :half] - y[:, :half]).max(dim=-1).values.relu()
+        distances = asymmetric + torch.cdist(x[:, half:], y[:, half:])
         logits = self.networks["potential"](y).T - distances
         return -(logits.log_softmax(0) + logits.log_softmax(1)).diagonal().mean()

@@ -3,6 +3,7 @@
 from typing import Any
 
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
 from agents.bonuses.deep.base import Batch, NetworkBonus
@@ -21,7 +22,7 @@ class ICMBonus(NetworkBonus):
         common: The arguments of `NetworkBonus`.
 
     Example:
-        >>> env = agents.BonusWrapper(gym.make("CartPole-v1"), agents.ICMBonus())
+        >>> env = agents.BonusWrapper(gym.make("CartPole-v1"), agents.ICMBonus(), scale=1)
         >>> _ = env.reset(seed=0)
         >>> sum(env.step(action)[4]["bonus"] for action in (0, 0, 1)) > 0
         True
@@ -32,24 +33,22 @@ class ICMBonus(NetworkBonus):
         self._forward_weight = checks.number("forward_weight", forward_weight, 0, 1)
 
     def build(self) -> dict[str, nn.Module]:
-        return {
-            "dynamics": Dynamics(self),
-            "ahead": self.mlp(self.features + self.action_size, self.features),
-        }
+        self._dynamics = Dynamics(self)
+        self._ahead = self.mlp(self.features + self.action_size, self.features)
+        return {"dynamics": self._dynamics, "ahead": self._ahead}
 
-    def errors(self, before: Tensor, after: Tensor, actions: Tensor) -> Tensor:
-        return (
-            (self.networks["ahead"](torch.cat([before, actions], dim=1)) - after).square().mean(1)
-        )
+    def gaps(self, before: Tensor, after: Tensor, actions: Tensor) -> Tensor:
+        return self._ahead(torch.cat([before, actions], dim=1)) - after
 
-    def pay(self, batch: Batch, transitions: Transitions) -> Any:
-        return self.errors(*self.networks["dynamics"](batch), batch.actions)  # type: ignore[call-arg]
+    def pay(self, batch: Batch, transitions: Transitions) -> ArrayLike | Tensor:
+        before, after = self._dynamics(batch)
+        return self.gaps(before, after, batch.actions).square().mean(1)
+
+    def forward_loss(self, gaps: Tensor) -> Tensor:
+        return gaps.square().sum(1).mean() / 2
 
     def loss(self, batch: Batch) -> Tensor:
-        dynamics: Any = self.networks["dynamics"]
-        before, after = dynamics(batch)
-        forward, inverse = (
-            self.errors(before, after, batch.actions).mean(),
-            dynamics.inverse_loss(before, after, batch.actions),
-        )
+        before, after = self._dynamics(batch)
+        forward = self.forward_loss(self.gaps(before, after, batch.actions))
+        inverse = self._dynamics.inverse_loss(before, after, batch.actions)
         return self._forward_weight * forward + (1 - self._forward_weight) * inverse

@@ -1,6 +1,5 @@
 """Never give up (Badia et al., 2020)."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -10,8 +9,8 @@ from agents.bonuses.deep.base import Batch, NetworkBonus
 from agents.bonuses.deep.episodes import EpisodeMemory
 from agents.bonuses.deep.parts import Distillation, Dynamics
 from agents.core import checks
+from agents.core.inputs import RunningMoments
 from agents.core.transitions import Transitions
-from agents.networks.moments import RunningScalar
 
 NEIGHBOURS = 10
 EPSILON, CLUSTER, FLOOR = 1e-4, 0.008, 1e-3  # the paper's ε, ξ and c
@@ -28,7 +27,7 @@ class NGUBonus(NetworkBonus):
         common: The arguments of `NetworkBonus`.
 
     Example:
-        >>> env = agents.BonusWrapper(gym.make("CartPole-v1"), agents.NGUBonus())
+        >>> env = agents.BonusWrapper(gym.make("CartPole-v1"), agents.NGUBonus(), scale=1)
         >>> _ = env.reset(seed=0)
         >>> sum(env.step(action)[4]["bonus"] for action in (0, 1) * 5) > 0
         True
@@ -40,58 +39,47 @@ class NGUBonus(NetworkBonus):
         super().__init__(**common)
         self._is_lifelong = checks.flag("lifelong", lifelong)
         self._memory = self.memories["episodes"] = EpisodeMemory()
-        self._distances, self._errors = RunningScalar(), RunningScalar()
+        self._distances = self.memories["distances"] = RunningMoments()
+        self._errors = self.memories["errors"] = RunningMoments()
 
     def build(self) -> dict[str, nn.Module]:
-        return {"dynamics": Dynamics(self)} | (
+        self._dynamics = Dynamics(self)
+        return {"dynamics": self._dynamics} | (
             {"gap": Distillation(self)} if self._is_lifelong else {}
         )
 
-    def pay(self, batch: Batch, transitions: Transitions) -> Any:
-        dynamics: Any = self.networks["dynamics"]
-        episodes = self._memory.earlier(dynamics.phi, batch, transitions)
-        nearest = np.full((len(episodes), NEIGHBOURS), np.inf)
-        for row, (earlier, reached) in zip(nearest, episodes, strict=True):
-            squares = np.sort(np.square(earlier - reached).sum(axis=1))[:NEIGHBOURS]
-            row[: len(squares)] = squares
-        self._nearest = nearest[np.isfinite(nearest)]
-        usual = self._distances.mean or self._nearest.mean() or 1.0
-        kernels = EPSILON / ((nearest / usual - CLUSTER).clip(0) + EPSILON)
-        similarity = np.sqrt(kernels.sum(axis=1)) + FLOOR
-        episodic = (similarity <= MOST_SIMILAR) / similarity
+    def pay(self, batch: Batch, transitions: Transitions) -> np.ndarray:
+        episodic = self._episodic(batch, transitions)
         if not self._is_lifelong:
             return episodic
-        self._latest = self.networks["gap"](batch.next_observations).square().mean(1).cpu().numpy()
-        surprise = (self._latest - self._errors.mean) / (self._errors.spread or 1.0)
+        errors = self.networks["gap"](batch.next_observations).square().mean(1).cpu().numpy()
+        surprise = (errors - self._errors.mean) / (self._errors.std or 1.0)
+        if not transitions.frozen:
+            self._errors.add(errors)
         return episodic * (1 + surprise).clip(1, MOST_LIFELONG)
 
-    def follow(self, transitions: Transitions) -> None:
-        self._memory.keep()
-
-    def update(self, transitions: Transitions) -> None:
-        self._distances.add(self._nearest)
-        if self._is_lifelong:
-            self._errors.add(self._latest)
+    def _episodic(self, batch: Batch, transitions: Transitions) -> np.ndarray:
+        self._memory.begin(self._dynamics.phi, batch, transitions)
+        embeddings = self._dynamics.phi(batch.next_observations).cpu().numpy()
+        nearest = np.full((len(embeddings), NEIGHBOURS), np.inf)
+        for row, slot, reached in zip(nearest, transitions.slots.tolist(), embeddings, strict=True):
+            gaps = self._memory.gaps(slot, reached)
+            squares = np.sort(np.einsum("ij,ij->i", gaps, gaps))[:NEIGHBOURS]
+            row[: len(squares)] = squares
+        found = nearest[np.isfinite(nearest)]
+        mean = self._distances.mean or found.mean() or 1.0
+        if not transitions.frozen:
+            self._distances.add(found)
+        kernels = EPSILON / ((nearest / mean - CLUSTER).clip(0) + EPSILON)
+        similarity = np.sqrt(kernels.sum(axis=1)) + FLOOR
+        return (similarity <= MOST_SIMILAR) / similarity
 
     def loss(self, batch: Batch) -> Tensor:
-        dynamics: Any = self.networks["dynamics"]
-        gap = (
-            self.networks["gap"](batch.next_observations).square().mean()
-            if self._is_lifelong
-            else 0
-        )
-        return dynamics.inverse_loss(*dynamics(batch), batch.actions) + gap
-
-    def state_dict(self) -> dict[str, Any]:
-        return super().state_dict() | {
-            "distances": self._distances.sums,
-            "errors": self._errors.sums,
-        }
-
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        super().load_state_dict(state)
-        self._distances.load(state["distances"])
-        self._errors.load(state["errors"])
+        before, after = self._dynamics(batch)
+        loss = self._dynamics.inverse_loss(before, after, batch.actions)
+        if self._is_lifelong:
+            loss = loss + self.networks["gap"](batch.next_observations).square().mean()
+        return loss
 
 
 def episodic_part(**common: Any) -> NGUBonus:

@@ -1,11 +1,10 @@
 """The networks and losses that several bonuses share."""
 
-from typing import Any
-
 import torch
 from torch import Tensor, nn
 
 from agents.bonuses.deep.base import Batch, NetworkBonus
+from agents.networks.encoders import redraw
 
 
 class Dynamics(nn.Module):
@@ -13,18 +12,20 @@ class Dynamics(nn.Module):
 
     def __init__(self, bonus: NetworkBonus) -> None:
         super().__init__()
-        self.phi, self.inverse = bonus.embedding(), bonus.mlp(2 * bonus.features, bonus.action_size)
-        self._is_discrete = bool(bonus.layout.n_actions)
+        self.phi = bonus.embedding()
+        self.inverse = bonus.mlp(2 * bonus.features, bonus.action_size)
+        self._groups = bonus.layout.actions.groups
 
-    def forward(self, batch: Batch) -> Any:
+    def forward(self, batch: Batch) -> tuple[Tensor, ...]:
         """φ(s) and φ(s′)."""
         return self.phi(torch.cat([batch.observations, batch.next_observations])).chunk(2)
 
     def inverse_loss(self, before: Tensor, after: Tensor, actions: Tensor) -> Tensor:
         told = self.inverse(torch.cat([before, after], dim=1))
-        return (nn.functional.cross_entropy if self._is_discrete else nn.functional.mse_loss)(
-            told, actions
-        )
+        if not self._groups:
+            return nn.functional.mse_loss(told, actions)
+        pairs = told.split(self._groups, dim=1), actions.split(self._groups, dim=1)
+        return torch.stack(list(map(nn.functional.cross_entropy, *pairs))).mean()
 
 
 class Distillation(nn.Module):
@@ -32,7 +33,10 @@ class Distillation(nn.Module):
 
     def __init__(self, bonus: NetworkBonus) -> None:
         super().__init__()
-        self.predictor, self.target = bonus.embedding(), bonus.embedding().requires_grad_(False)
+        self.predictor = bonus.embedding()
+        self.target = bonus.embedding()
+        redraw(self.target)
+        self.target.requires_grad_(False)
 
     def forward(self, observations: Tensor) -> Tensor:
         return self.predictor(observations) - self.target(observations)

@@ -2,50 +2,57 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch import nn
 
 from agents.bonuses.deep.base import Batch, NetworkBonus
 from agents.core import checks
 from agents.core.history import History
+from agents.core.inputs import RunningMoments
 from agents.core.transitions import Transitions
 
 
 class RE3Bonus(NetworkBonus):
-    """log(1 + the distance to the k-th nearest stored embedding), with a frozen random φ.
+    """log(1 + the mean distance to the k nearest stored embeddings), with a frozen random φ.
 
-    From Seo et al., "State Entropy Maximization with Random Encoders" (ICML 2021).
+    From Seo et al., "State Entropy Maximization with Random Encoders" (ICML 2021), as they
+    ran it on MiniGrid: the distance is divided by its running deviation.
 
     Args:
-        k: Which neighbour.
+        k: How many neighbours.
         memory: How many of the latest embeddings are stored.
+        average: False takes the k-th nearest alone, undivided, as they ran it on control tasks.
         common: The arguments of `NetworkBonus`.
 
     Example:
-        >>> env = agents.BonusWrapper(gym.make("CartPole-v1"), agents.RE3Bonus())
+        >>> env = agents.BonusWrapper(gym.make("CartPole-v1"), agents.RE3Bonus(), scale=1)
         >>> _ = env.reset(seed=0)
         >>> sum(env.step(action)[4]["bonus"] for action in (0, 0, 1)) > 0
         True
     """
 
-    def __init__(self, k: int = 3, memory: int = 4_096, **common: Any) -> None:
+    def __init__(
+        self, k: int = 5, memory: int = 4_096, average: bool = True, **common: Any
+    ) -> None:
         super().__init__(**common)
         self._k = checks.whole("k", k, 1)
-        self._stored_ones = self.memories["embeddings"] = History(checks.whole("memory", memory, k))
+        self._averages = checks.flag("average", average)
+        self._memory = self.memories["embeddings"] = History(checks.whole("memory", memory, k))
+        self._distances = self.memories["distances"] = RunningMoments()
 
     def build(self) -> dict[str, nn.Module]:
         return {"phi": self.embedding().requires_grad_(False)}
 
-    def pay(self, batch: Batch, transitions: Transitions) -> Any:
-        self._reached, stored = self.networks["phi"](batch.next_observations), self._stored_ones
-        others = (
-            torch.from_numpy(stored["embedding"]).to(self.device)
-            if len(stored)
-            else self.networks["phi"](batch.observations)
-        )
-        nearest = torch.cdist(self._reached, others).topk(min(self._k, len(others)), largest=False)
-        return nearest.values[:, -1].log1p()
-
-    def update(self, transitions: Transitions) -> None:
-        for embedding in self._reached.cpu().numpy():
-            self._stored_ones.add(embedding=embedding)
+    def pay(self, batch: Batch, transitions: Transitions) -> np.ndarray:
+        reached = self.networks["phi"](batch.next_observations)
+        if len(self._memory):
+            others = torch.from_numpy(self._memory["embedding"]).to(self.device)
+        else:
+            others = self.networks["phi"](batch.observations)
+        nearest = torch.cdist(reached, others).topk(min(self._k, len(others)), largest=False).values
+        distances = (nearest.mean(1) if self._averages else nearest[:, -1]).cpu().numpy()
+        if not transitions.frozen:
+            self._memory.add(embedding=reached.cpu().numpy())
+            self._distances.add(distances)
+        return np.log1p(distances / (self._distances.std or 1.0) if self._averages else distances)

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from agents.compiling.kernels import allocating_kernel, helper, kernel
+from agents.compiling.references import by_reference
 from agents.core import checks
-from agents.core.compiled import allocating_kernel, helper, kernel
-from agents.core.references import by_reference
 from agents.tabular.algorithm import Kernels, require_range
 from agents.tabular.algorithms.q_learning import QLearning, Ramp, now, q_update
 from agents.tabular.core import Core, Step, epsilon_greedy, greedy, observe

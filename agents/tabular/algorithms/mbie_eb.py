@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from agents.core import checks
-from agents.core.compiled import (
+from agents.compiling.kernels import (
     allocating_kernel,
     kernel,
 )
+from agents.core import checks
 from agents.tabular.algorithm import Kernels
 from agents.tabular.algorithms.bounded import (
     IS_STALE,

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agents.core.compiled import allocating_kernel, kernel
+from agents.compiling.kernels import allocating_kernel, kernel
 from agents.tabular.algorithm import Kernels
 from agents.tabular.algorithms import q_learning
 from agents.tabular.algorithms.q_learning import QLearning, Ramp, now

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from agents.compiling.kernels import allocating_helper, allocating_kernel, kernel
 from agents.core import checks
-from agents.core.compiled import allocating_helper, allocating_kernel, kernel
 from agents.tabular.algorithm import Kernels
 from agents.tabular.algorithms.model_based import CountsTransitions
 from agents.tabular.core import Core, Step, env_pair, greedy, observe

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from agents.core import checks
-from agents.core.compiled import (
+from agents.compiling.kernels import (
     allocating_kernel,
     helper,
     kernel,
     stop_on_ctrl_c,
 )
+from agents.core import checks
 from agents.tabular.algorithm import Kernels
 from agents.tabular.algorithms.bounded import (
     ELAPSED,

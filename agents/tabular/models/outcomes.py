@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agents.core.compiled import helper
-from agents.core.old_tables import rows_of_lists
-from agents.core.references import by_reference
+from agents.compiling.kernels import helper
+from agents.compiling.references import by_reference
+from agents.io.tables_of_version_1 import rows_of_lists
 from agents.tabular.algorithm import require_range
 
 ENDED = 0  # the outcome of a terminating step; any other outcome is a next state + 1

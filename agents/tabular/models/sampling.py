@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from agents.core.compiled import helper, large_helper
+from agents.compiling.kernels import helper, large_helper
 from agents.tabular.core import uniform
 
 

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from agents.compiling.kernels import allocating_helper, allocating_kernel, helper, kernel
+from agents.compiling.references import by_reference
 from agents.core import checks
-from agents.core.compiled import allocating_helper, allocating_kernel, helper, kernel
-from agents.core.references import by_reference
 from agents.tabular.algorithm import Algorithm, Kernels, require_range
 from agents.tabular.algorithms.planner import files
 from agents.tabular.algorithms.planner.constants import Constants

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agents.core.compiled import helper, large_helper
-from agents.core.references import by_reference
+from agents.compiling.kernels import helper, large_helper
+from agents.compiling.references import by_reference
 from agents.tabular.algorithms.planner.factored import (
     MONITOR,
     FactoredModel,

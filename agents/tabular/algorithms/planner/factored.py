@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agents.core.compiled import helper, large_helper
+from agents.compiling.kernels import helper, large_helper
+from agents.compiling.references import by_reference
 from agents.core.indices import env_part, join, monitor_part
-from agents.core.references import by_reference
 from agents.tabular.algorithms.planner.constants import Constants
 from agents.tabular.core import Core, Step, add_to_mean, env_pair, monitor_pair
 from agents.tabular.models.outcomes import (

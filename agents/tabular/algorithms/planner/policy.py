@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from agents.core.compiled import allocating_helper
+from agents.compiling.kernels import allocating_helper
 from agents.tabular.algorithms.planner.factored import FactoredModel, cost, predict
 from agents.tabular.algorithms.planner.posterior import Posterior, key_of, mean_reward, usual_noise
 from agents.tabular.core import Core

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agents.core.compiled import allocating_helper, helper, large_helper
+from agents.compiling.kernels import allocating_helper, helper, large_helper
+from agents.compiling.references import by_reference
 from agents.core.indices import env_part
-from agents.core.references import by_reference
 from agents.tabular.algorithms.planner.factored import ENV, MONITOR, FactoredModel, visibility
 from agents.tabular.algorithms.planner.posterior import (
     IDLE,

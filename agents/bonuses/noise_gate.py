@@ -1,0 +1,123 @@
+"""Hiding from a bonus the numbers of an observation that are only noise.
+
+Noise makes observations that never repeat. So a number is noise if it is the same in all the
+observations that do repeat, and between those that do not, it fails the cells' test of being
+informative. A number that has once passed is never hidden.
+"""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from agents.cells.noise import is_informative
+from agents.core import checks
+from agents.core.batches import Observations, leaves_of, snapshot, stack
+from agents.core.copies import OwnsArrays
+from agents.core.env_spec import EnvSpec
+from agents.core.observations import array_shape, as_vectors, hash_rows, leaves
+from agents.core.transitions import Transitions
+
+SAMPLE = 1_024  # steps in a row, from which noise is told
+LONGEST_PAUSE = 8 * SAMPLE  # between samples
+FEWEST_NEW = 48  # steps between observations that do not repeat, for a verdict
+_MOST_NUMBERS = 2**22  # in a sample
+
+
+class NoiseGate(OwnsArrays):
+    def __init__(self, spec: EnvSpec) -> None:
+        self._spec = spec
+        self._leaves = list(leaves(spec.observation_space))
+        self._sizes = [math.prod(array_shape(leaf)) for leaf in self._leaves]
+        self._sample_size = int(np.clip(_MOST_NUMBERS // sum(self._sizes), 4 * FEWEST_NEW, SAMPLE))
+        self.is_noise = np.zeros(sum(self._sizes), bool)
+        is_category = [not isinstance(leaf, spaces.Box) for leaf in self._leaves]
+        self._has_passed = np.repeat(is_category, self._sizes)
+        self._hides = False
+        self._steps = 0
+        self._next_sample = 0
+        self._sample: list[Transitions] = []
+
+    def __call__(self, transitions: Transitions) -> Transitions:
+        if not self._hides:
+            return transitions
+        return transitions.replace(
+            observations=self._hidden(transitions.observations),
+            next_observations=self._hidden(transitions.next_observations),
+        )
+
+    def _hidden(self, observations: Observations) -> Observations:
+        observations = snapshot(observations)
+        masks = np.split(self.is_noise, np.cumsum(self._sizes)[:-1])
+        for part, leaf, mask in zip(leaves_of(observations), self._leaves, masks, strict=True):
+            if isinstance(leaf, spaces.Box):
+                part[:, mask.reshape(leaf.shape)] = 0
+        return observations
+
+    def update(self, transitions: Transitions) -> bool:
+        """Returns whether it now hides other numbers than before."""
+        self._steps += len(transitions)
+        if self._steps <= self._next_sample:
+            return False
+        self._sample.append(transitions)
+        if self._steps - self._next_sample < self._sample_size:
+            return False
+        sample = Transitions.from_arrays(
+            **stack([_columns(one) for one in self._sample], np.concatenate)
+        )
+        self._sample = []
+        self._next_sample = self._steps + min(self._steps // 2, LONGEST_PAUSE)
+        before = self.is_noise.copy()
+        self._judge(sample)
+        self._hides = bool(self.is_noise.any())
+        return bool((before != self.is_noise).any())
+
+    def _judge(self, sample: Transitions) -> None:
+        space = self._spec.observation_space
+        before = as_vectors(space, sample.observations)
+        after = as_vectors(space, sample.next_observations)
+        keys, counts = np.unique(reached := hash_rows(after), return_counts=True)
+        repeats = np.isin(reached, keys[counts > 1])
+        if repeats.any():
+            self._has_passed |= (after[repeats] != after[repeats][0]).any(axis=0)
+        (new,) = np.nonzero(~repeats & ~np.isin(hash_rows(before), keys[counts > 1]))
+        if len(new) >= FEWEST_NEW:
+            open_ones = np.flatnonzero(~self._has_passed & (before[new] != after[new]).any(axis=0))
+            actions = self._spec.actions.features(sample.actions[new])
+            earlier = _earlier_steps(sample, new)
+            passes = is_informative(
+                before[new][:, open_ones], after[new][:, open_ones], actions, earlier
+            )
+            self._has_passed[open_ones[passes & ~self.is_noise[open_ones]]] = True
+            self.is_noise[open_ones] = ~passes
+        self.is_noise &= ~self._has_passed
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"noise": self.is_noise, "passed": self._has_passed, "steps": self._steps}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        self.is_noise = np.array(checks.same_shape("the noise gate", state["noise"], self.is_noise))
+        self._has_passed = np.array(
+            checks.same_shape("the noise gate", state["passed"], self.is_noise)
+        )
+        self._hides = bool(self.is_noise.any())
+        self._next_sample = self._steps = int(state["steps"])
+        self._sample = []
+
+
+def _columns(transitions: Transitions) -> dict[str, Observations]:
+    names = "slots", "first", "observations", "actions", "next_observations"
+    return {name: getattr(transitions, name) for name in names}
+
+
+def _earlier_steps(sample: Transitions, rows: np.ndarray) -> np.ndarray:
+    """For each of some rows, which of them is the step before it in its episode, or −1."""
+    order = np.argsort(sample.slots, kind="stable")
+    earlier = np.full(len(order), -1)
+    follows = (np.diff(sample.slots[order]) == 0) & ~sample.first[order[1:]]
+    earlier[order[1:][follows]] = order[:-1][follows]
+    place = np.full(len(order) + 1, -1)
+    place[rows] = np.arange(len(rows))
+    return place[earlier[rows]]

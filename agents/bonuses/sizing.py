@@ -1,0 +1,76 @@
+"""The one rule by which any bonus sizes itself, where no `scale` is given.
+
+1. It is standardised by its own recent mean and deviation, so loitering earns nothing on average.
+2. It is sized against the task's own rewards.
+3. It fades as episodes come to differ in return, which is when the task itself teaches.
+4. An ending that the task does not reward is charged, so that dying is no escape from dull states.
+"""
+
+from collections.abc import Mapping
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from agents.core.episodes import EpisodeLog
+from agents.core.transitions import Transitions
+
+WINDOW = 4_096  # steps, over which the means are taken
+SHARE = 0.5  # of the task's reward per step, that one deviation of the bonus is worth
+HORIZON = 100  # steps, as under a discount of 0.99
+LEAST_DEVIATION = 0.25  # of the root mean square, so that a bonus that is nearly flat stays so
+CLIP = 5.0  # deviations
+EPISODES = 64  # the latest, among which the task's signal is measured
+ENOUGH_SIGNAL = 0.2  # the share of them that must beat the worst, for the bonus to have faded away
+DEATH_STEPS = 100
+
+
+class AutoScale:
+    def __init__(self) -> None:
+        self._steps = 0
+        self._mean = 0.0
+        self._mean_square = 0.0
+        self._reward_size = 0.0  # the mean absolute reward of a step
+        self._best_reward = 0.0
+        self._worst_return = np.inf
+        self._episodes = 0  # that the signal was last measured at
+        self.signal = 0.0
+
+    @property
+    def scale(self) -> float:
+        """What one deviation of the bonus is now worth. Until a reward is seen, 1 is assumed."""
+        unit = max(self._reward_size, self._best_reward / HORIZON) or 1 / HORIZON
+        return SHARE * unit * max(1 - self.signal / ENOUGH_SIGNAL, 0.0)
+
+    def update(self, bonuses: np.ndarray | None, rewards: np.ndarray, log: EpisodeLog) -> None:
+        self._steps += (size := len(rewards))
+        rate = min(size / min(self._steps, WINDOW), 1.0)
+        if bonuses is not None:
+            self._mean += rate * (float(bonuses.sum()) / size - self._mean)
+            self._mean_square += rate * (float(bonuses @ bonuses) / size - self._mean_square)
+        self._reward_size += rate * (float(np.abs(rewards).sum()) / size - self._reward_size)
+        self._best_reward = max(self._best_reward, float(rewards.max()))
+        if log.episodes != self._episodes:
+            self._episodes = log.episodes
+            returns = [episode.value for episode in islice(reversed(log.finished), EPISODES)]
+            self._worst_return = worst = min(self._worst_return, *returns)
+            margin = 1e-6 * abs(worst)
+            self.signal = sum(0 != value > worst + margin for value in returns) / len(returns)
+
+    def __call__(
+        self, bonuses: np.ndarray, transitions: Transitions, rewards: np.ndarray
+    ) -> np.ndarray:
+        variance = max(self._mean_square - self._mean**2, LEAST_DEVIATION**2 * self._mean_square)
+        deviation = variance**0.5 or 1.0
+        standard = ((bonuses - self._mean) / deviation).clip(-CLIP, CLIP)
+        if np.count_nonzero(transitions.terminated):
+            # Where every step costs, an ending may be the goal, and pays already.
+            dies = transitions.terminated & (rewards == 0)
+            standard[dies] -= DEATH_STEPS * min(abs(self._mean) / deviation, CLIP)
+        return self.scale * standard
+
+    def state_dict(self) -> dict[str, Any]:
+        return dict(vars(self))
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        vars(self).update({name: state[name] for name in vars(self)})

@@ -1,0 +1,1 @@
+"""Cells: a division of any observation space, found from the observations themselves."""

@@ -1,0 +1,1 @@
+"""How kernels are compiled and cached. Nothing else knows numba's internals."""

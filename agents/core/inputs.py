@@ -1,0 +1,109 @@
+"""The one input scaler, so that nothing a network learns depends on an observation's units."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from gymnasium.wrappers.utils import RunningMeanStd
+
+from agents.core import checks
+from agents.core.copies import OwnsArrays
+
+MAX_INPUTS = 2**20  # numbers in one observation, with each category one-hot
+CLIP = 5.0  # standard deviations, as in RND
+_ROUNDING = 1e-9  # the share of a mean below which a deviation is only rounding error
+_TINY = 1e-30
+
+
+class RunningMoments(OwnsArrays, RunningMeanStd):
+    """Gymnasium's, without its prior of mean 0 and variance 1, which has a unit."""
+
+    def __init__(self, shape: tuple[int, ...] = ()) -> None:
+        super().__init__(epsilon=0, shape=shape)
+        self.var = np.zeros(shape)
+
+    def add(self, rows: np.ndarray) -> None:
+        if len(rows):
+            mean = np.add.reduce(rows, dtype=float) / len(
+                rows
+            )  # `mean` and `var` are slow to start
+            self.update_from_moments(
+                mean, np.add.reduce(np.square(rows - mean)) / len(rows), len(rows)
+            )
+
+    @property
+    def std(self) -> np.ndarray:
+        return np.sqrt(self.var)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {
+            "count": float(self.count),
+            "mean": np.asarray(self.mean),
+            "var": np.asarray(self.var),
+        }
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        self.count = checks.number("the count of the running moments", state["count"], 0)
+        self.mean = checks.same_shape("a running mean", state["mean"], np.asarray(self.mean))
+        self.var = checks.same_shape("a running variance", state["var"], np.asarray(self.var))
+
+
+class InputScaler(RunningMoments):
+    """Standardises each number. One that has never varied goes to ±CLIP as soon as it does.
+
+    Networks stored by earlier releases keep their own `constant_unit`, or no scaling at all.
+    """
+
+    def __init__(self, shape: tuple[int, ...], is_active: bool = True) -> None:
+        require_few_inputs(math.prod(shape))
+        super().__init__(shape if is_active else ())
+        self.is_active = is_active
+        self._constant_unit = 0.0
+        self._set_units()
+
+    def _set_units(self) -> None:
+        least = _ROUNDING * np.abs(self.mean) + _TINY
+        self.units = np.where(self.std > least, self.std, np.maximum(least, self._constant_unit))
+        # Single precision is twice as quick, and will do unless the offset dwarfs the spread.
+        is_offset = (np.abs(self.mean) > 100 * self.std)[self.std > least].any()
+        kind = np.float64 if is_offset or (self.std <= least).any() else np.float32
+        self._is_constant = self.std <= least
+        self._centre = np.asarray(self.mean, kind)
+        self._factor = np.asarray(1 / self.units, kind)
+
+    def add(self, rows: np.ndarray) -> None:
+        if self.is_active:
+            super().add(rows)
+            self._set_units()
+
+    def __call__(self, rows: np.ndarray) -> np.ndarray:
+        if not self.is_active:
+            return rows.astype(np.float32)
+        scaled = (rows - self._centre) * self._factor
+        return np.clip(scaled, -CLIP, CLIP, out=scaled).astype(np.float32, copy=False)
+
+    def unclipped(self, rows: np.ndarray) -> np.ndarray:
+        """Only the numbers that have never varied are clipped."""
+        return np.where(self._is_constant, self(rows), (rows - self._centre) * self._factor)
+
+    def state_dict(self) -> dict[str, Any]:
+        return super().state_dict() | {
+            "active": self.is_active,
+            "constant unit": self._constant_unit,
+        }
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        self.is_active = bool(state["active"])
+        self._constant_unit = float(state["constant unit"])
+        if self.is_active:
+            super().load_state_dict(state)
+            self._set_units()
+
+
+def require_few_inputs(size: int) -> None:
+    if size > MAX_INPUTS:
+        raise ValueError(
+            f"an observation of {size:,} numbers, with each category one-hot, is over the limit of "
+            f"{MAX_INPUTS:,} for a network's inputs. Shrink it, or use the count bonus."
+        )

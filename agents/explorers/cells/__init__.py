@@ -1,1 +1,0 @@
-"""S-functions on a graph of cells, which the explorer finds for itself."""

@@ -1,0 +1,1 @@
+"""Exploring for a learner: an explorer, a schedule of who plays, and teaching. No framework."""

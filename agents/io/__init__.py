@@ -1,0 +1,1 @@
+"""Files: the one format, what each kind holds, and every migration."""

@@ -1,0 +1,1 @@
+"""Buying a few rewards as labels, and learning the rest from them."""

@@ -1,0 +1,68 @@
+"""A network behind a torch encoder, which is called and fitted as the NumPy one is."""
+
+import copy
+from collections.abc import Mapping
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+import torch
+
+from agents.core.observations import array_shape
+from agents.networks import Encoder, encoders
+from agents.networks.devices import seeded
+
+
+class TorchRegressor:
+    def __init__(
+        self,
+        encoder: Encoder,
+        space: gym.Space,
+        hidden: int,
+        outputs: int,
+        seed: int,
+        device: torch.device,
+    ) -> None:
+        with seeded(seed, device):
+            network = encoders.embedding(
+                space, None if encoder == "auto" else encoder, hidden, outputs
+            )
+            encoders.redraw(network)
+        self._network = network.to(device).eval()
+        self._shape = array_shape(space)
+        self._device = device
+        trained = [weight for weight in network.parameters() if weight.requires_grad]
+        self._optimiser = torch.optim.Adam(trained, fused=True)
+        self._updates = 0
+
+    def expect_inputs(self, are_standardised: bool) -> None:
+        encoders.expect_inputs(self._network, are_standardised)
+
+    def _outputs(self, inputs: np.ndarray) -> torch.Tensor:
+        return self._network(torch.from_numpy(inputs).to(self._device).reshape(-1, *self._shape))
+
+    def __call__(self, inputs: np.ndarray) -> np.ndarray:
+        with torch.no_grad():
+            return self._outputs(inputs).cpu().numpy()
+
+    def fit(self, inputs: np.ndarray, targets: np.ndarray, rate: float) -> np.ndarray:
+        self._updates += 1
+        self._optimiser.param_groups[0]["lr"] = rate
+        with seeded(self._updates, self._device), torch.enable_grad():  # an encoder may use dropout
+            encoders.train_mode(self._network)
+            gaps = self._outputs(inputs) - torch.from_numpy(targets).to(self._device)
+            self._optimiser.zero_grad()
+            (gaps.square().sum() / (2 * len(gaps))).backward()
+            self._optimiser.step()
+        self._network.eval()
+        return gaps.detach().cpu().numpy()
+
+    def state_dict(self) -> dict[str, Any]:
+        parts = {"network": self._network.state_dict(), "optimiser": self._optimiser.state_dict()}
+        return parts | {"updates": self._updates}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        self._network.load_state_dict(state["network"])
+        if state["optimiser"] is not None:
+            self._optimiser.load_state_dict(copy.deepcopy(state["optimiser"]))
+        self._updates = int(state["updates"])

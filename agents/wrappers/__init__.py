@@ -1,0 +1,1 @@
+"""The Gymnasium wrappers that hold plug-ins, for single envs and for vector envs."""

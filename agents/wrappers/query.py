@@ -1,0 +1,218 @@
+"""Deciding which rewards to pay for, on a single env or a vector env."""
+
+from functools import partial
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.vector import VectorEnv, VectorWrapper
+from gymnasium.vector.utils import batch_space
+
+from agents.core.batches import (
+    Action,
+    Info,
+    Observation,
+    Observations,
+    StepResult,
+    VectorStepResult,
+    rows_of,
+)
+from agents.core.env_spec import EnvSpec
+from agents.core.layers import attribute, autoreset_mode, vector_attribute, with_entries
+from agents.core.plugin import SignatureOfInit
+from agents.core.rewards import PARTS
+from agents.io.storage import PathLike
+from agents.labels.asking import Asking
+from agents.labels.buyer import Buyer, Judge
+from agents.reward_models.base import RewardModel
+from agents.wrappers.base import PlugInWrapper, unrecorded
+
+
+class QueryWrapper(PlugInWrapper):
+    """Buys the rewards of the few steps where a label would teach most, and estimates the rest.
+
+    The agent sees the env's own spaces and a reward at every step, and is not charged for asking.
+    No step is bought twice. `info` holds `labelled`, which says whether this step was bought;
+    `labels`, the total so far; and `env_reward`, the true reward, for scoring alone.
+
+    Args:
+        env: An `AskMonitor`, which is asked before the step; or with a judge, any env. It may be a
+            Gymnasium vector env of those.
+        share: The most of its steps so far that are ever labelled. With no budget either, 0.02.
+        budget: The most labels in all, counting those at `path` and those of wrappers that share
+            the model. With no share, half are spent within 20 times as many steps, and then ever
+            more slowly.
+        judge: Called as `judge(observation, action, next_observation)` after the step, in place of
+            the env's reward.
+        reward_model: As for `RewardModelWrapper`; by default a `NetworkRewardModel`.
+        path: A file that keeps each label as soon as it is bought. Those already there are used.
+        choice: "worth"; or for comparison, "random" or "even".
+        seed: Fixes its choices, and the default model.
+        frozen: While this attribute is true, it buys nothing and learns nothing.
+
+    Example:
+        >>> env = agents.QueryWrapper(monitored_mdp.AskMonitor(gym.make("Pendulum-v1")), share=0.1)
+        >>> _ = env.reset(seed=0)
+        >>> 0 < [env.step([0.0])[4]["labels"] for _ in range(100)][-1] <= 10
+        True
+    """
+
+    __signature__ = SignatureOfInit()
+    # What the monitor declares is not true of this env.
+    factors = action_parts = n_states = tables = None
+
+    def __new__(cls, env: gym.Env | VectorEnv | None = None, *arguments: Any, **named: Any) -> Any:
+        return (
+            VectorQueryWrapper(env, *arguments, **named)
+            if isinstance(env, VectorEnv)
+            else super().__new__(cls)
+        )
+
+    def __init__(
+        self,
+        env: gym.Env,
+        share: float | None = None,
+        *,
+        budget: int | None = None,
+        judge: Judge | None = None,
+        reward_model: RewardModel | str | None = None,
+        path: PathLike | None = None,
+        choice: str = "worth",
+        seed: int = 0,
+        frozen: bool = False,
+    ) -> None:
+        self._asking = Asking(EnvSpec.of(env), partial(attribute, env), judge is not None)
+        settings = {
+            "share": share,
+            "budget": budget,
+            "judge": judge,
+            "reward_model": unrecorded(reward_model),
+            "path": path,
+            "choice": choice,
+            "seed": seed,
+        }
+        super().__init__(env, frozen, **settings)
+        self._buyer = Buyer(self._asking.own_spec, 1, **settings)
+        self.observation_space = self._asking.own_spec.observation_space
+        self.action_space = self._asking.own_spec.action_space
+        self.reward_model = self._buyer.reward_model
+        self.plug_ins = [self.reward_model, self._buyer.book]
+        if env.has_wrapper_attr("action_masks") and judge is None:
+            self.action_masks = self._own_action_masks
+
+    def _own_action_masks(self) -> np.ndarray:
+        return self._asking.own_mask(attribute(self.env, "action_masks")())
+
+    @property
+    def labels(self) -> int:
+        """How many its reward model has been given."""
+        return self._buyer.book.labels
+
+    def reset(
+        self, *, seed: int | None = None, options: Info | None = None
+    ) -> tuple[Observation, Info]:
+        observation, info = self.env.reset(seed=seed, options=options)
+        observation, info = self._asking.own_observation(observation), self._asking.own_info(info)
+        self._buyer.reader.reset_one(observation, info)
+        return observation, info | {
+            "labelled": False,
+            "labels": self.labels,
+            "env_reward": 0.0,
+            PARTS: np.zeros(3),
+        }
+
+    def step(self, action: Action) -> StepResult:
+        stepped, asked, given = np.ones(1, bool), np.zeros(1, bool), action
+        if self._asking.has_monitor:
+            asked = asked if self.frozen else self._buyer.asks(np.array([action]), stepped)
+            given = rows_of(self._asking.with_asks(np.array([action]), asked))[0]
+        observation, reward, terminated, truncated, info = self.env.step(given)
+        observation, own = self._asking.own_observation(observation), self._asking.own_info(info)
+        batch, _ = self._buyer.reader.step_one(
+            action, (observation, 0.0, terminated, truncated, own)
+        )
+        batch = self._asking.with_shown_rewards(batch, info, asked).replace(frozen=self.frozen)
+        (paid,), (labelled,) = (one.tolist() for one in self._buyer.rewards(batch, asked, stepped))
+        own |= {"labelled": labelled, "labels": self.labels, PARTS: np.array([paid, 0, 0])}
+        return (
+            observation,
+            paid,
+            terminated,
+            truncated,
+            own if self._asking.has_monitor else own | {"env_reward": float(reward)},
+        )
+
+
+class VectorQueryWrapper(VectorWrapper):
+    """What `QueryWrapper` makes of a vector env, in any autoreset mode."""
+
+    states_reward_parts = True
+    factors = action_parts = n_states = None
+
+    def __init__(
+        self, env: VectorEnv, share: float | None = None, *, frozen: bool = False, **settings: Any
+    ) -> None:
+        super().__init__(env)
+        self._asking = Asking(
+            EnvSpec.of_vector(env),
+            partial(vector_attribute, env),
+            settings.get("judge") is not None,
+        )
+        self._buyer = Buyer(spec := self._asking.own_spec, env.num_envs, share, **settings)
+        self.single_observation_space = spec.observation_space
+        self.single_action_space = spec.action_space
+        self.observation_space = batch_space(spec.observation_space, env.num_envs)
+        self.action_space = batch_space(spec.action_space, env.num_envs)
+        self.reward_model = self._buyer.reward_model
+        self.plug_ins = [self.reward_model, self._buyer.book]
+        self.frozen = frozen
+        self._mode = autoreset_mode(env)
+
+    @property
+    def labels(self) -> int:
+        return self._buyer.book.labels
+
+    def reset(
+        self, *, seed: int | list[int] | None = None, options: Info | None = None
+    ) -> tuple[Observations, Info]:
+        mask = np.array((options or {}).get("reset_mask", np.ones(self.num_envs, bool)))
+        return self.after_reset(*self.env.reset(seed=seed, options=options), mask)  # type: ignore[arg-type]
+
+    def after_reset(
+        self, observations: Observations, infos: Info, mask: np.ndarray
+    ) -> tuple[Observations, Info]:
+        observations, infos = (
+            self._asking.own_observation(observations),
+            self._asking.own_info(infos),
+        )
+        self._buyer.reader.reset(observations, infos, mask)
+        return observations, infos
+
+    def step(self, actions: np.ndarray) -> VectorStepResult:
+        asked, given = np.zeros(self.num_envs, bool), actions
+        if self._asking.has_monitor:
+            asked = (
+                asked
+                if self.frozen
+                else self._buyer.asks(actions, ~self._buyer.reader.is_resetting)
+            )
+            given = self._asking.with_asks(actions, asked)
+        observations, rewards, terminated, truncated, infos = self.env.step(given)
+        observations, own = self._asking.own_observation(observations), self._asking.own_info(infos)
+        result = observations, np.zeros(self.num_envs), terminated, truncated, own
+        batch, _, stepped = self._buyer.reader.step_vector(actions, result, self._mode)
+        batch = self._asking.with_shown_rewards(batch, infos, asked).replace(frozen=self.frozen)
+        paid, labelled = self._buyer.rewards(batch, asked, stepped)
+        entries = {
+            "labelled": labelled,
+            "labels": np.full(self.num_envs, self.labels),
+            PARTS: np.outer(paid, [1, 0, 0]),
+        }
+        entries |= {} if self._asking.has_monitor else {"env_reward": rewards}
+        return (
+            observations,
+            paid,
+            terminated,
+            truncated,
+            with_entries(own, entries, terminated | truncated),
+        )

@@ -1,0 +1,30 @@
+"""Reference figures to set beside ours. The results pages say how each was obtained."""
+
+import csv
+import math
+from pathlib import Path
+from typing import NamedTuple
+
+NAMES = {
+    "neurips-agents": "an independent implementation of the NeurIPS 2024 protocol, 10 seeds",
+    "mon-mbie-eb": "the ICML 2025 authors' own agent, 5 seeds",
+}
+
+
+class Reference(NamedTuple):
+    share_solved: float
+    median_steps: float
+
+
+def read_reference(name: str) -> dict[tuple[str, str], Reference]:
+    """By env label and agent. Empty for a name that this release does not know."""
+    if name not in NAMES:
+        return {}
+    with (Path(__file__).parents[1] / "reference" / f"{name}.csv").open(newline="") as file:
+        return {
+            (f"{row['world']}-{row['monitor']}", row.get("agent", name)): Reference(
+                int(row["solved"]) / int(row["seeds"]),
+                float(row["median_steps_to_solve"] or math.inf),
+            )
+            for row in csv.DictReader(file)
+        }
