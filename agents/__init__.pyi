@@ -15,6 +15,7 @@ from .bonuses.simhash import HashBonus
 from .build import load_agent, make_agent
 from .core.decay import ExponentialDecay, InverseSqrtDecay, LinearDecay
 from .core.transitions import Transition, Transitions
+from .diagnosis.report import Diagnosis, diagnose
 from .evaluation.exact import optimal_return, policy_return
 from .explorers.auto import AutoExplorer
 from .explorers.base import Explorer
@@ -52,6 +53,7 @@ __all__ = [
     "CountBonus",
     "Demonstration",
     "Demonstrations",
+    "Diagnosis",
     "DirectedExplorer",
     "DisagreementBonus",
     "E3BBonus",
@@ -88,6 +90,7 @@ __all__ = [
     "Transitions",
     "VectorBonusWrapper",
     "VectorExploreWrapper",
+    "diagnose",
     "from_minari",
     "grid_symmetries",
     "load_agent",

@@ -19,7 +19,7 @@ from agents.tabular.agent import TabularAgent, spec_for_tables
 from agents.tabular.algorithm import Algorithm
 from agents.wrappers.bonus import BonusWrapper
 from agents.wrappers.explore import ExploreWrapper
-from agents.wrappers.query import VectorQueryWrapper
+from agents.wrappers.query import QueryWrapper, VectorQueryWrapper
 from agents.wrappers.reward_model import RewardModelWrapper
 
 Envs = Sequence[gym.Env] | VectorEnv
@@ -172,15 +172,14 @@ def wrapped(
 ) -> Envs:
     """The envs in Gymnasium wrappers, which share their plug-ins."""
     if query is not None:
-        return wrapped(
-            VectorQueryWrapper(as_vector(envs), reward_model=reward_model, seed=seed, **query),
-            seed,
-            None,
-            explorer,
-            None,
-            bonus,
-            bonus_scale,
-        )
+        is_single = not isinstance(envs, VectorEnv) and len(envs) == 1
+        settings = {"reward_model": reward_model, "seed": seed, **query}
+        envs = (
+            [QueryWrapper(envs[0], **settings)]
+            if is_single
+            else VectorQueryWrapper(as_vector(envs), **settings)
+        )  # type: ignore[index]
+        reward_model = None
     if explorer is None and reward_model is None and bonus is None and bonus_scale is None:
         return envs
     if isinstance(envs, VectorEnv):

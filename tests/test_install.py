@@ -58,7 +58,7 @@ def test_the_wheel_runs_the_demo_without_torch(wheel, tmp_path):
         )
 
     demo = run("demo", "--jobs", "1")  # two would each compile everything
-    assert demo.returncode == 0 and "R-max, guided" in demo.stdout, demo.stderr
+    assert demo.returncode == 0 and "With the line" in demo.stdout, demo.stderr
     assert "image/gif" in (tmp_path / "results" / "demo" / "report.html").read_text()
 
     assert (

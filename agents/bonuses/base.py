@@ -117,6 +117,7 @@ class Bonus(PlugIn):
         if self.frozen:
             transitions = transitions.replace(frozen=True)
         if scale is None and self.may_rest and self.auto_scale.scale == 0:
+            self.steps += 0 if transitions.frozen else len(transitions)
             return self._sized(None, transitions)
         batch = self.noise_gate(transitions) if self.noise_gate else transitions
         bonuses = self._checked(self.compute(batch), len(batch.actions))

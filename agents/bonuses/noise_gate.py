@@ -35,13 +35,13 @@ class NoiseGate(OwnsArrays):
         self.is_noise = np.zeros(sum(self._sizes), bool)
         is_category = [not isinstance(leaf, spaces.Box) for leaf in self._leaves]
         self._has_passed = np.repeat(is_category, self._sizes)
-        self._hides = False
+        self.hides = False
         self._steps = 0
         self._next_sample = 0
         self._sample: list[Transitions] = []
 
     def __call__(self, transitions: Transitions) -> Transitions:
-        if not self._hides:
+        if not self.hides:
             return transitions
         return transitions.replace(
             observations=self._hidden(transitions.observations),
@@ -71,28 +71,20 @@ class NoiseGate(OwnsArrays):
         self._next_sample = self._steps + min(self._steps // 2, LONGEST_PAUSE)
         before = self.is_noise.copy()
         self._judge(sample)
-        self._hides = bool(self.is_noise.any())
+        self.hides = bool(self.is_noise.any())
         return bool((before != self.is_noise).any())
 
     def _judge(self, sample: Transitions) -> None:
         space = self._spec.observation_space
         before = as_vectors(space, sample.observations)
         after = as_vectors(space, sample.next_observations)
-        keys, counts = np.unique(reached := hash_rows(after), return_counts=True)
-        repeats = np.isin(reached, keys[counts > 1])
-        if repeats.any():
-            self._has_passed |= (after[repeats] != after[repeats][0]).any(axis=0)
-        (new,) = np.nonzero(~repeats & ~np.isin(hash_rows(before), keys[counts > 1]))
-        if len(new) >= FEWEST_NEW:
-            open_ones = np.flatnonzero(~self._has_passed & (before[new] != after[new]).any(axis=0))
-            actions = self._spec.actions.features(sample.actions[new])
-            earlier = _earlier_steps(sample, new)
-            passes = is_informative(
-                before[new][:, open_ones], after[new][:, open_ones], actions, earlier
-            )
-            self._has_passed[open_ones[passes & ~self.is_noise[open_ones]]] = True
-            self.is_noise[open_ones] = ~passes
-        self.is_noise &= ~self._has_passed
+        actions = self._spec.actions.features(sample.actions)
+        earlier = earlier_steps(sample.slots, sample.first)
+        is_noise, has_passed, is_varied = tell_noise(
+            before, after, actions, earlier, self._has_passed
+        )
+        self._has_passed |= is_varied | (has_passed & ~self.is_noise)
+        self.is_noise = (self.is_noise | is_noise) & ~has_passed & ~self._has_passed
 
     def state_dict(self) -> dict[str, Any]:
         return {"noise": self.is_noise, "passed": self._has_passed, "steps": self._steps}
@@ -102,7 +94,7 @@ class NoiseGate(OwnsArrays):
         self._has_passed = np.array(
             checks.same_shape("the noise gate", state["passed"], self.is_noise)
         )
-        self._hides = bool(self.is_noise.any())
+        self.hides = bool(self.is_noise.any())
         self._next_sample = self._steps = int(state["steps"])
         self._sample = []
 
@@ -112,12 +104,38 @@ def _columns(transitions: Transitions) -> dict[str, Observations]:
     return {name: getattr(transitions, name) for name in names}
 
 
-def _earlier_steps(sample: Transitions, rows: np.ndarray) -> np.ndarray:
-    """For each of some rows, which of them is the step before it in its episode, or −1."""
-    order = np.argsort(sample.slots, kind="stable")
+def tell_noise(
+    before: np.ndarray,
+    after: np.ndarray,
+    actions: np.ndarray,
+    earlier: np.ndarray,
+    is_clear: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Which numbers failed the test, which passed it, and which differ among what repeats.
+
+    The arguments are as for `is_informative`. The numbers in `is_clear` are not tested.
+    """
+    fails, passes, is_varied = np.zeros((3, after.shape[1]), bool)
+    keys, counts = np.unique(reached := hash_rows(after), return_counts=True)
+    repeats = np.isin(reached, keys[counts > 1])
+    if repeats.any():
+        is_varied = (after[repeats] != after[repeats][0]).any(axis=0)
+    (new,) = np.nonzero(~repeats & ~np.isin(hash_rows(before), keys[counts > 1]))
+    if len(new) >= FEWEST_NEW:
+        tested = ~is_clear & ~is_varied & (before[new] != after[new]).any(axis=0)
+        place = np.full(len(earlier) + 1, -1)
+        place[new] = np.arange(len(new))
+        passes[tested] = is_informative(
+            before[new][:, tested], after[new][:, tested], actions[new], place[earlier[new]]
+        )
+        fails = tested & ~passes
+    return fails, passes, is_varied
+
+
+def earlier_steps(slots: np.ndarray, first: np.ndarray) -> np.ndarray:
+    """For each step, the row of the one before it in its episode, or −1."""
+    order = np.argsort(slots, kind="stable")
     earlier = np.full(len(order), -1)
-    follows = (np.diff(sample.slots[order]) == 0) & ~sample.first[order[1:]]
+    follows = (np.diff(slots[order]) == 0) & ~first[order[1:]]
     earlier[order[1:][follows]] = order[:-1][follows]
-    place = np.full(len(order) + 1, -1)
-    place[rows] = np.arange(len(rows))
-    return place[earlier[rows]]
+    return earlier

@@ -84,6 +84,8 @@ class RNDBonus(Bonus):
         rng = np.random.default_rng(self._seed)
         self._target = self._network(rng)
         self._predictor = self._network(rng)
+        if isinstance(self._target, Mlp):  # or both would give 0 at the mean observation
+            self._target.randomise_biases(rng)
         self._expect_inputs()
 
     def _expect_inputs(self) -> None:

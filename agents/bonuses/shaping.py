@@ -11,6 +11,7 @@ from agents.core.copies import OwnsArrays
 from agents.core.env_spec import EnvSpec
 from agents.core.rewards import PARTS, RewardParts, note_own_score
 from agents.core.transitions import Transitions
+from agents.diagnosis.evidence import Evidence
 
 
 class Shaper(OwnsArrays):
@@ -26,6 +27,7 @@ class Shaper(OwnsArrays):
         self._scale = scale_of(self.bonus, scale)
         self._weight = checks.number("extrinsic_weight", extrinsic_weight)
         self.reader = self.bonus.attach(spec, n_envs)
+        self.evidence = Evidence(self.reader.spec, self.bonus.noise_gate)
         self._has_started = np.zeros(n_envs, bool)
 
     def begin(self, mask: np.ndarray, is_new_run: np.ndarray | bool) -> None:
@@ -45,15 +47,15 @@ class Shaper(OwnsArrays):
         """The shaped rewards, and their entries for `info`. Envs that only reset earn nothing."""
         transitions.frozen = frozen
         if stepped is None or stepped.all():
-            bonuses = self.bonus(transitions, self._scale)
+            bonuses = self._paid(transitions)
         else:
             bonuses = np.zeros(len(stepped))
             if stepped.any():
-                bonuses[stepped] = self.bonus(transitions.where(stepped), self._scale)
+                bonuses[stepped] = self._paid(transitions.where(stepped))
         extrinsic = rewards - parts.bonus
         if self.reader.spec.is_monitored and np.isnan(extrinsic.sum()):  # under unobserved="nan"
             extrinsic = np.where(np.isnan(extrinsic), parts.env + parts.monitor, extrinsic)
-        bonuses += parts.bonus
+        bonuses = bonuses + parts.bonus
         weight = self._weight
         restated = np.array([weight * parts.env, weight * parts.monitor, bonuses]).T
         return weight * extrinsic + bonuses, {
@@ -61,6 +63,12 @@ class Shaper(OwnsArrays):
             "bonus": bonuses,
             PARTS: restated,
         }
+
+    def _paid(self, batch: Transitions) -> np.ndarray:
+        bonuses = self.bonus(batch, self._scale)
+        if not batch.frozen:
+            self.evidence.add(batch, batch.rewards + batch.monitor_rewards, bonuses)
+        return bonuses
 
     def relabelled(
         self, rewards: np.ndarray, infos: Info | Sequence[Info], is_stacked: bool

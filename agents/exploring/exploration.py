@@ -19,6 +19,7 @@ from agents.core.plugin import PlugIn
 from agents.core.reader import Situations, StepReader
 from agents.core.rewards import RewardParts
 from agents.core.transitions import Transitions
+from agents.diagnosis.evidence import Evidence
 from agents.explorers.base import Explorer
 from agents.exploring.advisers import Advice, Adviser
 from agents.exploring.schedule import Schedule
@@ -51,6 +52,7 @@ class Exploration(OwnsArrays):
         reader = explorer.attach(spec, n_envs)
         self.spec = reader.spec
         self.reader = StepReader(self.spec, reader.slots, must_split=self.reward_model is not None)
+        self.evidence = Evidence(self.spec, explorer.bonus and explorer.bonus.noise_gate)
         self.schedule = schedule or Schedule()
         self._imitates = checks.flag("imitation", imitation)
         self.explorer_steps = 0
@@ -184,15 +186,16 @@ class Exploration(OwnsArrays):
         if self.reward_model is not None:
             self.reward_model.update(batch)
             parts = parts._replace(env=self.reward_model.filled_in(batch))
-        if not batch.frozen:
-            self.has_arrived = bool(np.any(self.explorer.update(batch)))
-            self.explorer.gather(batch)
-            self._count(batch, parts.env + parts.monitor)
-        bonus = self.explorer.bonus
-        if bonus and self.explorer.wants_bonus and self.player == "learner" and not batch.frozen:
+        if batch.frozen:
+            return parts
+        self.has_arrived = bool(np.any(self.explorer.update(batch)))
+        self.explorer.gather(batch)
+        self._count(batch, rewards := parts.env + parts.monitor)
+        bonus, bonuses, by_learner = self.explorer.bonus, None, self.player == "learner"
+        if bonus and self.explorer.wants_bonus and by_learner:
             bonuses = bonus(batch, bonus.usual_scale)
-            parts = parts._replace(bonus=parts.bonus + bonuses)
-        return parts
+        self.evidence.add(batch, rewards, bonuses, by_learner)
+        return parts if bonuses is None else parts._replace(bonus=parts.bonus + bonuses)
 
     def _count(self, batch: Transitions, rewards: np.ndarray) -> None:
         ended = batch.ended

@@ -25,7 +25,7 @@ TRIAL_EPISODES = 8  # at least, and as many in each env
 TRIAL_STEPS = 300  # at least, so that short episodes give a better mean
 PROOF = 2.0  # standard errors, by which an adviser must beat the learner
 PATIENCE = 10_000  # steps, before which a learner that has any signal is not taught a clone
-CAUGHT_UP = 0.05  # the share of the adviser's first lead that may be left
+CAUGHT_UP = 0.2  # the share of the adviser's first lead that may be left
 RECENT = 16  # episodes of the learner's, by which it is judged
 SHELF_LIFE = 8  # times its steps, after which a trial is too old to go by
 LESSON_STEPS = 20_000
@@ -193,6 +193,7 @@ class Teacher(OwnsArrays):
             and self._recent(learner).mean() >= self.adviser_returns.mean() - CAUGHT_UP * self.lead
         ):
             self.adviser = None
+            self._untried.append("experience")  # which now holds the learner's better episodes
 
     def _recent(self, learner: EpisodeLog) -> np.ndarray:
         """The returns of its latest episodes; more of them where they are short."""

@@ -10,6 +10,7 @@ from agents.core import checks
 from agents.core.batches import Action, Observation, rows_of
 from agents.core.env_spec import EnvSpec
 from agents.core.transitions import Transitions
+from agents.diagnosis.evidence import Evidence
 from agents.io.plug_ins import name_of_function
 from agents.io.storage import PathLike
 from agents.labels.book import LabelBook
@@ -58,6 +59,7 @@ class Buyer:
         self.reward_model.attach(spec)
         self.book = LabelBook.of(self.reward_model, judge is not None, checks.whole("seed", seed))
         self.reader = self.book.attach(spec, n_envs)
+        self.evidence = Evidence(self.reader.spec)
         self._rng = np.random.default_rng([seed, 8, self.reader.slots[0]])
         self._steps = 0
         self._bought = 0
@@ -141,10 +143,11 @@ class Buyer:
                 asked[env] = self._buy(batch.where(np.arange(len(asked)) == env))
         known = self.book.known(batch)
         is_known = ~np.isnan(known)
-        estimates = self.reward_model.filled_in(
-            batch.replace(rewards=np.where(is_known, known, 0), observed=is_known)
-        )
-        return np.where(is_known, known, estimates) * stepped, asked
+        batch = batch.replace(rewards=np.where(is_known, known, 0), observed=is_known)
+        paid = np.where(is_known, known, self.reward_model.filled_in(batch)) * stepped
+        if not batch.frozen and stepped.any():
+            self.evidence.add(batch.where(stepped), paid[stepped])
+        return paid, asked
 
     def _buy(self, step: Transitions) -> bool:
         if self._judge is not None:

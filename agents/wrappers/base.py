@@ -7,6 +7,7 @@ import gymnasium as gym
 
 from agents.core.layers import layers
 from agents.core.plugin import PlugIn
+from agents.diagnosis.evidence import Evidence
 from agents.io.storage import Tree
 
 
@@ -27,6 +28,7 @@ def unrecorded(argument: Any) -> Any:
 class PlugInWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
     """While `frozen` is true, its plug-ins learn nothing from this env."""
 
+    evidence: Evidence
     keeps_task = True
     states_reward_parts = True
     trees_to_import: Sequence[Tree] = ()  # a vector env can set each env's, but calls all alike
@@ -45,6 +47,10 @@ class PlugInWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
         """Its own and those further in, since a vector env reaches only the outermost wrapper."""
         holders = (layer for layer in layers(self) if isinstance(layer, PlugInWrapper))
         return [plug_in for holder in holders for plug_in in holder.plug_ins]
+
+    @property
+    def all_evidence(self) -> list[Evidence]:
+        return [layer.evidence for layer in layers(self) if isinstance(layer, PlugInWrapper)]
 
     def export_plug_ins(self) -> list[Tree]:
         return [plug_in.as_tree() for plug_in in self.all_plug_ins]

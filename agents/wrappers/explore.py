@@ -77,6 +77,7 @@ class ExploreWrapper(PlugInWrapper):
         self.exploration = Exploration(self.explorer, reward_model, spec, 1, self._advice_cost > 0)
         self.reward_model = self.exploration.reward_model
         self.plug_ins = self.exploration.plug_ins
+        self.evidence = self.exploration.evidence
         self._slot = int(self.exploration.reader.slots[0])
         self._first_seed = None if seed is None else int(seed) + self._slot
         self._options: Info | None = None

@@ -6,6 +6,7 @@ from agents.core.batches import Action, Info, Observation, StepResult
 from agents.core.env_spec import EnvSpec
 from agents.core.layers import ask_for_states
 from agents.core.rewards import PARTS, no_parts
+from agents.diagnosis.evidence import Evidence
 from agents.reward_models.base import RewardModel
 from agents.reward_models.registry import as_reward_model
 from agents.wrappers.base import PlugInWrapper, unrecorded
@@ -36,6 +37,7 @@ class RewardModelWrapper(PlugInWrapper):
         ask_for_states(env)
         self.plug_ins = [self.reward_model]
         self._reader = self.reward_model.attach(spec)
+        self.evidence = Evidence(self._reader.spec)
 
     def reset(
         self, *, seed: int | None = None, options: Info | None = None
@@ -50,4 +52,6 @@ class RewardModelWrapper(PlugInWrapper):
         batch.frozen = self.frozen
         self.reward_model.update(batch)
         (own,) = parts._replace(env=self.reward_model.filled_in(batch)).as_info()
+        if not self.frozen:
+            self.evidence.add(batch, own[:1] + own[1])
         return observation, float(own.sum()), terminated, truncated, info | {PARTS: own}

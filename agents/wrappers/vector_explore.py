@@ -74,6 +74,7 @@ class VectorExploreWrapper(VectorWrapper):
             self.exploration.schedule.run_length = checks.whole("budget", budget, 1)
         self.reward_model = self.exploration.reward_model
         self.plug_ins = self.exploration.plug_ins
+        self.evidence = self.exploration.evidence
         self.frozen = frozen
         self.imitation: Imitation | None = None
         self._mode = autoreset_mode(env)

@@ -1,7 +1,7 @@
 """From an experiment's words for an agent to the agent: ours, SB3's, or a user's own."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import gymnasium as gym
 
@@ -16,8 +16,14 @@ from benchmarks.build.plug_ins import live, make_plug_in
 from benchmarks.build.pool_recorder import PoolRecorder
 from benchmarks.config.sources import ROLES, Attachments, Sources
 from keysdoors_gym.behaviours import BEHAVIOURS, make_behaviour
+from monitored_mdp.monitors import AskMonitor
 
 _MAX_ENVS = 1024
+
+
+class Contender(NamedTuple):
+    agent: Any
+    env: gym.Env | gym.vector.VectorEnv  # in its wrappers; of several, the first
 
 
 def _takes_plug_ins(kind: Any) -> bool:
@@ -83,7 +89,8 @@ def recorded_envs(
     """The envs of one run, which share a record. `first` is one that is already made."""
     n_envs = checks.whole("n_envs", agent["args"].get("n_envs", 1), 1, _MAX_ENVS)
     kind = attachments.get(agent["name"]) or AGENTS.find(agent["name"])
-    if task["env"].get("envpool") and (is_deep(kind) or "n_envs" in agent["args"]):
+    takes_a_pool = (is_deep(kind) or "n_envs" in agent["args"]) and "wrap" not in agent["args"]
+    if task["env"].get("envpool") and takes_a_pool:
         return PoolRecorder(Pool(task["env"], n_envs, seed * n_envs), task["discount"])
     leader = Recorder(first or make_env(task["env"], seed, attachments), task["discount"])
     others = (make_env(task["env"], seed, attachments) for _ in range(n_envs - 1))
@@ -96,7 +103,7 @@ def make_contender(
     envs: list[Recorder] | PoolRecorder,
     seed: int,
     attachments: Attachments,
-) -> Any:
+) -> Contender:
     kind: Any = attachments.get(agent["name"]) or AGENTS.find(agent["name"])
 
     def built(table: Mapping[str, Any], has_plug_ins: bool = True) -> dict[str, Any]:
@@ -110,7 +117,10 @@ def make_contender(
 
     is_ours = _takes_plug_ins(kind)
     args, wrap = built(agent["args"], is_ours), built(agent["args"].get("wrap", {}))
-    singles_or_vector: Any = wrapped(envs, seed, **wrap)
+    inner: Any = envs
+    if "query" in wrap and "judge" not in wrap["query"] and not EnvSpec.of(inner[0]).is_monitored:
+        inner = [AskMonitor(env, cost=0) for env in inner]
+    singles_or_vector: Any = wrapped(inner, seed, **wrap)
     if is_deep(kind):
         import torch
 
@@ -119,13 +129,14 @@ def make_contender(
         if args.pop("minigrid_bonus", False):
             scale = args.pop("bonus_scale", 1.0)
             singles_or_vector = [_with_action_bonus(env, scale) for env in singles_or_vector]
+    env = singles_or_vector[0] if isinstance(singles_or_vector, list) else singles_or_vector
     if is_ours:
-        return assemble(kind, singles_or_vector, seed, task["steps"], args)
-    if "n_envs" not in agent["args"]:
-        return kind(singles_or_vector[0], seed=seed, budget=task["steps"], **args)
-    env = as_vector(singles_or_vector)
-    env.reset(seed=seed * env.num_envs)
-    return kind(env, seed=seed, budget=task["steps"], **args)
+        made = assemble(kind, singles_or_vector, seed, task["steps"], args)
+        return Contender(made, env)
+    if "n_envs" in agent["args"]:
+        env = as_vector(singles_or_vector)
+        env.reset(seed=seed * env.num_envs)
+    return Contender(kind(env, seed=seed, budget=task["steps"], **args), env)
 
 
 def _with_action_bonus(env: gym.Env, scale: float) -> gym.Env:

@@ -14,6 +14,7 @@ from benchmarks.report.table import NONE, Table, rounded, table_of, with_interva
 MEANS = {
     "final_return": "Final return",
     "training_reward": "Training reward",
+    "labels": "Labels",
     "regret": "Regret",
     "coverage": "Coverage",
     "entropy": "Entropy",

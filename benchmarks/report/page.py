@@ -18,10 +18,12 @@ from matplotlib.figure import Figure
 from agents.io import storage
 from benchmarks.config import references
 from benchmarks.report.curves import curve_figures
+from benchmarks.report.diagnoses import diagnoses, visit_figures
 from benchmarks.report.histograms import histogram_figures
 from benchmarks.report.maps import animations, map_figures
 from benchmarks.report.paper import chosen_studies
 from benchmarks.report.scores import MEANING
+from benchmarks.report.spending import spending_figures
 from benchmarks.report.studies import Study
 from benchmarks.report.style import RC, line_style
 from benchmarks.report.tables import finding, further_tables, main_tables
@@ -95,7 +97,12 @@ def _section(
     drawn = (
         histogram_figures(study)
         if study.is_about_bonuses
-        else itertools.chain(curve_figures(study, measures, width), map_figures(study))
+        else itertools.chain(
+            curve_figures(study, measures, width),
+            spending_figures(study),
+            map_figures(study),
+            visit_figures(study),
+        )
     )
     figures: list[dict[str, Any]] = []
     for name, caption, figure in drawn:
@@ -126,6 +133,7 @@ def _section(
         else {a: (n, line_style(n)) for a, n in study.numbers.items() if a in study.agents},
         "tables": main_tables(study),
         "further_tables": further_tables(study),
+        "diagnoses": list(diagnoses(study)),
         "figures": figures,
         "animations": [
             (cell.labels, base64.b64encode(gif).decode()) for cell, gif in animations(study)

@@ -83,7 +83,7 @@ def make_tables(
     checks.one_of("markup", markup, _WRITERS)
     asked = [COLUMNS[name] for name in measures if name in COLUMNS]
     wanted = ["Agent", "Runs", "Failed", *(asked or (COLUMNS[name] for name in _USUAL_COLUMNS))]
-    parts: list[Table] = []
+    parts: list[str] = []
     for study in _with_warnings(folder, agents, envs, measures):
         if study.is_about_bonuses or (is_suite(study) and not asked):
             tables = [t._replace(caption=f"{study.title}. {t.caption}") for t in main_tables(study)]

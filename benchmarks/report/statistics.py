@@ -68,7 +68,8 @@ def profile(samples: Samples, thresholds: np.ndarray) -> np.ndarray:
 
 def mean_and_deviation(samples: Samples) -> tuple[float, float]:
     """The mean over envs of each env's mean, and the standard deviation between seeds."""
-    variances = [sample.var(ddof=1) for sample in samples if len(sample) > 1]
+    # Less one of their values, equal runs have no deviation, not even from rounding.
+    variances = [(sample - sample[0]).var(ddof=1) for sample in samples if len(sample) > 1]
     mean = float(np.mean([sample.mean() for sample in samples]))
     return mean, float(np.mean(variances)) ** 0.5 if variances else math.nan
 

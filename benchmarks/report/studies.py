@@ -24,6 +24,7 @@ class CellResults:
         self.settings = first.get("agent_settings") or first["agent"]["args"]
         self.name: str = first["agent"]["name"]
         self.summaries = [run["summary"] for run in runs]
+        self.diagnoses = [run["diagnosis"] for run in runs if run.get("diagnosis")]
         self.seconds = sum(run["seconds"] for run in runs)
         self.versions = {pair for run in runs for pair in run["versions"].items()}
         self.steps = first.get("curves", {}).get("steps")

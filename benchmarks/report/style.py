@@ -46,13 +46,14 @@ def panels(
     left: float = 0.6,
     top: float = 0.3,
     gap: float = 0.5,
+    right: float = 0.2,
 ) -> tuple[Figure, np.ndarray]:
     """A grid with margins in inches, which draws far faster than an automatic layout."""
-    size = left + columns * (width + gap) - gap + 0.2, top + rows * (height + gap)
+    size = left + columns * (width + gap) - gap + right, top + rows * (height + gap)
     figure = ShownFigure(figsize=size)
     spacing = {
         "left": left / size[0],
-        "right": 1 - 0.2 / size[0],
+        "right": 1 - right / size[0],
         "top": 1 - top / size[1],
         "bottom": gap / size[1],
     }

@@ -27,6 +27,8 @@ def further_tables(study: Study) -> list[Table]:
     tables = [_comparisons(study)] if len(study.agents) > 1 else []
     if len(study.envs) > 1:
         tables += [_steps_by_env(study), _rewards_by_env(study)]
+    if any("labels" in cell.curves for cell in study.cells):
+        tables.append(_by_env(study, "Labels spent, by env", _labels_in_words))
     tuned = {c.labels["agent"]: c.notes["tuning"] for c in study.cells if "tuning" in c.notes}
     return tables + ([_trials(tuned)] if tuned else [])
 
@@ -135,6 +137,13 @@ def _steps_by_env(study: Study) -> Table:
         return text + (f"; ref. {in_words(reference.median_steps)}" if reference else "")
 
     return _by_env(study, "Median steps to solve, and runs solved, by env", describe)
+
+
+def _labels_in_words(cell: CellResults) -> str:
+    if "labels" not in cell.curves:
+        return "all"
+    labels = cell.column("labels").mean()
+    return f"{labels:,.0f}, {labels / cell.task['steps']:.2%}"
 
 
 def _rewards_by_env(study: Study) -> Table:

@@ -8,14 +8,20 @@ from typing import Any
 
 import numpy as np
 
+from agents.build import is_deep
+from agents.core.layers import layers
+from agents.diagnosis.report import diagnose
+from agents.diagnosis.wrappers import evidence_in
 from agents.evaluation.coverage import coverage_and_entropy
 from agents.evaluation.recorder import Record, beta_of
 from agents.tabular.agent import TabularAgent
+from agents.wrappers.query import QueryWrapper, VectorQueryWrapper
 from benchmarks.build.contenders import make_contender, recorded_envs
 from benchmarks.run.deep_sea import deep_sea_of
 from benchmarks.run.policies import require_finite
 from benchmarks.run.scoring import ROUNDING, RolloutScorer, holds_from, make_scorer
 
+_BUYERS = QueryWrapper, VectorQueryWrapper
 _EARLY_FACTOR = 10
 _SURE = 1 - 1e-6
 _MAX_MAPPED_PAIRS = 50_000
@@ -60,7 +66,9 @@ def measure_learning(
     env.action_space.seed(seed)
     env.reset(seed=seed * getattr(env, "num_envs", 1))
 
-    agent = make_contender(agent_spec, task, envs, seed, attachments)
+    agent, wrapped = make_contender(agent_spec, task, envs, seed, attachments)
+    buyer = next((one for one in layers(wrapped) if isinstance(one, _BUYERS)), None)
+    labels: list[int] = []
     scorer = make_scorer(env, agent, task, seed, attachments)
     target = task["env"].get("target_return", scorer.target)
     floors = {}
@@ -98,12 +106,15 @@ def measure_learning(
             )
         )
         before, paid_before = totals.copy(), paid
+        labels.extend([] if buyer is None else [buyer.labels])
 
     try:
         _train(agent, env, steps.tolist(), checkpoint)
     except (ValueError, RuntimeError):
         require_finite(agent)  # torch has many ways to fail on NaN, so name the cause
         raise
+    watched = agent if is_deep(type(agent)) else wrapped
+    diagnosis = diagnose(watched) if evidence_in(watched) else None
     env.close()
 
     curves = dict(zip(_CURVES, np.array(rows).T, strict=True))
@@ -129,6 +140,8 @@ def measure_learning(
         "entropy": float(curves["entropy"][-1]),
     }
     summary |= floors
+    if buyer is not None:
+        curves["labels"], summary["labels"] = np.array(labels), labels[-1]
     summary |= {} if best is None else {"regret": float(curves["regret"][-1])}
     summary |= {} if sea is None else {"bsuite_solved": sea.is_solved}
     if isinstance(scorer, RolloutScorer):
@@ -144,6 +157,8 @@ def measure_learning(
         "curves": {"steps": steps}
         | {name: curve.astype(np.float32) for name, curve in curves.items()},
         "maps": maps if 0 < scorer.policy.size <= _MAX_MAPPED_PAIRS else None,
+        "diagnosis": diagnosis
+        and diagnosis.as_dict() | {"visits": diagnosis.visits, "axes": diagnosis.axes},
         "agent_settings": agent.settings if isinstance(agent, TabularAgent) else None,
     }
 

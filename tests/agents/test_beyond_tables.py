@@ -30,6 +30,7 @@ def disguised(env, noise):
 
 
 @pytest.mark.parametrize("kind", ["white", "drifting"])
+@pytest.mark.slow
 def test_cells_reach_the_flag_whatever_the_units_and_the_noise(kind):
     firsts = []
     for seed in range(5):
@@ -42,6 +43,7 @@ def test_cells_reach_the_flag_whatever_the_units_and_the_noise(kind):
 
 
 @pytest.mark.parametrize(("explorer", "factor"), [("directed", 4), ("neural", 2.5)])
+@pytest.mark.slow
 def test_coverage_beside_random_actions(explorer, factor):
     covered = [
         len(alone(gym.make("MountainCar-v0"), one, 8_000).places) for one in (explorer, None)
@@ -50,6 +52,7 @@ def test_coverage_beside_random_actions(explorer, factor):
 
 
 @pytest.mark.parametrize("world", ["Maze", pytest.param("Pictures", marks=pytest.mark.slow)])
+@pytest.mark.slow
 def test_cells_seek_the_hidden_reward_until_it_is_seen(world):
     for seed in range(3):
         explorer, env = agents.DirectedExplorer(), gym.make(f"MonMDP/{world}-Button-v0")

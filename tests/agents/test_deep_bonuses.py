@@ -312,6 +312,8 @@ def test_rlexplore_is_compared_with_networks_of_its_own_sizes():
     ],
 )
 def test_each_way_in_pays_a_given_scale_or_else_sizes_the_bonus_alike(make):
+    way = [*WAY, 4, 4]  # with a repeat, since a bonus that never varies is centred to 0
+
     def paid(*scale):
         room, named = "MonMDP/Empty-Full-v0", dict(zip(["bonus_scale"], scale, strict=False))
         vector = agents.VectorBonusWrapper(gym.make_vec(room), make(), *scale)
@@ -320,10 +322,10 @@ def test_each_way_in_pays_a_given_scale_or_else_sizes_the_bonus_alike(make):
         for envs in (vector, venv, built):
             envs.reset()
         single = [
-            step[1] for step in play(agents.BonusWrapper(gym.make(room), make(), *scale), WAY)
+            step[1] for step in play(agents.BonusWrapper(gym.make(room), make(), *scale), way)
         ]
         for envs in (vector, venv, built):
-            assert [envs.step(np.array([a]))[1][0] for a in WAY] == pytest.approx(single, abs=1e-6)
+            assert [envs.step(np.array([a]))[1][0] for a in way] == pytest.approx(single, abs=1e-6)
         return np.array(single)
 
     assert paid(2) == pytest.approx(2 * paid(1)) and 0 < np.abs(paid()).max() < 0.03

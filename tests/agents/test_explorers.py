@@ -66,7 +66,7 @@ def test_the_wrapper_never_overrides_and_counts_its_steps(kind):
 
 
 def test_the_directed_explorer_stops_at_its_threshold():
-    env = ExploreWrapper(pair("Loop-Full"), DirectedExplorer(beta_threshold=2.0))
+    env = ExploreWrapper(pair("Loop-Full"), DirectedExplorer(beta_threshold=2.0), 0, advice_cost=0)
     infos = [step[4] for step in play(env, random_actions(env, 5_000))]
     assert (
         infos[-1]["beta"] <= 2

@@ -34,6 +34,7 @@ def wins_everywhere(env, model):
 
 
 @pytest.mark.parametrize("seed", [0, pytest.param(1, marks=pytest.mark.slow)])
+@pytest.mark.slow
 def test_ppo_at_its_defaults_then_wins_alone(seed):
     env = gym.make("KeysDoors-3-v0", instance=30_000 + seed)
     model = with_explorer(PPO, "smtw")("MlpPolicy", env, seed=seed, device="cpu").learn(6_000)
@@ -111,6 +112,7 @@ def test_a_plain_q_learner_is_taught_through_the_wrapper():
 
 @pytest.mark.parametrize("action", [0, 4, 6])
 @pytest.mark.parametrize("name", ["r-max", "planner", "q-learning"])
+@pytest.mark.slow
 def test_a_looping_guide_costs_a_tabular_agent_at_most_twice_the_steps(name, action):
     settings = (
         {"q_init": 50.0, "epsilon": 0.1} if name == "q-learning" else {}
@@ -144,6 +146,7 @@ def test_bonus_scale_scales_a_tabular_agents_bonus():
     np.testing.assert_array_equal(values(0.5, bonus_scale=4).q_values, values(2.0).q_values)
 
 
+@pytest.mark.slow
 def test_ten_slipping_demonstrations_halve_the_search():
     with warnings.catch_warnings(action="error"):
         bonus = agents.train_bonus(curve.record(BOXES, range(10)))

@@ -97,6 +97,7 @@ def test_it_settles_on_the_cautious_policy(observability):
     assert agent.q_values[4].argmax() == 4 * 2  # takes the small coin, without asking
 
 
+@pytest.mark.slow
 def test_a_large_maze_with_memory_in_proportion_to_what_was_seen(tmp_path):
     env = monitored_mdp.from_map(maze(50), "Button", max_episode_steps=2500)
     agent = agents.make_agent("planner", env, discount=0.999).learn(25_000)

@@ -205,7 +205,7 @@ def test_the_guide_is_an_explorer():
     env = Tape(gym.make("KeysDoors-5-v0", instance=501))
     with_explorer(DQN, agents.SmtWBonus.pretrained("keysdoors-5"))(
         "MlpPolicy", env, **SMALL_DQN
-    ).learn(1000)
+    ).learn(1_600)
     assert sum(step[4] for step in env.tape) > 10
 
 

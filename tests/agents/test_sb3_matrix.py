@@ -113,9 +113,12 @@ def cells():
     )
     assert head[1:] == list(ALGORITHMS) and [row[0] for row in rows] == list(PLUG_INS)
     for label, *said in rows:
-        for algorithm, word in zip(ALGORITHMS, said, strict=True):
-            for number, plug in enumerate(PLUG_INS[label]):
-                yield pytest.param(algorithm, plug, word, id=f"{algorithm}: {label} {number}")
+        for column, (algorithm, word) in enumerate(zip(ALGORITHMS, said, strict=True)):
+            for number, plug in enumerate(plugs := PLUG_INS[label]):
+                # The quick tests have every cell, and every plug-in of a row in some cell.
+                marks = [pytest.mark.slow] * (column % len(plugs) != number)
+                name = f"{algorithm}: {label} {number}"
+                yield pytest.param(algorithm, plug, word, id=name, marks=marks)
 
 
 def build(algorithm, plug):
@@ -162,7 +165,8 @@ def test_a_cell_works_or_is_refused_by_name(algorithm, plug, word, tmp_path):
     save_checkpoint(model, tmp_path / "run")
     load_checkpoint(resumed, tmp_path / "run")
     np.testing.assert_equal(learned(resumed), learned(model))
-    more = 576 if hasattr(model, "explorer") else 128  # a trial takes 300 steps or more
+    trials = 2 if hasattr(getattr(model, "explorer", None), "advise") else 1  # of 300 steps or more
+    more = 128 + 448 * trials * hasattr(model, "explorer")
     assert (
         0
         <= resumed.learn(more, reset_num_timesteps=False).num_timesteps - model.num_timesteps - more

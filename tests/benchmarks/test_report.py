@@ -58,7 +58,7 @@ def test_unsolved_runs_count():
 
 
 def test_the_interval_of_a_share():
-    estimate = statistics.mean([np.arange(100) < 50])
+    estimate = statistics.share([np.arange(100) < 50])
     assert estimate == pytest.approx((0.5, 0.4, 0.6), abs=0.02)
 
 
@@ -84,15 +84,12 @@ def test_the_page_is_self_contained_with_figures_beside_it(folder):
     assert page.index("What was found") < page.index("<table")
 
 
-def test_every_figure_of_the_leaderboard_has_an_interval(folder):
+def test_every_figure_of_the_leaderboard_has_an_interval_or_a_deviation(folder):
     table = main_tables(read_studies(folder, [])[0])[0]
-    counts = ("Agent", "Runs", "Only at the end", "Reference: solved", "Reference: steps")
-    assert all(
-        "[" in text
-        for row in table.rows
-        for name, text in zip(table.head, row, strict=True)
-        if name not in counts
-    )
+    for row in (dict(zip(table.head, row, strict=True)) for row in table.rows):
+        assert "[" in row["Solved"] and "[" in row["Score"]
+        assert all("(SD " in row[name] for name in ("Final return", "Training reward", "Regret"))
+        assert "[" not in row["Steps to solve"]  # three seeds bound no median
 
 
 def test_a_choice_of_agents_envs_measures_and_width(folder):

@@ -140,7 +140,7 @@ def test_her_keeps_the_bonus_or_says_how(is_vec, tmp_path):
 
 @pytest.mark.parametrize("algorithm", [DQN, PPO])
 def test_an_explorer_sees_the_env_beneath_sb3s_preparation(algorithm):
-    own = QUICK if algorithm is DQN else {"n_steps": 64, "n_epochs": 1}
+    own = QUICK if algorithm is DQN else {"n_steps": 64, "n_epochs": 1, "seed": 0}
     seen = set()
     explorer = DirectedExplorer(state_fn=lambda one: seen.add(one.tobytes()) or one)
     venv = make_vec_env(

@@ -225,7 +225,10 @@ def random_stacks(count):
         ("Ask", ["clip", "bonus"], RewardModelWrapper, "zero"),
         ("Button", ["opaque", "bonus"], RewardModelWrapper, "zero"),
         ("Full", ["bonus", "opaque"], RewardModelWrapper, "nan"),
-        *random_stacks(150),
+        *(
+            pytest.param(*stack, marks=[pytest.mark.slow] * (number >= 40))
+            for number, stack in enumerate(random_stacks(150))
+        ),
     ],
 )
 def test_any_stack_pays_what_it_means_or_is_refused(monitor, names, fill_in, unobserved):

@@ -30,9 +30,10 @@ def test_two_models_of_one_class_start_alike():
     ("algorithm", "settings"), [(DQN, QUICK), (PPO, {"n_steps": 64, "n_epochs": 1})]
 )
 def test_the_explorer_goes_on_taking_turns_in_a_second_call_to_learn(algorithm, settings):
-    model = with_explorer(algorithm, "directed")("MlpPolicy", pair("Empty-Full"), **settings)
+    exploring = with_explorer(algorithm, "directed", imitation=False)  # trials would count too
+    model = exploring("MlpPolicy", pair("Empty-Full"), **{"seed": 0} | settings)
     first = model.learn(512).explorer_steps
-    assert model.learn(4_000).explorer_steps - first > 0.7 * first > 0
+    assert model.learn(2_500).explorer_steps - first > 0.7 * first > 0
 
 
 def test_a_new_env_gets_a_new_search_and_a_reward_model():

@@ -114,7 +114,7 @@ def test_a_large_inline_map(side):
 def built(name, env="MonMDP/Loop-Ask-v0", **args):
     (cell,) = load_cells({"envs": [env], "agents": [{"name": name, "args": args}]})
     made = Recorder(make_env(cell.task["env"], 0, cell.attachments))
-    return make_contender(cell.agent, cell.task, [made], 0, cell.attachments)
+    return make_contender(cell.agent, cell.task, [made], 0, cell.attachments).agent
 
 
 def test_any_algorithm_takes_any_of_its_arguments():

@@ -1,0 +1,1 @@
+"""Telling why exploring did not help, from what the plug-ins saw."""

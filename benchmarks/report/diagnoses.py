@@ -1,0 +1,51 @@
+"""What `agents.diagnose` said of each run, and where the first of them went."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from matplotlib.figure import Figure
+
+from agents.plots.visits import draw_visits
+from benchmarks.report.studies import Study
+from benchmarks.report.style import note_runs, of_agent, panels
+
+_MAX_ENVS, _COLUMNS = 4, 3
+
+
+def diagnoses(study: Study) -> Iterator[tuple[dict[str, str], str]]:
+    """For each cell, each verdict with its number of runs and the first one's evidence."""
+    for cell in study.cells:
+        found = [finding for run in cell.diagnoses for finding in run["findings"]]
+        for verdict, count in Counter(one["verdict"] for one in found).most_common():
+            first = next(one for one in found if one["verdict"] == verdict)
+            runs = f"{count} of {len(cell.diagnoses)} runs"
+            yield (
+                cell.labels,
+                f"{verdict} ({runs}.) In the first: {first['evidence']} {first['advice']}",
+            )
+
+
+def visit_figures(study: Study) -> Iterator[tuple[str, str, Figure]]:
+    """A grid world has its maps instead."""
+    drawable = [
+        c for c in study.cells if c.diagnoses and len(c.diagnoses[0]["visits"]) and not c.maps
+    ]
+    envs = list(dict.fromkeys(cell.labels["env"] for cell in drawable))
+    for env in envs[:_MAX_ENVS]:
+        cells = [cell for cell in drawable if cell.labels["env"] == env]
+        columns = min(len(cells), _COLUMNS)
+        figure, axes = panels(-(-len(cells) // columns), columns, 2.6, 2.0, gap=0.75)
+        for panel in axes.flat[len(cells) :]:
+            panel.set_axis_off()
+        for panel, cell in zip(axes.flat, cells, strict=False):
+            dots = draw_visits(panel, cell.diagnoses[0]["visits"], cell.diagnoses[0]["axes"])
+            panel.set_title(cell.labels["agent"])
+            of_agent(panel, study.numbers[cell.labels["agent"]])
+        figure.colorbar(dots, ax=axes, label="step")
+        caption = (
+            f"Where the first seed went on {env}: a sample of its steps, with early ones on top."
+        )
+        if len(envs) > _MAX_ENVS:
+            caption += f" It is drawn for {_MAX_ENVS} of {len(envs)} envs; choose with --env."
+        note_runs(figure, study.count(env=env))
+        yield f"visits-{env}", caption, figure

@@ -1,0 +1,120 @@
+"""Staged runs, each with one known fault or none, get that diagnosis and no other."""
+
+import json
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from stable_baselines3 import PPO
+from stable_baselines3.common.env_util import make_vec_env
+from stable_baselines3.common.vec_env import SubprocVecEnv, VecNormalize
+
+import agents
+import monitored_mdp
+from agents.sb3 import VecBonus, VectorEnvAdapter, with_explorer
+from tests.helpers import pair, play, random_actions
+
+ROOM = "\n".join(["S" + "." * 59, *["." * 60] * 59])
+
+
+def at_random(env, steps, seed):
+    env.action_space.seed(seed)
+    play(env, [env.action_space.sample() for _ in range(steps)], seed)
+    return env
+
+
+def q_learning(env, steps, seed):
+    env.reset(seed=seed)
+    agents.make_agent("plain-q", env, seed).learn(steps)
+    return env
+
+
+def ppo(env, steps, seed):
+    return PPO("MlpPolicy", env, n_steps=64, batch_size=256, learning_rate=1e-3, seed=seed).learn(steps)
+
+
+def counting(env, scale=None):
+    return agents.BonusWrapper(env, "count", scale)
+
+
+def corridor(rows, limit=50):
+    return monitored_mdp.from_map(rows, max_episode_steps=limit)
+
+
+def drawn_to_the_screen(seed):
+    venv = make_vec_env(lambda: gym.make("MonMDP/NoisyScreen-v0"), 8)
+    return ppo(VecBonus(venv, agents.RNDBonus(noise_gate=False, seed=seed), scale=1), 8_000, seed)
+
+
+STAGED = {
+    "no_reward_yet": lambda seed: q_learning(counting(corridor(ROOM, 2_000)), 3_000, seed),
+    "stalled": lambda seed: at_random(counting(gym.make("MountainCarContinuous-v0", max_episode_steps=50)), 4_000, seed),
+    "not_learned": lambda seed: at_random(counting(corridor("S....C", 30)), 3_000, seed),
+    "bonus_outweighs": lambda seed: q_learning(counting(corridor("S...C"), scale=1), 3_000, seed),
+    "drawn_to_noise": drawn_to_the_screen,
+    "hidden_rewards": lambda seed: at_random(
+        agents.RewardModelWrapper(monitored_mdp.RandomMonitor(gym.make("CartPole-v1"), 0.003)), 3_000, seed
+    ),
+    "healthy": lambda seed: q_learning(agents.ExploreWrapper(pair("Coins-Button")), 5_000, seed),
+}
+
+
+@pytest.mark.parametrize("kind", STAGED)
+def test_a_staged_run_gets_its_diagnosis_alone(kind):
+    assert agents.diagnose(STAGED[kind](0)).kinds == [kind]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", STAGED)
+def test_it_does_in_nine_seeds_of_ten(kind):
+    said = [agents.diagnose(STAGED[kind](seed)).kinds for seed in range(1_000, 1_010)]
+    assert said.count([kind]) >= 9, said
+
+
+def test_a_cost_of_acting_is_no_reward_but_a_dense_cost_is():
+    waiting = counting(gym.make("KeysDoors-7-v0", instance=1, time_limit=5))
+    assert agents.diagnose(at_random(waiting, 1_500, 0)).kinds[0] in ("stalled", "no_reward_yet")
+    swinging = counting(gym.make("Pendulum-v1", max_episode_steps=20))
+    assert agents.diagnose(at_random(swinging, 1_500, 0)).kinds == ["not_learned"]
+
+
+def test_it_is_text_data_and_a_picture(tmp_path):
+    diagnosis = agents.diagnose(at_random(counting(gym.make("MountainCar-v0")), 1_500, 0))
+    (finding,) = json.loads(json.dumps(diagnosis.as_dict()))["findings"]
+    assert finding["figures"]["steps"] == 1_500 and "1,500 steps" in str(diagnosis)
+    assert np.all(np.abs(diagnosis.visits[:, 1] + 0.5) < 0.5)  # the bottom of the valley
+    assert len(diagnosis.figure().axes[0].collections[0].get_offsets()) == 1_500
+
+
+def in_a_wrapper():
+    return counting(gym.make("CartPole-v1"))
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: (PPO, in_a_wrapper()),
+        lambda: (PPO, SubprocVecEnv([in_a_wrapper], "fork")),
+        lambda: (PPO, VecNormalize(VecBonus(make_vec_env("CartPole-v1"), "rnd"))),
+        lambda: (PPO, VectorEnvAdapter(gym.vector.SyncVectorEnv([in_a_wrapper]))),
+        lambda: (with_explorer(PPO), "CartPole-v1"),
+    ],
+)
+def test_it_finds_the_plug_in_behind_a_model(make):
+    algorithm, env = make()
+    model = algorithm("MlpPolicy", env, n_steps=64, n_epochs=1).learn(64)
+    assert 64 <= agents.diagnose(model).findings[0].figures["steps"] <= model.num_timesteps
+    model.env.close()
+
+
+def test_an_outer_bonus_and_an_inner_explorer_are_both_heard():
+    env = counting(agents.ExploreWrapper(corridor("S...C")), scale=5)
+    assert agents.diagnose(q_learning(env, 2_000, 0)).kinds == ["bonus_outweighs"]
+
+
+def test_a_frozen_wrapper_notes_nothing_and_no_plug_in_is_refused():
+    env = agents.BonusWrapper(gym.make("CartPole-v1"), "count", frozen=True)
+    play(env, random_actions(env, 50))
+    assert agents.diagnose(env).findings[0].figures == {"steps": 0}
+    with pytest.raises(TypeError, match="has none"):
+        agents.diagnose(PPO("MlpPolicy", "CartPole-v1"))
