@@ -172,13 +172,11 @@ def wrapped(
 ) -> Envs:
     """The envs in Gymnasium wrappers, which share their plug-ins."""
     if query is not None:
-        is_single = not isinstance(envs, VectorEnv) and len(envs) == 1
         settings = {"reward_model": reward_model, "seed": seed, **query}
-        envs = (
-            [QueryWrapper(envs[0], **settings)]
-            if is_single
-            else VectorQueryWrapper(as_vector(envs), **settings)
-        )  # type: ignore[index]
+        if isinstance(envs, VectorEnv) or len(envs) > 1:
+            envs = VectorQueryWrapper(as_vector(envs), **settings)
+        else:
+            envs = [QueryWrapper(envs[0], **settings)]
         reward_model = None
     if explorer is None and reward_model is None and bonus is None and bonus_scale is None:
         return envs

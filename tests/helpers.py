@@ -114,3 +114,33 @@ def run_snippets(page):
 def run_example(path, arguments):
     with mock.patch.object(sys, "argv", [path.name, *arguments]):
         runpy.run_path(str(path), run_name="__main__")
+
+
+class Drawn(gym.Env):
+    """Of any spaces. It shows random observations, and insists on valid actions."""
+
+    def __init__(self, observations, actions, length=7):
+        self.observation_space, self.action_space = observations, actions
+        self.length, self.taken = length, []
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.observation_space.seed(int(self.np_random.integers(2**31)))
+        self.clock = 0
+        return self.observation_space.sample(), {}
+
+    def step(self, action):
+        space = self.action_space
+        given = np.asarray(action, space.dtype)
+        assert space.contains(
+            given if space.shape or isinstance(space, gym.spaces.Box) else action
+        ), action
+        self.taken.append(given)
+        self.clock += 1
+        reward = float(self.np_random.integers(2))
+        return self.observation_space.sample(), reward, self.clock == self.length, False, {}
+
+
+def play_at_random(env, count, seed=0):
+    env.action_space.seed(seed)
+    return play(env, [env.action_space.sample() for _ in range(count)], seed)

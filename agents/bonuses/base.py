@@ -59,7 +59,7 @@ class Bonus(PlugIn):
 
     usual_scale: float | None = None
     tabular_scale: ClassVar[float | None] = 1.0  # beside a tabular agent, as in the papers
-    may_rest: ClassVar[bool] = False  # whether it need not be computed while it has faded away
+    may_rest = False  # whether it need not be computed while it has faded away
     frozen = False
     steps = 0
     paid = 0.0  # the sum of what it has added to rewards
@@ -153,6 +153,7 @@ class Bonus(PlugIn):
         rewards = batch.rewards + batch.monitor_rewards
         if not batch.frozen:
             self.episodes.add(batch.slots, batch.rewards, batch.first, batch.ended)
+            self.auto_scale.look_for_costs(self.layout.actions, batch)
             self.auto_scale.update(bonuses, rewards, self.episodes)
         return (
             np.zeros(len(rewards)) if bonuses is None else self.auto_scale(bonuses, batch, rewards)

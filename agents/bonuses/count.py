@@ -55,6 +55,7 @@ class CountBonus(Bonus):
         checks.one_of("value of per", per, ["state-action", "state"])
         self._by_action = per == "state-action"
         self._episodes = counts.EpisodeCounts() if checks.flag("episodic", episodic) else None
+        self.may_rest = episodic
         self._state_fn = state_fn
         self._table: Counter[tuple[int, int]] = Counter()
         self._array: np.ndarray | None = None  # in place of the table, for numbered states
@@ -180,3 +181,9 @@ class CountBonus(Bonus):
                 row = checks.whole("a counted state", key, 0, len(self._array) - 1)
                 self._array[row, max(action, 0)] = count
             self._table = Counter()
+
+
+def episodic_count(**settings: Any) -> CountBonus:
+    """N^(−1/2) of the state reached, within each episode."""
+    settings = {"per": "state", "episodic": True} | settings
+    return CountBonus(**settings)

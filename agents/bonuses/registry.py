@@ -7,6 +7,7 @@ BONUSES = Registry(
     {
         "constant": "agents.bonuses.constant:ConstantBonus",
         "count": "agents.bonuses.count:CountBonus",
+        "count-episodic": "agents.bonuses.count:episodic_count",
         "hash": "agents.bonuses.simhash:HashBonus",
         "disagreement": "agents.bonuses.deep.disagreement:DisagreementBonus",
         "e3b": "agents.bonuses.deep.e3b:E3BBonus",

@@ -27,7 +27,7 @@ class Shaper(OwnsArrays):
         self._scale = scale_of(self.bonus, scale)
         self._weight = checks.number("extrinsic_weight", extrinsic_weight)
         self.reader = self.bonus.attach(spec, n_envs)
-        self.evidence = Evidence(self.reader.spec, self.bonus.noise_gate)
+        self.evidence = Evidence(self.reader.spec, self.bonus)
         self._has_started = np.zeros(n_envs, bool)
 
     def begin(self, mask: np.ndarray, is_new_run: np.ndarray | bool) -> None:

@@ -2,7 +2,8 @@
 
 1. It is standardised by its own recent mean and deviation, so loitering earns nothing on average.
 2. It is sized against the task's own rewards.
-3. It fades as episodes come to differ in return, which is when the task itself teaches.
+3. It fades as episodes come to differ in return, which is when the task itself teaches. A cost that
+   follows from the action alone teaches only to stand still, so that is outweighed instead.
 4. An ending that the task does not reward is charged, so that dying is no escape from dull states.
 """
 
@@ -12,6 +13,8 @@ from typing import Any
 
 import numpy as np
 
+from agents.core.actions import ActionCodec
+from agents.core.batches import stack
 from agents.core.episodes import EpisodeLog
 from agents.core.transitions import Transitions
 
@@ -23,6 +26,18 @@ CLIP = 5.0  # deviations
 EPISODES = 64  # the latest, among which the task's signal is measured
 ENOUGH_SIGNAL = 0.2  # the share of them that must beat the worst, for the bonus to have faded away
 DEATH_STEPS = 100
+COST_STEPS = 512  # the first, from which it is told whether the rewards are only a cost of acting
+OVER_COSTS = 4  # times the mean of that cost, that then stands for the task's reward per step
+
+
+def is_cost_of_acting(actions: np.ndarray, rewards: np.ndarray) -> bool:
+    """Whether rewards vary, are never positive, and follow from the actions' features alone."""
+    if rewards.max() > 0 or rewards.max() == rewards.min():
+        return False
+    actions = actions.astype(float).clip(-1, 1)
+    inputs = np.column_stack([actions, actions**2, np.abs(actions), np.ones(len(actions))])
+    costs = inputs @ np.linalg.lstsq(inputs, rewards)[0]
+    return bool(np.var(rewards - costs) < 0.01 * rewards.var())
 
 
 class AutoScale:
@@ -34,13 +49,26 @@ class AutoScale:
         self._best_reward = 0.0
         self._worst_return = np.inf
         self._episodes = 0  # that the signal was last measured at
+        self._cost = 0.0  # the mean of a step, where that is all that the first steps paid
+        self._first_steps: list[tuple[np.ndarray, np.ndarray]] = []
         self.signal = 0.0
 
     @property
     def scale(self) -> float:
         """What one deviation of the bonus is now worth. Until a reward is seen, 1 is assumed."""
-        unit = max(self._reward_size, self._best_reward / HORIZON) or 1 / HORIZON
+        rewards = self._reward_size, self._best_reward / HORIZON, OVER_COSTS * self._cost
+        unit = max(rewards) or 1 / HORIZON
         return SHARE * unit * max(1 - self.signal / ENOUGH_SIGNAL, 0.0)
+
+    def look_for_costs(self, codec: ActionCodec, batch: Transitions) -> None:
+        if self._steps >= COST_STEPS or not codec.has_numbers:
+            return
+        self._first_steps.append((codec.features(batch.actions), batch.rewards))
+        if self._steps + len(batch) >= COST_STEPS:
+            actions, rewards = stack(self._first_steps, np.concatenate)
+            self._first_steps = []
+            if is_cost_of_acting(actions, rewards):
+                self._cost, self.signal = -float(rewards.mean()), 0.0
 
     def update(self, bonuses: np.ndarray | None, rewards: np.ndarray, log: EpisodeLog) -> None:
         self._steps += (size := len(rewards))
@@ -53,7 +81,8 @@ class AutoScale:
         if log.episodes != self._episodes:
             self._episodes = log.episodes
             returns = [episode.value for episode in islice(reversed(log.finished), EPISODES)]
-            self._worst_return = worst = min(self._worst_return, *returns)
+            self._worst_return = min(self._worst_return, *returns)
+            worst = 0.0 if self._cost else self._worst_return
             margin = 1e-6 * abs(worst)
             self.signal = sum(0 != value > worst + margin for value in returns) / len(returns)
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agents.bonuses.noise_gate import NoiseGate
+from agents.bonuses.base import Bonus
 from agents.core.batches import Observations, leaves_of, stack, take
 from agents.core.env_spec import EnvSpec
 from agents.core.episodes import LONGEST
@@ -31,9 +31,9 @@ class _Noted(NamedTuple):
 
 
 class Evidence:
-    def __init__(self, spec: EnvSpec, noise_gate: NoiseGate | None = None) -> None:
+    def __init__(self, spec: EnvSpec, bonus: Bonus | None = None) -> None:
         self.spec = spec
-        self.noise_gate = noise_gate  # the bonus's
+        self.bonus = bonus
         self.steps = 0
         self.rewards_seen = 0
         self.terminations = 0

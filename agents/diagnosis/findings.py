@@ -6,7 +6,7 @@ import numpy as np
 import scipy
 
 from agents.bonuses.noise_gate import FEWEST_NEW, earlier_steps, tell_noise
-from agents.bonuses.sizing import HORIZON
+from agents.bonuses.sizing import HORIZON, is_cost_of_acting
 from agents.cells.features import Features
 from agents.diagnosis.evidence import Evidence
 
@@ -62,16 +62,8 @@ def _has_found_a_reward(evidence: Evidence) -> bool:
         return False
     if rewards.max() == rewards.min():  # where every step costs alike, an ending pays
         return bool(evidence.best_reward > rewards[0] or (rewards[0] < 0 and evidence.terminations))
-    if codec.has_numbers:
-        actions = codec.features(sample["actions"][seen]).astype(float)
-        inputs = np.column_stack([actions, actions**2, np.abs(actions), np.ones(len(actions))])
-        costs = inputs @ np.linalg.lstsq(inputs, rewards)[0]
-        # The actions that an env clips are not explained exactly.
-        if (
-            np.median(np.abs(costs - rewards)) < 0.02 * np.ptp(rewards)
-            and costs.var() > 0.9 * rewards.var()
-        ):
-            return False
+    if codec.has_numbers and is_cost_of_acting(codec.features(sample["actions"][seen]), rewards):
+        return False
     return bool(
         evidence.best_reward > np.median(rewards) or (rewards.max() < 0 and evidence.terminations)
     )
@@ -112,7 +104,7 @@ def _noise(evidence: Evidence) -> tuple[np.ndarray, np.ndarray]:
 def _drawn_to_noise(evidence: Evidence, noise: tuple[np.ndarray, np.ndarray]) -> Finding | None:
     is_noise, at_noise = noise
     paid = evidence.recent["bonus"].clip(0)
-    is_gated = evidence.noise_gate is not None and evidence.noise_gate.hides
+    is_gated = evidence.bonus and evidence.bonus.noise_gate and evidence.bonus.noise_gate.hides
     if is_gated or at_noise.mean() < AT_NOISE or paid[at_noise].sum() <= paid.sum() / 2:
         return None
     share = paid[at_noise].sum() / paid.sum()

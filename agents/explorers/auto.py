@@ -12,7 +12,7 @@ from agents.core.env_spec import EnvSpec
 from agents.core.observations import hash_rows
 from agents.core.reader import StepReader
 from agents.core.transitions import Transitions
-from agents.explorers.directed import DirectedExplorer
+from agents.explorers.directed import MOST_NUMBERED_STATES, DirectedExplorer
 
 FEW_NUMBERS = 32  # in an observation, for which cells are always worth trying
 SAMPLE = 4_096  # steps, in which it looks for repeats
@@ -24,7 +24,8 @@ class AutoExplorer(DirectedExplorer):
 
     Directed exploration needs states that mean the same from one episode to the next. So it plays
     where states are numbered or are a few numbers, behind a monitor, and wherever moves are seen to
-    repeat across episodes. Where each episode is a new level, the bonus works alone.
+    repeat across episodes. Where each episode is a new level, the bonus works alone. It is left out
+    where the states are real numbers or fit a table, since directed exploration covers those.
 
     Args:
         directed: False leaves the bonus alone.
@@ -36,7 +37,9 @@ class AutoExplorer(DirectedExplorer):
         True
     """
 
-    def __init__(self, *, directed: bool = True, bonus: Bonus | str | None = "etd") -> None:
+    def __init__(
+        self, *, directed: bool = True, bonus: Bonus | str | None = "count-episodic"
+    ) -> None:
         super().__init__()
         self._is_directed = directed
         self.bonus = None if bonus is None else as_bonus(bonus)
@@ -44,6 +47,11 @@ class AutoExplorer(DirectedExplorer):
         self._is_real = False
         self._sample: list[np.ndarray] = []
         self._steps = 0
+
+    @property
+    def _keeps_a_table(self) -> bool:
+        """A table of S-functions grows as the square of the states, and cells do not."""
+        return 0 < self.layout.n_states <= MOST_NUMBERED_STATES
 
     def setup(self) -> None:
         super().setup()
@@ -62,8 +70,9 @@ class AutoExplorer(DirectedExplorer):
 
     @property
     def wants_bonus(self) -> bool:
-        """Real-valued states that cells can cover are left to directed exploration."""
-        return self.bonus is not None and not (self._is_directed and self._suits and self._is_real)
+        """A table, or real-valued states that cells can cover, are left to directed exploration."""
+        is_covered = self._suits and (self._is_real or self._keeps_a_table)
+        return self.bonus is not None and not (self._is_directed and is_covered)
 
     def update(self, transitions: Transitions) -> ArrayLike:
         if self._is_directed and self._suits:
@@ -94,6 +103,7 @@ class AutoExplorer(DirectedExplorer):
     def state_dict(self) -> dict[str, Any]:
         own = {
             "suits": self._suits,
+            "real": self._is_real,
             "steps": self._steps * (self._steps >= SAMPLE),
             "bonus": self.bonus and self.bonus.as_tree(),
         }
@@ -102,6 +112,7 @@ class AutoExplorer(DirectedExplorer):
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         super().load_state_dict(state)
         self._suits = bool(state["suits"])
+        self._is_real = bool(state["real"])
         self._steps = int(state["steps"])
         if self.bonus is not None:
             self.bonus.restore("the explorer's bonus", state["bonus"])

@@ -16,7 +16,7 @@ from agents.explorers.on_cells import CellExplorer
 from agents.explorers.tabular import StateFn, TabularExplorer
 from agents.tabular.algorithms import directed
 
-_MOST_NUMBERED_STATES = 2_000  # of observations made of Discretes; more are left to cells
+MOST_NUMBERED_STATES = 2_000  # of observations made of Discretes; more are left to cells
 
 
 class _OnStates(TabularExplorer):
@@ -76,14 +76,15 @@ class DirectedExplorer(Explorer):
         if self._state_fn or spec.n_states:
             return spec
         numbered = spec.numbered()
-        return (
-            numbered
-            if 0 < numbered.n_states <= _MOST_NUMBERED_STATES
-            else spec.with_monitor_apart()
-        )
+        is_small = 0 < numbered.n_states <= MOST_NUMBERED_STATES
+        return numbered if is_small else spec.with_monitor_apart()
+
+    @property
+    def _keeps_a_table(self) -> bool:
+        return bool(self._state_fn or self.layout.n_states)
 
     def setup(self) -> None:
-        if not (self._state_fn or self.layout.n_states):
+        if not self._keeps_a_table:
             self._refuse_settings()
             self._inner = CellExplorer()
         self._inner.seed = self.seed

@@ -52,7 +52,7 @@ class Exploration(OwnsArrays):
         reader = explorer.attach(spec, n_envs)
         self.spec = reader.spec
         self.reader = StepReader(self.spec, reader.slots, must_split=self.reward_model is not None)
-        self.evidence = Evidence(self.spec, explorer.bonus and explorer.bonus.noise_gate)
+        self.evidence = Evidence(self.spec, explorer.bonus)
         self.schedule = schedule or Schedule()
         self._imitates = checks.flag("imitation", imitation)
         self.explorer_steps = 0
@@ -218,8 +218,9 @@ class Exploration(OwnsArrays):
         """The explorer's share of the steps, what it has found, and what is being taught."""
         logs = {"explorer_share": self.explorer_steps / max(self.everyone.steps, 1)}
         logs |= {"explorer_steps": self.explorer_steps, "beta": self.explorer.beta}
-        if self.everyone.finished:
-            logs["best_return"] = self.everyone.returns().max()
+        self.evidence.catch_up()
+        if np.isfinite(self.evidence.best_return):
+            logs["best_return"] = self.evidence.best_return
         if self.teacher is not None:
             logs |= {"trials": self.teacher.trials, "teaching": self.teacher.is_teaching}
             if len(self.teacher.adviser_returns):

@@ -48,6 +48,8 @@ class SmtWBonus(Bonus):
         True
     """
 
+    usual_scale: float | None = 1.0  # it is no measure of novelty, and must outweigh a step's cost
+
     def __init__(
         self,
         model: Mapping[str, Any] | str | None = None,

@@ -68,6 +68,7 @@ def measure_learning(
 
     agent, wrapped = make_contender(agent_spec, task, envs, seed, attachments)
     buyer = next((one for one in layers(wrapped) if isinstance(one, _BUYERS)), None)
+    watched = agent if is_deep(type(agent)) else wrapped
     labels: list[int] = []
     scorer = make_scorer(env, agent, task, seed, attachments)
     target = task["env"].get("target_return", scorer.target)
@@ -88,7 +89,7 @@ def measure_learning(
         earned = (totals["returns"] - before["returns"]) / episodes if episodes else math.nan
         taken = (totals["steps"] - before["steps"]) or math.nan  # a pool may pass two at once
         seen = (totals["rewards_seen"] - before["rewards_seen"]) / taken
-        paid = agent.bonus_paid if isinstance(agent, TabularAgent) else math.nan
+        paid = _bonus_paid(agent, watched)
         bonus = (paid - paid_before) / taken
         regret = totals["episodes"] * (math.nan if best is None else best) - totals["returns"]
         if sea is not None:
@@ -113,7 +114,6 @@ def measure_learning(
     except (ValueError, RuntimeError):
         require_finite(agent)  # torch has many ways to fail on NaN, so name the cause
         raise
-    watched = agent if is_deep(type(agent)) else wrapped
     diagnosis = diagnose(watched) if evidence_in(watched) else None
     env.close()
 
@@ -161,6 +161,13 @@ def measure_learning(
         and diagnosis.as_dict() | {"visits": diagnosis.visits, "axes": diagnosis.axes},
         "agent_settings": agent.settings if isinstance(agent, TabularAgent) else None,
     }
+
+
+def _bonus_paid(agent: object, watched: object) -> float:
+    if isinstance(agent, TabularAgent):
+        return agent.bonus_paid
+    bonuses = {id(one.bonus): one.bonus for one in evidence_in(watched) if one.bonus is not None}
+    return sum(bonus.paid for bonus in bonuses.values()) if bonuses else math.nan
 
 
 def _train(agent: Any, env: Any, checkpoints: list[int], checkpoint: Callable[[], None]) -> None:

@@ -12,14 +12,13 @@ from stable_baselines3.common.vec_env import SubprocVecEnv, VecNormalize
 import agents
 import monitored_mdp
 from agents.sb3 import VecBonus, VectorEnvAdapter, with_explorer
-from tests.helpers import pair, play, random_actions
+from tests.helpers import pair, play, play_at_random, random_actions
 
 ROOM = "\n".join(["S" + "." * 59, *["." * 60] * 59])
 
 
 def at_random(env, steps, seed):
-    env.action_space.seed(seed)
-    play(env, [env.action_space.sample() for _ in range(steps)], seed)
+    play_at_random(env, steps, seed)
     return env
 
 
@@ -30,7 +29,9 @@ def q_learning(env, steps, seed):
 
 
 def ppo(env, steps, seed):
-    return PPO("MlpPolicy", env, n_steps=64, batch_size=256, learning_rate=1e-3, seed=seed).learn(steps)
+    return PPO("MlpPolicy", env, n_steps=64, batch_size=256, learning_rate=1e-3, seed=seed).learn(
+        steps
+    )
 
 
 def counting(env, scale=None):
@@ -48,12 +49,16 @@ def drawn_to_the_screen(seed):
 
 STAGED = {
     "no_reward_yet": lambda seed: q_learning(counting(corridor(ROOM, 2_000)), 3_000, seed),
-    "stalled": lambda seed: at_random(counting(gym.make("MountainCarContinuous-v0", max_episode_steps=50)), 4_000, seed),
+    "stalled": lambda seed: at_random(
+        counting(gym.make("MountainCarContinuous-v0", max_episode_steps=50)), 4_000, seed
+    ),
     "not_learned": lambda seed: at_random(counting(corridor("S....C", 30)), 3_000, seed),
     "bonus_outweighs": lambda seed: q_learning(counting(corridor("S...C"), scale=1), 3_000, seed),
     "drawn_to_noise": drawn_to_the_screen,
     "hidden_rewards": lambda seed: at_random(
-        agents.RewardModelWrapper(monitored_mdp.RandomMonitor(gym.make("CartPole-v1"), 0.003)), 3_000, seed
+        agents.RewardModelWrapper(monitored_mdp.RandomMonitor(gym.make("CartPole-v1"), 0.003)),
+        3_000,
+        seed,
     ),
     "healthy": lambda seed: q_learning(agents.ExploreWrapper(pair("Coins-Button")), 5_000, seed),
 }
