@@ -24,6 +24,7 @@ test: install
 	$(PYTEST) -m "not slow"
 
 test-slow: install
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev,suite]" dm_control
 	$(PYTEST) -m slow
 
 lint: install

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Mapping
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,18 +36,23 @@ class EpisodeLog(OwnsArrays):
         if (more := int(slots[slots.argmax()]) + 1 - len(self._returns)) > 0:
             self._returns = np.pad(self._returns, (0, more))
             self._lengths = np.pad(self._lengths, (0, more))
-        goes_on = ~first
-        lengths = self._lengths[slots] * goes_on
+        self.steps += len(slots)
+        # The same sums serve for one env's plain numbers, which are quicker than arrays.
+        columns = slots, rewards, first, ended
+        rows, rewards, first, ended = (
+            [one.item() for one in columns] if len(slots) == 1 else columns
+        )
+        goes_on = 1 - first
+        lengths = self._lengths[rows] * goes_on
         if self._discount != 1:
             rewards = rewards * self._discount**lengths
-        self._returns[slots] = self._returns[slots] * goes_on + rewards
-        self._lengths[slots] = lengths + 1
-        self.steps += len(slots)
-        done = slots[ended | (lengths == LONGEST - 1)]
-        if not len(done):
+        self._returns[rows] = self._returns[rows] * goes_on + rewards
+        self._lengths[rows] = lengths + 1
+        if not np.count_nonzero(is_done := (lengths == LONGEST - 1) | ended):
             return []
-        columns = done.tolist(), self._returns[done].tolist(), self._lengths[done].tolist()
-        finished = [Finished(*episode, self.steps) for episode in zip(*columns, strict=True)]
+        done = slots[np.ravel(is_done)]
+        each = done.tolist(), self._returns[done].tolist(), self._lengths[done].tolist()
+        finished = list(map(Finished, *each, repeat(self.steps)))
         self._returns[done] = self._lengths[done] = 0
         self.finished.extend(finished)
         self.episodes += len(finished)

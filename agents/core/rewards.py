@@ -72,7 +72,7 @@ def read_wrappers(layers: Iterable[object], are_stated: bool) -> RewardChange:
     unreadable, suspects = [], []
     is_outermost = True
     for layer in layers:
-        if hasattr(type(layer), "labels"):  # QueryWrapper, which replaces the reward
+        if getattr(type(layer), "replaces_monitored_reward", False):
             is_outermost = False
             break
         if "factors" in vars(layer):  # the monitor

@@ -4,7 +4,6 @@ A step costs one append. The rest is done for a thousand steps at once, or only 
 """
 
 import math
-from collections import deque
 from typing import NamedTuple
 
 import numpy as np
@@ -12,13 +11,13 @@ import numpy as np
 from agents.bonuses.base import Bonus
 from agents.core.batches import Observations, leaves_of, stack, take
 from agents.core.env_spec import EnvSpec
-from agents.core.episodes import LONGEST
+from agents.core.episodes import EpisodeLog
 from agents.core.transitions import Transitions
 
 RECENT_STEPS = 1_024  # that are kept in a row
 SAMPLE_STEPS = 8_192  # that are kept of the whole run, evenly spread
+_FEWEST_BATCHES = 4  # so that each env has some steps in a row
 _MOST_BYTES = 2**24  # of the observations of either
-_EPISODES = 1_000
 _FIRST_EPISODES = 10
 Steps = dict[str, Observations]
 
@@ -40,9 +39,9 @@ class Evidence:
         self.successes = 0
         self.best_reward = -math.inf  # of the env's that were seen
         self.best_return = -math.inf  # whoever played
-        self.first_returns: list[float] = []  # the learner's, as are `returns`
-        self.returns: deque[float] = deque(maxlen=_EPISODES)
-        self._under_way: dict[int, tuple[float, int, bool]] = {}
+        self.first_returns: list[float] = []  # the learner's
+        self.learner = EpisodeLog()
+        self._others = EpisodeLog()
         self._waiting: list[_Noted] = []
         self._earlier: list[_Noted] = []
         self._waiting_steps = 0
@@ -58,13 +57,19 @@ class Evidence:
         bonuses: np.ndarray | None = None,
         by_learner: bool = True,
     ) -> None:
-        """`rewards` are the task's, as the learner is told them."""
+        """`rewards` are the task's, as the learner is told them.
+
+        An episode that another began is not `by_learner`, even once it is handed over.
+        """
         if not self._most_rows:
             size = sum(part.nbytes for part in leaves_of(batch.observations)) // len(rewards)
             self._most_rows = max(_MOST_BYTES // max(size, 1), 256)
         self._waiting.append(_Noted(batch, rewards, bonuses, by_learner))
         self._waiting_steps += len(rewards)
-        if self._waiting_steps >= RECENT_STEPS or self._waiting_steps >= self._most_rows:
+        if (
+            self._waiting_steps >= min(RECENT_STEPS, self._most_rows)
+            and len(self._waiting) >= _FEWEST_BATCHES
+        ):
             self.catch_up()
 
     def catch_up(self) -> None:
@@ -73,15 +78,14 @@ class Evidence:
         noted, count = self._waiting, self._waiting_steps
         self._earlier = noted if count >= 256 else [*self._earlier[-RECENT_STEPS:], *noted]
         self._waiting, self._waiting_steps = [], 0
-        flags = "slots", "first", "terminated", "truncated", "successes"
-        sampled = "next_observations", "next_states", "actions", "rewards", "observed"
-        steps = _joined(noted, *flags, *sampled)
+        sampled = "next_observations", "next_states", "actions", "rewards", "observed", "terminated"
+        steps = _joined(noted, "successes", *sampled)
         self.rewards_seen += int(steps["observed"].sum())
         self.terminations += int(steps["terminated"].sum())
         self.successes += int(steps["successes"].sum())
         self.best_reward = steps["rewards"][steps["observed"]].max(initial=self.best_reward)
-        self._count_episodes(steps)
-        kept = {name: steps[name] for name in (*sampled, "task", "bonus", "terminated")}
+        self._count_episodes(noted)
+        kept = {name: steps[name] for name in (*sampled, "task", "bonus")}
         kept["step"] = self.steps + np.arange(count)
         self._sample.append(take(kept, np.flatnonzero(self._rng.random(count) < self._chance)))
         self.steps += count
@@ -92,24 +96,13 @@ class Evidence:
             ]
             self._chance /= 2
 
-    def _count_episodes(self, steps: Steps) -> None:
-        columns = [steps[name] for name in ("slots", "first", "task", "by_learner")]
-        columns.append(steps["terminated"] | steps["truncated"])
-        for slot, first, reward, by_learner, ended in zip(
-            *map(np.ndarray.tolist, columns), strict=True
-        ):
-            total, length, is_own = (
-                (0.0, 0, True) if first else self._under_way.get(slot, (0.0, 0, True))
-            )
-            total, is_own = total + reward, is_own and by_learner
-            if not ended and length < LONGEST:
-                self._under_way[slot] = total, length + 1, is_own
-                continue
-            self._under_way.pop(slot, None)
-            self.best_return = max(self.best_return, total)
-            if is_own:
-                self.returns.append(total)
-                self.first_returns += [total] * (len(self.first_returns) < _FIRST_EPISODES)
+    def _count_episodes(self, noted: list[_Noted]) -> None:
+        for batch, rewards, _, by_learner in noted:
+            log = self.learner if by_learner else self._others
+            if finished := log.add(batch.slots, rewards, batch.first, batch.ended):
+                self.best_return = max(self.best_return, *(one.value for one in finished))
+            if by_learner and len(self.first_returns) < _FIRST_EPISODES:
+                self.first_returns += [one.value for one in finished]
 
     @property
     def sample(self) -> Steps:
@@ -123,7 +116,7 @@ class Evidence:
 
 
 def _joined(noted: list[_Noted], *names: str) -> Steps:
-    batches, rewards, bonuses, by_learner = zip(*noted, strict=True)
+    batches, rewards, bonuses, _ = zip(*noted, strict=True)
     sizes = list(map(len, rewards))
     steps = {name: stack([getattr(one, name) for one in batches], np.concatenate) for name in names}
     paid = [
@@ -132,5 +125,4 @@ def _joined(noted: list[_Noted], *names: str) -> Steps:
     return steps | {
         "task": np.concatenate(rewards),
         "bonus": np.concatenate(paid),
-        "by_learner": np.repeat(by_learner, sizes),
     }

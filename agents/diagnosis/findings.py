@@ -170,7 +170,7 @@ def _searching(evidence: Evidence, noise: tuple[np.ndarray, np.ndarray]) -> Find
 
 
 def _learning(evidence: Evidence) -> Finding:
-    if not evidence.returns:
+    if not evidence.learner.episodes:
         advice = "Train until it has played a few."
         return Finding(
             "too_early",
@@ -179,7 +179,7 @@ def _learning(evidence: Evidence) -> Finding:
             advice,
             {"steps": evidence.steps},
         )
-    returns = np.array(evidence.returns)
+    returns = evidence.learner.returns()
     first, best = float(np.mean(evidence.first_returns)), evidence.best_return
     now = float(returns[-int(np.clip(len(returns) // 4, 1, 100)) :].mean())
     seen = (

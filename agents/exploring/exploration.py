@@ -194,7 +194,7 @@ class Exploration(OwnsArrays):
         bonus, bonuses, by_learner = self.explorer.bonus, None, self.player == "learner"
         if bonus and self.explorer.wants_bonus and by_learner:
             bonuses = bonus(batch, bonus.usual_scale)
-        self.evidence.add(batch, rewards, bonuses, by_learner)
+        self.evidence.add(batch, rewards, bonuses, by_learner and not self.is_handed_over)
         return parts if bonuses is None else parts._replace(bonus=parts.bonus + bonuses)
 
     def _count(self, batch: Transitions, rewards: np.ndarray) -> None:

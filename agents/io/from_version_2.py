@@ -14,7 +14,9 @@ from agents.io.plug_ins import ancestors
 from agents.io.records import as_columns
 from agents.io.spaces import space_as_tree
 from agents.io.storage import Tree
+from agents.networks import DENSE_STACKS
 
+_MAY_BE_STACKS = re.compile(r"shape (None|\((\d+, ){3}\d+\))")  # in an env's outline
 _SHARED = -1  # in place of the slot of a count that was not episodic
 _NETWORK_BONUSES = (
     "DisagreementBonus",
@@ -94,14 +96,14 @@ def plug_in(tree: Tree) -> Tree:
     # A user's subclass has the state of its base, so each kind is known by its keys.
     keys = state.keys() if isinstance(state, dict) else set()
     has_networks = {"networks", "inputs", "random"} <= keys
-    if (has_networks or "actions seen" in keys) and re.search(
-        r"shape \((\d+, ){3}\d+\)", tree["env"]
+    encoder = settings.get("encoder", {"value": None} if has_networks else {})
+    had_default = encoder in ({"value": None}, {"value": "auto"})
+    if (
+        had_default
+        and (has_networks or "actions seen" in keys)
+        and _MAY_BE_STACKS.search(tree["env"])
     ):
-        is_default = settings.get("encoder", {}).get("value", "auto") in (
-            None,
-            "auto",
-        ) and "function" not in settings.get("encoder", {})
-        _set(tree, **{"encoder": "dense"} if is_default else {})  # stacked frames had that one
+        _set(tree, encoder=DENSE_STACKS)
     if "steps" in tree:  # a bonus
         scale = _SCALES.get(name, 1.0) if is_ours else 0.001 if has_networks else 1.0
         tree |= {

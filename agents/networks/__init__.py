@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 Encoder: TypeAlias = "str | torch.nn.Module | None"
 Device: TypeAlias = "str | torch.device"
 
+DENSE_STACKS = "dense-stacks"  # the default encoder, but with a dense layer on stacked frames
 GRID_CHANNELS = 16  # of the encoder of small grids, with torch or without
 
 

@@ -12,13 +12,14 @@ from torch import Tensor, nn
 from agents.core import checks
 from agents.core.inputs import require_few_inputs
 from agents.core.observations import array_shape, parts_of, require_arrays
-from agents.networks import GRID_CHANNELS, Encoder
+from agents.networks import DENSE_STACKS, GRID_CHANNELS, Encoder
 from agents.networks.dense import Dense
 from agents.networks.mlp import require_room
 
 LEAST_PICTURE_SIDE = 36  # what the convolutions of Mnih et al. (2015) need
 _PICTURE_LAYERS = ((32, 8, 4), (64, 4, 2), (64, 3, 1))  # their channels, kernels and strides
 _BRIGHTEST = 255
+_BY_SPACE = None, DENSE_STACKS
 
 
 class DenseEncoder(nn.Module):
@@ -78,10 +79,10 @@ class PictureEncoder(nn.Module):
 class DictEncoder(nn.Module):
     """An encoder for each part of a flattened Dict or Tuple, and a layer that joins them."""
 
-    def __init__(self, parts: list[gym.Space], features: int) -> None:
+    def __init__(self, parts: list[gym.Space], encoder: Encoder, features: int) -> None:
         super().__init__()
         self._shapes = [array_shape(part) for part in parts]
-        self.parts = nn.ModuleList(encoder_for(part, None, features) for part in parts)
+        self.parts = nn.ModuleList(encoder_for(part, encoder, features) for part in parts)
         self.dense = nn.Linear(features * len(parts), features)
 
     def forward(self, inputs: Tensor) -> Tensor:
@@ -120,8 +121,8 @@ ENCODERS = {
 
 def _is_dense(space: gym.Space, encoder: Encoder) -> bool:
     has_parts = isinstance(space, spaces.Dict | spaces.Tuple)
-    is_picture = len(array_shape(space)) in (3, 4)
-    return encoder == "dense" or (encoder is None and not has_parts and not is_picture)
+    is_picture = len(array_shape(space)) in ((3,) if encoder == DENSE_STACKS else (3, 4))
+    return encoder == "dense" or (encoder in _BY_SPACE and not has_parts and not is_picture)
 
 
 def encoder_for(space: gym.Space, encoder: Encoder, features: int) -> nn.Module:
@@ -132,10 +133,11 @@ def encoder_for(space: gym.Space, encoder: Encoder, features: int) -> nn.Module:
     if isinstance(encoder, nn.Module):
         features_of(encoder, shape)
         return copy.deepcopy(encoder)
-    if encoder is None and isinstance(space, spaces.Dict | spaces.Tuple):
-        return DictEncoder([part for _, part in parts_of(space)], features)
+    if encoder in _BY_SPACE and isinstance(space, spaces.Dict | spaces.Tuple):
+        return DictEncoder([part for _, part in parts_of(space)], encoder, features)
     if _is_dense(space, encoder):
         return DenseEncoder(shape, features)
+    encoder = None if encoder in _BY_SPACE else encoder
     checks.one_of("encoder", encoder or "conv", ENCODERS)
     if len(shape) not in (3, 4):
         raise ValueError(f"the {encoder} encoder needs pictures with channels, not {space}")

@@ -58,6 +58,7 @@ class QueryWrapper(PlugInWrapper):
     """
 
     __signature__ = SignatureOfInit()
+    replaces_monitored_reward = True
     # What the monitor declares is not true of this env.
     factors = action_parts = n_states = tables = None
 
@@ -147,7 +148,7 @@ class QueryWrapper(PlugInWrapper):
 class VectorQueryWrapper(VectorWrapper):
     """What `QueryWrapper` makes of a vector env, in any autoreset mode."""
 
-    states_reward_parts = True
+    states_reward_parts = replaces_monitored_reward = True
     factors = action_parts = n_states = None
 
     def __init__(

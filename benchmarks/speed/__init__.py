@@ -16,6 +16,12 @@ def _deep() -> Iterator[Row]:
     yield from deep.bonus_overhead()
 
 
+def _long_runs() -> Iterator[Row]:
+    from benchmarks.speed import long_runs
+
+    yield from long_runs.rows()
+
+
 def _training() -> Iterator[Row]:
     from benchmarks.speed import deep
 
@@ -29,6 +35,8 @@ _GROUPS = {
     "startup": startup.rows,
     "deep": _deep,
     "explorers": plug_ins.explorers,
+    "lean": plug_ins.beside_lean_ppo,
+    "long-runs": _long_runs,
     "bonuses": bonuses.beside_ppo,
     "rlexplore": bonuses.beside_rlexplore,
     "large": large.rows,

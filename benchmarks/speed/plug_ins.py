@@ -6,9 +6,11 @@ from typing import Any
 import gymnasium as gym
 
 import agents
+from agents.build import AGENTS, Envs, assemble, wrapped
 from agents.core import checks
 from agents.explorers.neural import RECIPES
 from benchmarks.speed.measure import Row, Work, compare
+from monitored_mdp import AskMonitor
 
 
 def ppo_training(wrap: Any, env: Any, steps: int, **settings: Any) -> Work:
@@ -47,3 +49,31 @@ def explorers() -> Iterator[Row]:
     ):
         rate, ratio = compare(work, published, 3)
         yield Row(f"{what} alone", f"{rate:,.0f} steps/s", ratio, "NeuralExplorer as published")
+
+
+_LEAN = {"n_steps": 64, "batch_size": 256, "n_epochs": 4, "learning_rate": 1e-3, "ent_coef": 0.01}
+_LEAN_ENVS, _LEAN_STEPS = 16, 20_480
+
+
+def _lean_training(env_id: str, query: bool = False, **plug_in: str) -> Work:
+    def work() -> int:
+        envs: Envs = [gym.make(env_id) for _ in range(_LEAN_ENVS)]
+        if query:
+            envs = wrapped([AskMonitor(env) for env in envs], 0, query={})  # type: ignore[union-attr]
+        model = assemble(AGENTS.find("ppo"), envs, 0, _LEAN_STEPS, _LEAN | plug_in)
+        return model.learn(_LEAN_STEPS).num_timesteps
+
+    return work
+
+
+def beside_lean_ppo() -> Iterator[Row]:
+    """The outside suite's PPO, on a task that needs no help and on one where it is stuck."""
+    checks.import_extra("torch", "deep").set_num_threads(1)
+    for env_id in ("CartPole-v1", "MountainCar-v0"):
+        works = {"with_explorer": _lean_training(env_id, explorer="auto")}
+        works |= {name: _lean_training(env_id, bonus=name) for name in ("count", "rnd", "etd")}
+        works["QueryWrapper"] = _lean_training(env_id, query=True)
+        works["with_explorer"]()  # compiles
+        for what, work in works.items():
+            rate, ratio = compare(work, _lean_training(env_id), 1)
+            yield Row(f"{what}, on {env_id}", f"{rate:,.0f} steps/s", 1 / ratio, "PPO's own time")

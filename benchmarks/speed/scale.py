@@ -1,9 +1,7 @@
 """Time and memory at the usual size and at ten times it, each in a new process."""
 
 import random
-import sys
 import tempfile
-import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import chain
@@ -12,13 +10,12 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
-import psutil
-from joblib.externals.loky import ProcessPoolExecutor
 
 import agents
 import monitored_mdp
 from benchmarks.demos.scripted import record_behaviour
 from benchmarks.run.runner import run_experiment
+from benchmarks.speed.apart import afresh
 from benchmarks.speed.measure import Row
 
 
@@ -121,29 +118,6 @@ def _sweep(seeds: int, jobs: int = 2) -> str:
         )
 
 
-def _measured(task: Callable[..., str], *size: int) -> tuple[str, float, float]:
-    began = time.perf_counter()
-    outcome = task(*size)
-    seconds = time.perf_counter() - began
-    return outcome, seconds, _peak_bytes() / 2**20
-
-
-def _peak_bytes() -> int:
-    if sys.platform == "win32":
-        return int(psutil.Process().memory_info().peak_wset)
-    if sys.platform == "linux":  # its ru_maxrss would include the parent's peak
-        return 2**10 * int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
-    import resource
-
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-
-
-def _afresh(task: Callable[..., str], *size: int) -> tuple[str, float, float]:
-    with ProcessPoolExecutor(1) as pool:
-        result: tuple[str, float, float] = pool.submit(_measured, task, *size).result()
-    return result
-
-
 Sizes = tuple[str, Callable[[int], str], int, int]  # what, how, the usual size and ten times it
 _TABULAR: list[Sizes] = [
     ("planner, Button maze of side {}", _solve_maze, 50, 158),
@@ -171,8 +145,8 @@ _FILES: list[Sizes] = [
 
 def _compared(tasks: list[Sizes]) -> Iterator[Row]:
     for what, task, usual, larger in tasks:
-        _afresh(task, 4)  # compiles
-        results = {size: _afresh(task, size) for size in (usual, larger)}
+        afresh(task, 4)  # compiles
+        results = {size: afresh(task, size) for size in (usual, larger)}
         for size, (outcome, seconds, megabytes) in results.items():
             measured = f"{outcome}: {seconds:.1f} s, {megabytes:,.0f} MiB"
             yield Row(
@@ -193,7 +167,7 @@ def of_plug_ins() -> Iterator[Row]:
 
 def of_files() -> Iterator[Row]:
     yield from _compared(_FILES)
-    one, two = (_afresh(_sweep, 3000, jobs)[1] for jobs in (1, 2))
+    one, two = (afresh(_sweep, 3000, jobs)[1] for jobs in (1, 2))
     yield Row(
         "That sweep on two cores",
         f"{two:.0f} s, against {one:.0f} s",

@@ -16,7 +16,7 @@ from agents.io import formats, storage
 from agents.sb3 import load_checkpoint, with_explorer
 from benchmarks.store.results import read_result
 from tests.data.formats import write_plug_in_samples, write_samples
-from tests.helpers import DATA, FIRST_AGENTS, pair, play
+from tests.helpers import DATA, FIRST_AGENTS, Drawn, pair, play
 
 SAMPLES = DATA / "formats" / "1"
 READERS = {
@@ -194,3 +194,16 @@ def test_a_failed_write_keeps_the_old_file(tmp_path, monkeypatch):
     with pytest.raises(OSError, match=r"cannot write .*file: No space left"):
         agents.CountBonus().save(path)
     assert [(one.name, one.read_text()) for one in tmp_path.iterdir()] == [("file", "old")]
+
+
+def test_a_stored_bonus_on_a_dict_with_stacked_frames_keeps_its_network():
+    space = gym.spaces.Dict(
+        a=gym.spaces.Box(0, 255, (2, 4, 4, 3), np.uint8), b=gym.spaces.Discrete(2)
+    )
+    bonus = agents.ICMBonus.load(DATA / "formats" / "2" / "icm-on-a-dict-of-stacks.safetensors")
+    env = agents.BonusWrapper(Drawn(space, gym.spaces.Discrete(2), 0), bonus, frozen=True)
+    env.reset()
+    space.seed(0)
+    space.sample()
+    paid = [env.step(1)[4]["bonus"] for _ in range(20)][-3:]
+    assert paid == pytest.approx([0.00212046, 0.00209792, 0.00209778], rel=1e-3)
