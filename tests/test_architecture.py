@@ -64,3 +64,22 @@ agent = agents.make_agent("myopic", env, bonus="travel", bonus_scale=0.001).lear
 print(agent.q_values.argmax(1)[-1], agent.bonus_paid > 0)
 """
     assert python("-c", program, cwd=tmp_path).stdout.split() == ["2", "True"]
+
+
+def test_the_bench_flows_one_way():
+    order = ["config", "build", "store", "run", "report", "tuning", "demos", "speed", "cli"]
+    for place, folder in enumerate(order):
+        source = "\n".join(path.read_text() for path in (ROOT / "benchmarks" / folder).glob("*.py"))
+        imported = set(re.findall(r"^\s*from benchmarks\.(\w+)", source, re.MULTILINE))
+        assert imported <= set(order[: place + 1]), folder
+
+
+def test_a_bonus_imports_no_numba():
+    program = """
+import sys, agents, gymnasium
+for name in ("count", "hash", "rnd"):
+    env = agents.BonusWrapper(gymnasium.make("CartPole-v1"), name)
+    env.reset(), env.step(0)
+print("numba" in sys.modules)
+"""
+    assert python("-c", program).stdout == "False\n"

@@ -29,7 +29,8 @@ class AutoExplorer(DirectedExplorer):
 
     Args:
         directed: False leaves the bonus alone.
-        bonus: A `Bonus` or its name; or None for none.
+        bonus: A `Bonus` or its name; or None for none. By default an episodic count where an
+            observation is a few numbers, and otherwise ETD, which needs the [deep] extra.
 
     Example:
         >>> env = agents.ExploreWrapper(gym.make("MountainCar-v0"), agents.AutoExplorer(), seed=0)
@@ -37,12 +38,11 @@ class AutoExplorer(DirectedExplorer):
         True
     """
 
-    def __init__(
-        self, *, directed: bool = True, bonus: Bonus | str | None = "count-episodic"
-    ) -> None:
+    def __init__(self, *, directed: bool = True, bonus: Bonus | str | None = "auto") -> None:
         super().__init__()
         self._is_directed = directed
-        self.bonus = None if bonus is None else as_bonus(bonus)
+        self._picks_a_bonus = bonus == "auto"
+        self.bonus = None if bonus is None or self._picks_a_bonus else as_bonus(bonus)
         self._suits = False
         self._is_real = False
         self._sample: list[np.ndarray] = []
@@ -60,6 +60,10 @@ class AutoExplorer(DirectedExplorer):
         self._suits = bool(spec.n_states or spec.is_monitored or self._features.size <= FEW_NUMBERS)
 
     def attach(self, spec: EnvSpec, n_envs: int = 1) -> StepReader:
+        if self._picks_a_bonus and self.bonus is None:
+            size = Features(spec.env_observation_space).size
+            is_small = spec.n_states or size <= FEW_NUMBERS
+            self.bonus = as_bonus("count-episodic" if is_small else "etd")
         if self.bonus is not None:
             self.bonus.attach(self.adapt(spec), n_envs)
         return super().attach(spec, n_envs)

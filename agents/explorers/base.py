@@ -38,6 +38,11 @@ class Explorer(PlugIn):
         return True
 
     @property
+    def has_untried_pairs(self) -> bool:
+        """Whether it knows of a state and action, in a finite table, that was never tried."""
+        return False
+
+    @property
     def wants_bonus(self) -> bool:
         """Whether its `bonus` is to be paid now."""
         return self.bonus is not None

@@ -1,6 +1,7 @@
 """Directed exploration as an explorer: on a table of states, or on cells of its own finding."""
 
 import inspect
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -27,6 +28,10 @@ class _OnStates(TabularExplorer):
     @property
     def wants_to_play(self) -> bool:
         return bool(self.beta > self._arrays.beta_threshold or not self._arrays.core.steps[0])
+
+    @property
+    def has_untried_pairs(self) -> bool:
+        return math.isinf(self.beta)
 
     def _choose(self, state: int) -> int | None:
         call(directed.admit, self._arrays, state)
@@ -116,6 +121,10 @@ class DirectedExplorer(Explorer):
     @property
     def wants_to_play(self) -> bool:
         return self._inner.wants_to_play
+
+    @property
+    def has_untried_pairs(self) -> bool:
+        return self._inner.has_untried_pairs
 
     def act(self, situations: Situations) -> ArrayLike | None:
         return self._inner.act(situations)

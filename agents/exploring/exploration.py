@@ -82,7 +82,7 @@ class Exploration(OwnsArrays):
         return [self.explorer] if self.reward_model is None else [self.explorer, self.reward_model]
 
     def begin_turn(self) -> bool:
-        is_due = self.schedule.is_due(self.learner, len(self.reader.slots))
+        is_due = self.schedule.is_due(self.learner, self.explorer, len(self.reader.slots))
         if self.teacher and self.schedule.allows_a_trial and self.teacher.begin_trial(self.learner):
             self.player = "trial"
         elif not is_due:

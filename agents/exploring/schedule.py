@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from agents.core.episodes import EpisodeLog
+from agents.explorers.base import Explorer
 
 FIRST_SHARE = 0.1  # of all steps
 LEAST_SHARE = 0.03
@@ -58,9 +59,9 @@ class Schedule:
     def count(self, steps: int, by_learner: bool) -> None:
         self._credit += steps * self.share / (1 - self.share) if by_learner else -steps
 
-    def is_due(self, learner: EpisodeLog, n_envs: int) -> bool:
+    def is_due(self, learner: EpisodeLog, explorer: Explorer, n_envs: int) -> bool:
         """The learner finishes an episode in each env between turns, or it could not be judged."""
-        self._review(learner)
+        self._review(learner, explorer)
         return self._credit >= 0 and learner.episodes - self._episodes_at_turn >= n_envs
 
     @property
@@ -82,7 +83,7 @@ class Schedule:
         has_got_somewhere = episodes.min() > 0 or steps >= LONGEST_EPISODE * len(episodes)
         return bool(has_got_somewhere and steps >= SHORTEST_TURN and self._credit <= 0)
 
-    def _review(self, learner: EpisodeLog) -> None:
+    def _review(self, learner: EpisodeLog, explorer: Explorer) -> None:
         if (
             learner.steps - self._reviewed_at < max(REVIEW_EVERY, learner.steps // 10)
             or learner.episodes < 2
@@ -96,9 +97,8 @@ class Schedule:
         if progress(learner) > 1:
             self.share = max(self.share / 2, LEAST_SHARE)
         else:
-            self.share = min(
-                self.share * 1.5, MOST_ON_A_PLATEAU if self._has_improved else MOST_SHARE
-            )
+            may_be_done = self._has_improved and not explorer.has_untried_pairs
+            self.share = min(self.share * 1.5, MOST_ON_A_PLATEAU if may_be_done else MOST_SHARE)
 
     def state_dict(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "run_length"}

@@ -26,6 +26,7 @@ TRIAL_STEPS = 300  # at least, so that short episodes give a better mean
 PROOF = 2.0  # standard errors, by which an adviser must beat the learner
 PATIENCE = 10_000  # steps, before which a learner that has any signal is not taught a clone
 CAUGHT_UP = 0.2  # the share of the adviser's first lead that may be left
+SHORTEST_TEACHING = 5_000  # steps, so that the learner is taught on the states that it strays to
 RECENT = 16  # episodes of the learner's, by which it is judged
 SHELF_LIFE = 8  # times its steps, after which a trial is too old to go by
 LESSON_STEPS = 20_000
@@ -184,12 +185,13 @@ class Teacher(OwnsArrays):
             self.lessons = trial.lessons, Lessons()
             self._learner_before = float(recent.mean())
             self._passed_at = learner.steps
-            self._expires_at = learner.steps + SHELF_LIFE * trial.steps
+            self._expires_at = learner.steps + max(SHELF_LIFE * trial.steps, SHORTEST_TEACHING)
 
     def review(self, learner: EpisodeLog) -> None:
         """The adviser retires once the learner has caught up. To teach again takes a new trial."""
         if (
             self.adviser is not None
+            and learner.steps - self._passed_at >= SHORTEST_TEACHING
             and self._recent(learner).mean() >= self.adviser_returns.mean() - CAUGHT_UP * self.lead
         ):
             self.adviser = None

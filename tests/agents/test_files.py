@@ -64,8 +64,9 @@ def test_the_other_files_of_format_1_open(tmp_path):
     assert "Loop-Ask" in benchmarks.write_report(SAMPLES / "results", tmp_path).read_text()
 
 
-def test_the_files_of_format_2_open_and_go_on(tmp_path):
-    samples = DATA / "formats" / "2"
+@pytest.mark.parametrize("version", ["2", "3"])
+def test_the_files_of_later_formats_open_and_go_on(version, tmp_path):
+    samples = DATA / "formats" / version
     expected = json.loads((samples / "expected.json").read_text())
     for name, value in expected.items():
         if name.startswith("plug-in"):

@@ -130,6 +130,15 @@ def test_the_cartpole_moves_and_pays_as_deepminds_does(envpool, monkeypatch):
     assert paid and theirs.last()
 
 
+def test_the_adapter_takes_envpools_own_env(envpool):
+    from stable_baselines3 import PPO
+
+    from agents.sb3 import VecBonus, VectorEnvAdapter
+
+    venv = VecBonus(VectorEnvAdapter(envpool.make_gymnasium("CartPole-v1", num_envs=4)), "count")
+    assert PPO("MlpPolicy", venv, n_steps=64).learn(256).env.bonus.steps == 256
+
+
 def test_the_runner_trains_and_scores_on_a_pool(envpool, tmp_path):
     chosen = {"only_envs": ["DoorKey-5x5"], "only_agents": ["PPO"], "seeds": 1, "jobs": 1}
     assert not benchmarks.run_experiment("outside", tmp_path, progress=False, **chosen).failures
