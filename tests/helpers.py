@@ -7,6 +7,7 @@ from unittest import mock
 
 import gymnasium as gym
 import numpy as np
+import pytest
 
 import agents
 from benchmarks.run.scoring import solving_return
@@ -16,6 +17,11 @@ DATA = ROOT / "tests" / "data"
 NEURIPS_AGENTS = ["q-learning", "optimism", "ucb", "intrinsic", "q-counts", "directed"]
 FIRST_AGENTS = [*NEURIPS_AGENTS, "r-max", "mon-mbie-eb", "planner"]
 AGENTS = [*FIRST_AGENTS, "psrl", "mbie-eb", "ucbvi"]
+
+
+def slow(*cases):
+    """Cases of a test that `make test` leaves to `make test-slow`."""
+    return [pytest.param(case, marks=pytest.mark.slow) for case in cases]
 
 
 def pair(name, **arguments):

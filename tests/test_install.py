@@ -36,8 +36,9 @@ def test_the_wheel_holds_every_file_of_the_packages(wheel):
     assert wanted - set(zipfile.ZipFile(wheel).namelist()) == set()
 
 
-@pytest.mark.install
-def test_the_wheel_runs_the_demo_without_torch(wheel, tmp_path):
+@pytest.fixture(scope="module")
+def run(wheel, tmp_path_factory):
+    tmp_path = tmp_path_factory.mktemp("installed")
     python("-m", "venv", "--without-pip", tmp_path / "venv")
     tools = tmp_path / "venv" / "bin"
     python(
@@ -57,10 +58,23 @@ def test_the_wheel_runs_the_demo_without_torch(wheel, tmp_path):
             [tools / "explore-gym", *arguments], cwd=tmp_path, capture_output=True, text=True
         )
 
-    demo = run("demo", "--jobs", "1")  # two would each compile everything
-    assert demo.returncode == 0 and "With the line" in demo.stdout, demo.stderr
-    assert "image/gif" in (tmp_path / "results" / "demo" / "report.html").read_text()
+    return run
 
+
+@pytest.mark.slow
+@pytest.mark.install
+def test_the_wheel_runs_the_demo_without_torch(run, tmp_path):
+    demo = run("demo", "--out", tmp_path)
+    assert demo.returncode == 0 and "With the line" in demo.stdout, demo.stderr
+    assert "image/gif" in (tmp_path / "report.html").read_text()
+
+
+@pytest.mark.install
+def test_the_wheel_runs_an_experiment_and_names_each_missing_extra(run, tmp_path):
+    sweep = "run --env MonMDP/Loop-Ask-v0 --agent plain-q --seeds 1 --steps 200 --out"
+    assert run(*sweep.split(), tmp_path).returncode == 0
+    assert run("report", tmp_path, "--measure", "return").returncode == 0
+    assert "image/gif" in (tmp_path / "report.html").read_text()
     assert (
         run("demos", "record", "KeysDoors-3-v0", "--instances", "2", "--out", "shown").returncode
         == 0
@@ -83,6 +97,7 @@ print(agents.make_agent("optimism", env).learn(99).q_values.sum())
 """
 
 
+@pytest.mark.slow
 def test_workers_that_compile_at_the_same_moment(tmp_path):
     options = {
         "env": os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)},
@@ -95,6 +110,7 @@ def test_workers_that_compile_at_the_same_moment(tmp_path):
     assert list(tmp_path.rglob("*.nbi"))
 
 
+@pytest.mark.slow
 def test_an_install_with_nowhere_to_write(tmp_path):
     # A file in the place of each cache folder stops even root from writing there.
     shutil.copytree(

@@ -11,6 +11,7 @@ from benchmarks.cli import app
 from tests.helpers import ROOT, blocks, run_example, run_snippets
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md")), ROOT / "CHANGELOG.md"]
+LONG_PAGES = "README.md", "teach-a-guide.md", "your-method.md"
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
@@ -22,7 +23,7 @@ def anchors(page):
 @pytest.mark.parametrize(
     "page",
     [
-        pytest.param(page, marks=[pytest.mark.slow] * (page.name == "teach-a-guide.md"))
+        pytest.param(page, marks=[pytest.mark.slow] * (page.name in LONG_PAGES))
         for page in PAGES
         if blocks(page, "python")
     ],
@@ -55,7 +56,8 @@ def test_experiment_snippets_commands_and_links(page, tmp_path):
     ("example", "expected"),
     [
         ("ppo_with_bonus.py 1024", r"true_return(.|\n)*1024 times in all"),
-        ("dqn_with_explorer.py 8000", "return 0.932 of 0.932"),
+        ("dqn_with_explorer.py 300", "of 0.932"),
+        pytest.param("dqn_with_explorer.py 8000", "return 0.932 of 0.932", marks=pytest.mark.slow),
         ("tabular_loop.py", "return 0.932 of 0.932"),
         ("own_bonus.py", "there and back: 0.00 0.10 0.14 0.14 0.20 0.22"),
         ("own_monitor.py", r"return (\S+) of \1"),

@@ -84,8 +84,6 @@ class RNDBonus(Bonus):
         rng = np.random.default_rng(self._seed)
         self._target = self._network(rng)
         self._predictor = self._network(rng)
-        if isinstance(self._target, Mlp):  # or both would give 0 at the mean observation
-            self._target.randomise_biases(rng)
         self._expect_inputs()
 
     def _expect_inputs(self) -> None:
@@ -106,10 +104,11 @@ class RNDBonus(Bonus):
         return {"inputs": as_vectors(self.layout.observation_space, transitions.next_observations)}
 
     def compute(self, transitions: Transitions) -> np.ndarray:
-        raw = self.examples(transitions)["inputs"]
-        if not (self._errors.count or transitions.frozen):  # so that units never matter
-            self._inputs.add(raw)
-        inputs = self._inputs(raw)
+        if not self._errors.count and self.steps < (self.fit_every or 0):
+            return np.ones(
+                len(transitions)
+            )  # all is new, and an error would have the inputs' units
+        inputs = self._inputs(self.examples(transitions)["inputs"])
         errors = _mean_squares(self._predictor(inputs) - self._target(inputs))
         spread = float(self._errors.var) ** 0.5
         return errors / spread if self._divides and spread > _LEAST_SPREAD else errors

@@ -43,9 +43,6 @@ class Mlp(OwnsArrays):
         self._moments = [self._placed(np.zeros((2, *layer.shape))) for layer in layers]
         self._updates = 0
 
-    def randomise_biases(self, rng: np.random.Generator) -> None:
-        self.weights[1] = self._placed(rng.normal(0, 0.3, len(self.weights[1])))
-
     def _placed(self, array: np.ndarray) -> np.ndarray:
         array = np.asarray(array, np.float32)
         if self._device is None:

@@ -63,6 +63,7 @@ def test_cells_seek_the_hidden_reward_until_it_is_seen(world):
         assert max(result[4]["proxy_reward"] for result in seen) == 1
 
 
+@pytest.mark.slow
 def test_the_cells_memory_stops_at_its_limit(monkeypatch):
     monkeypatch.setattr(cells, "MAX_STEPS", 400)
     alone(gym.make("Pendulum-v1"), explorer := agents.DirectedExplorer(), 3_000)
@@ -106,6 +107,7 @@ def test_a_final_reward_does_not_leak_to_the_steps_before_it():
 
 
 @pytest.mark.parametrize("model", ["network", "ensemble"])
+@pytest.mark.slow
 def test_a_buffer_fills_in_the_rewards_of_box_actions(model):
     class Torque(gym.Wrapper):
         def step(self, action):
@@ -125,6 +127,7 @@ def test_a_buffer_fills_in_the_rewards_of_box_actions(model):
     )
 
 
+@pytest.mark.slow
 def test_the_ensemble_is_unsure_and_cautious_only_about_what_is_new():
     def estimates(caution):
         model = agents.EnsembleRewardModel(caution=caution, encoder="centre")

@@ -26,6 +26,7 @@ def test_the_table_fills_in_what_it_has_seen_and_is_cautious_otherwise():
     )
 
 
+@pytest.mark.slow
 def test_the_network_learns_a_reward_that_depends_on_the_observation(tmp_path):
     class Tilt(gym.Wrapper):
         def step(self, action):
@@ -110,6 +111,7 @@ def test_a_resumed_explorer_does_the_same(make, tmp_path):
     assert [step[1] for step in env.env.tape] == [step[1] for step in resumed.env.tape] != []
 
 
+@pytest.mark.slow
 def test_the_guide_hands_over_on_the_winning_way():
     env = ExploreWrapper(gym.make("KeysDoors-5-v0", instance=500, time_limit=300), "smtw")
     play(env, [6] * 900)

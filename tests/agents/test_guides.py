@@ -100,6 +100,7 @@ def test_the_shipped_guide_finds_its_way_back(size):
         assert won, instance
 
 
+@pytest.mark.slow
 def test_a_plain_q_learner_is_taught_through_the_wrapper():
     task = gym.make("KeysDoors-5-v0", instance=30_000, obs_type="state")
     alone = agents.make_agent("plain-q", task).learn(3_000)
@@ -128,6 +129,7 @@ def test_a_looping_guide_costs_a_tabular_agent_at_most_twice_the_steps(name, act
     assert misled.mean() <= 2 * alone.mean() < np.inf
 
 
+@pytest.mark.slow
 def test_a_looping_guide_is_never_taught_and_its_turns_still_explore():
     env = agents.ExploreWrapper(tape := Tape(pair("Empty-Full")), Always(0, 5), seed=0)
     env.reset()
@@ -154,6 +156,7 @@ def test_ten_slipping_demonstrations_halve_the_search():
     assert np.isfinite(guided).all() and np.median(guided) <= np.median(alone) / 2
 
 
+@pytest.mark.slow
 def test_demonstrations_of_nothing_earn_a_warning():
     env, rng = gym.make("CartPole-v1", max_episode_steps=15), np.random.default_rng(0)
     items = [agents.record_demonstration(env, lambda *_: rng.integers(2), seed=s) for s in range(9)]

@@ -9,7 +9,7 @@ from benchmarks.build.from_tables import from_tables
 from benchmarks.speed.scale import maze
 from monitored_mdp import Outcome
 from monitored_mdp.monitors import MONITORS
-from tests.helpers import is_solved, pair
+from tests.helpers import is_solved, pair, slow
 
 
 def solves(env, steps, seed=500, worst_reward=None, **settings):
@@ -20,7 +20,7 @@ def solves(env, steps, seed=500, worst_reward=None, **settings):
 
 
 @pytest.mark.parametrize("monitor", MONITORS)
-@pytest.mark.parametrize("world", ["Empty", "Hazard", "RiverSwim"])
+@pytest.mark.parametrize("world", ["Empty", *slow("Hazard", "RiverSwim")])
 def test_benchmark_pairs_take_hundreds_of_steps(world, monitor):
     # Where chance matters, a run may take longer; none may take long.
     env, seeds = pair(f"{world}-{monitor}"), range(500, 509)
@@ -66,6 +66,7 @@ def test_it_turns_to_exploiting():
     ],
     ids=["FrozenLake", "CliffWalking", "Taxi", "KeysDoors", "quicksand gate", "noisy rewards"],
 )
+@pytest.mark.slow
 def test_other_envs(make, steps):
     assert solves(make(), steps)
 

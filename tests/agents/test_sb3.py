@@ -201,6 +201,7 @@ def test_with_explorer_on_other_observations(tmp_path):
     assert shapes == {(7, 7, 3)}
 
 
+@pytest.mark.slow
 def test_the_guide_is_an_explorer():
     env = Tape(gym.make("KeysDoors-5-v0", instance=501))
     with_explorer(DQN, agents.SmtWBonus.pretrained("keysdoors-5"))(

@@ -171,6 +171,7 @@ def test_one_seed_fixes_training(shown):
     assert not np.array_equal(weights[0]["output.weight"], weights[2]["output.weight"])
 
 
+@pytest.mark.slow
 def test_training_learns_the_demonstrator_it_is_shown():
     inverse = record_behaviour("KeysDoors-3-v0", "inverse-order", range(120), 3)
     bonus = agents.train_bonus(inverse, transform=egocentric_view)

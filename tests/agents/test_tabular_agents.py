@@ -84,6 +84,7 @@ def test_directed_finds_the_hidden_coin_and_optimism_does_not():
     ],
     ids=["CliffWalking", "Taxi", "walls"],
 )
+@pytest.mark.slow
 def test_directed_learns_elsewhere(make, steps):
     env = make()
     assert is_solved(env, agents.make_agent("directed", env, budget=steps).learn(steps))

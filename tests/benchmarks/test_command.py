@@ -134,6 +134,7 @@ def test_a_locale_without_greek():
     assert "?-greedy" in listed
 
 
+@pytest.mark.slow
 def test_speed_reports_each_env_rate(monkeypatch):
     monkeypatch.setattr(rates, "compare", lambda work, other, _: measure.compare(work, other, 1))
     assert invoke("speed", "--only", "envs").count("the yardstick") == 4

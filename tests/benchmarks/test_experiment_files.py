@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from benchmarks.build.cells import load_cells
 from benchmarks.config import files
 from benchmarks.config.specs import ExperimentError
+from tests.helpers import slow
 
 CLEAN = """title = "Café"
 envs = ["MonMDP/{Loop,Coins}-Ask-v0"]
@@ -19,7 +20,10 @@ def load(folder, data, **options):
     return load_cells(folder / "sweep.toml", **options)
 
 
-@pytest.mark.parametrize("name", files.built_in_names())
+LARGE = "outside", "labels", "monitored-ppo"  # `outside-quick` has a part of the first
+
+
+@pytest.mark.parametrize("name", [*sorted(set(files.built_in_names()) - {*LARGE}), *slow(*LARGE)])
 def test_each_built_in_experiment_loads(name):
     assert load_cells(name)
 

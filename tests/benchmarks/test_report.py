@@ -106,6 +106,7 @@ def test_a_choice_of_agents_envs_measures_and_width(folder):
         benchmarks.make_tables(folder, agents=["direct"])
 
 
+@pytest.mark.slow
 def test_runs_log_to_tensorboard(folder):
     command(
         "report",

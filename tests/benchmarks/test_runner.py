@@ -116,6 +116,7 @@ def test_solved_means_from_then_on():
     assert holds_from(steps, np.array([True, True, True, False])) is None
 
 
+@pytest.mark.slow
 def test_ctrl_c_and_kill_9_change_nothing(project, tmp_path):
     for stop, after, status in ((signal.SIGINT, 2, 130), (signal.SIGKILL, 7, -9)):
         process = start("benchmarks", *SWEEP, "--jobs", 2, "--out", tmp_path, cwd=project)
@@ -129,6 +130,7 @@ def test_ctrl_c_and_kill_9_change_nothing(project, tmp_path):
     np.testing.assert_equal(everything(tmp_path), everything(project / "calm"))
 
 
+@pytest.mark.slow
 def test_dask_needs_no_shared_files_and_survives_a_killed_worker(project, tmp_path):
     loopback = ["--host", "127.0.0.1", "--no-dashboard"]
     contact = tmp_path / "scheduler.json"
@@ -261,6 +263,7 @@ def test_a_class_is_scored_like_ours_and_sees_no_hidden_reward(tmp_path):
     assert [point["training_return"] for point in curve] == pytest.approx([0.99**7] * 2)
 
 
+@pytest.mark.slow
 def test_an_explorers_steps_count_and_envs_without_tables_use_rollouts(tmp_path):
     ppo = {"name": "ppo", "args": {"n_steps": 64, "n_epochs": 1}}
     exploring = {"name": "ppo", "args": ppo["args"] | {"explorer": "directed"}}

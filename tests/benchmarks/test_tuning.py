@@ -87,6 +87,7 @@ def test_an_overlap_is_refused_before_any_run(keys, shared, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_it_resumes_to_the_same_choice_also_on_dask(folder):
     before = json.dumps(benchmarks.load_results(folder))
     for path in sorted(folder.glob("tuning/runs/*/*/r-max*/*"))[-2:] + sorted(

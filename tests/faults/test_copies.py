@@ -182,7 +182,7 @@ def test_a_file_holds_every_setting_and_no_scratch(tmp_path):
 def test_saving_takes_little_more_memory_than_the_agent(tmp_path):
     program = """if True:
         import agents, monitored_mdp, sys
-        from benchmarks.speed.scale import _peak_bytes
+        from benchmarks.speed.apart import _peak_bytes
         agent = agents.make_agent("directed", monitored_mdp.from_map(("." * 40 + "\\n") * 40))
         before = _peak_bytes()
         agent.save(sys.argv[1])

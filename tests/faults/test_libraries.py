@@ -204,6 +204,7 @@ def test_demonstrations_from_plain_lists():
 
 
 @pytest.mark.parametrize("wrap", [lambda env: env, lambda env: AskMonitor(env, cost=0.01)])
+@pytest.mark.slow
 def test_tabular_agents_count_tuples_of_discretes(wrap):
     env = wrap(gym.make("Blackjack-v1"))
     agent = agents.make_agent(

@@ -55,6 +55,7 @@ def test_a_new_env_gets_a_new_search_and_a_reward_model():
     assert model.learn(20).reward_model.counts.sum() > 0
 
 
+@pytest.mark.slow
 def test_a_new_instance_makes_the_wrappers_guide_search_again():
     env = ExploreWrapper(tape := Tape(gym.make("KeysDoors-5-v0")), "smtw", 0)
     for instance in (501, 502):

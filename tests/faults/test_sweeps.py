@@ -26,6 +26,7 @@ def run(out, experiment=SMALL, **options):
     return benchmarks.run_experiment(experiment, out, progress=False, **{"jobs": 1} | options)
 
 
+@pytest.mark.slow
 def test_edited_code_is_not_pooled_with_the_old(tmp_path):
     shutil.copy(ROOT / "examples" / "own_agent.py", tmp_path / "helper.py")
     (tmp_path / "mine.py").write_text("import helper\nclass Mine(helper.Sarsa): pass")
@@ -54,6 +55,7 @@ print(sweep.performed, sweep.kept, sweep.failures)
 """
 
 
+@pytest.mark.slow
 def test_a_scripts_own_env_and_bonus_reach_the_worker_and_are_digested(tmp_path):
     def script(**values):
         (tmp_path / "script.py").write_text(SCRIPT.format(**values))
@@ -70,6 +72,7 @@ def test_a_folder_is_locked_while_a_sweep_writes_it(tmp_path):
     assert run(tmp_path).performed == 1
 
 
+@pytest.mark.slow
 def test_unequal_budgets_never_share_a_table(tmp_path):
     run(tmp_path / "a")
     run(tmp_path / "b", SMALL | {"agents": ["ucb"], "steps": 200})
@@ -88,6 +91,7 @@ class Moody:
         self.env.step(0 // (2 - self.seed))
 
 
+@pytest.mark.slow
 def test_a_hang_is_named_and_stopped_and_the_report_says_what_failed(tmp_path, monkeypatch, capsys):
     run(tmp_path / "warm")
     monkeypatch.setattr(progress, "FIRST_NOTICE", 2.0)

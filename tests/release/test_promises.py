@@ -20,7 +20,11 @@ def is_still_shown(program):
 
 
 PROGRAMS = [
-    pytest.param(one, marks=[pytest.mark.slow] * is_still_shown(one), id=one.name)
+    pytest.param(
+        one,
+        marks=[pytest.mark.slow] * (is_still_shown(one) or one.name == "README.md"),
+        id=one.name,
+    )
     for one in sorted(RELEASE.glob("*/*.*"))
 ]
 
