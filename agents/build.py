@@ -134,6 +134,7 @@ def _deep_model(
     guide: Any = None,
     reward_model: Any = None,
     imitation: bool | None = None,
+    explorer_share: float | None = None,
     bonus: Any = None,
     bonus_scale: float | None = None,
     reward_scale: float = 1.0,
@@ -147,17 +148,24 @@ def _deep_model(
         )
     if (explorer := as_guide(guide) if guide is not None else explorer) is not None:
         algorithm = with_explorer(
-            algorithm, explorer, reward_model, imitation=imitation is not False
+            algorithm,
+            explorer,
+            reward_model,
+            imitation=imitation is not False,
+            explorer_share=explorer_share,
         )
     elif imitation is not None:
         raise ValueError("imitation is given, but there is no explorer or guide to imitate")
+    elif explorer_share is not None:
+        raise ValueError("explorer_share is given, but there is no explorer or guide")
     else:
         envs = wrapped(envs, seed, reward_model=reward_model)
     venv = building.vec_env(envs, checks.number("reward_scale", reward_scale))
     if bonus is not None:
         scale = scale_of(bonus := as_bonus(bonus), bonus_scale, "bonus_scale")
         venv = VecBonus(venv, bonus, None if scale is None else scale * reward_scale)
-    own = ["explorer", "guide", "reward_model", "imitation", "bonus", "bonus_scale", "reward_scale"]
+    own = ["explorer", "guide", "reward_model", "imitation", "explorer_share"]
+    own += ["bonus", "bonus_scale", "reward_scale"]
     return building.make_model(algorithm, venv, seed, own, **arguments)
 
 

@@ -41,7 +41,7 @@ class Exploration(OwnsArrays):
         spec: EnvSpec,
         n_envs: int,
         imitation: bool = True,
-        schedule: Schedule | None = None,
+        explorer_share: float | None = None,
     ) -> None:
         self.explorer = explorer
         self.reward_model: RewardModel | None = None
@@ -53,7 +53,7 @@ class Exploration(OwnsArrays):
         self.spec = reader.spec
         self.reader = StepReader(self.spec, reader.slots, must_split=self.reward_model is not None)
         self.evidence = Evidence(self.spec, explorer.bonus)
-        self.schedule = schedule or Schedule()
+        self.schedule = Schedule(explorer_share)
         self._imitates = checks.flag("imitation", imitation)
         self.explorer_steps = 0
         self.began_episodes = self.reader.first  # for each env, whether its latest step did

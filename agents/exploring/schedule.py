@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from agents.core import checks
 from agents.core.episodes import EpisodeLog
 from agents.explorers.base import Explorer
 
@@ -38,18 +39,24 @@ def progress(learner: EpisodeLog) -> float:
     return lead(returns[-count:], returns[-2 * count : -count]) if count else 0.0
 
 
+def checked_share(share: float | None) -> float | None:
+    return None if share is None else checks.number("explorer_share", share, 0.01, 0.99)
+
+
 class Schedule:
     """The explorer takes turns, in which it plays whole episodes in every env. It has the first.
 
-    Each of its steps is a debt, which the learner's steps pay off at a rate set by `share`.
+    Each of its steps is a debt, which the learner's steps pay off at a rate set by `share`. That
+    follows need, unless a fixed one is given.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, fixed_share: float | None = None) -> None:
+        self._fixed_share = checked_share(fixed_share)
         self.run_length = math.inf
         self.restart()
 
     def restart(self) -> None:
-        self.share = FIRST_SHARE
+        self.share = self._fixed_share or FIRST_SHARE
         self._credit = 0.0
         self._reviewed_at = 0  # the learner's steps
         self._episodes_at_turn = -math.inf  # the learner's, when the last turn began
@@ -94,14 +101,17 @@ class Schedule:
         if not len(self._first_returns):
             self._first_returns = returns
         self._has_improved |= lead(returns[len(returns) // 2 :], self._first_returns) > 3
-        if progress(learner) > 1:
+        if self._fixed_share:
+            self.share = self._fixed_share
+        elif progress(learner) > 1:
             self.share = max(self.share / 2, LEAST_SHARE)
         else:
             may_be_done = self._has_improved and not explorer.has_untried_pairs
             self.share = min(self.share * 1.5, MOST_ON_A_PLATEAU if may_be_done else MOST_SHARE)
 
     def state_dict(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "run_length"}
+        settings = "run_length", "_fixed_share"
+        return {name: value for name, value in vars(self).items() if name not in settings}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         vars(self).update({name: state[name] for name in self.state_dict()})

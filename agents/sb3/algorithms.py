@@ -13,6 +13,7 @@ from stable_baselines3.common.vec_env import VecEnv
 from agents.core.batches import Observations
 from agents.explorers.base import Explorer
 from agents.explorers.registry import as_explorer
+from agents.exploring.schedule import checked_share
 from agents.guides.base import Guide
 from agents.reward_models.base import RewardModel
 from agents.sb3.buffers import Filling, as_filling, end_episodes
@@ -147,6 +148,7 @@ def with_explorer(
     reward_model: RewardModel | str | None = None,
     *,
     imitation: bool = True,
+    explorer_share: float | None = None,
 ) -> type[A]:
     """A subclass of an algorithm, which explores with `explorer`. Its policy then acts alone.
 
@@ -161,6 +163,8 @@ def with_explorer(
         explorer: An `Explorer`, a `Guide`, or the name of either.
         reward_model: As for `RewardModelWrapper`. A monitored env gets one by default.
         imitation: False switches the teaching off.
+        explorer_share: A fixed share of all steps for the explorer, in place of one that follows
+            need.
 
     Example:
         >>> from stable_baselines3 import PPO
@@ -176,7 +180,10 @@ def with_explorer(
             "with_explorer needs the class of an on-policy or off-policy algorithm that has no "
             f"explorer yet, such as PPO or DQN, not {algorithm!r}"
         )
-    members = {"supply": Supply(as_explorer(explorer), reward_model), "imitates": imitation}
-    return type(
-        algorithm.__name__, (mixins[0], algorithm), members | {"__doc__": algorithm.__doc__}
-    )
+    members = {
+        "supply": Supply(as_explorer(explorer), reward_model),
+        "imitates": imitation,
+        "fixed_share": checked_share(explorer_share),
+        "__doc__": algorithm.__doc__,
+    }
+    return type(algorithm.__name__, (mixins[0], algorithm), members)

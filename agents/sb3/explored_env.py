@@ -38,6 +38,7 @@ class ExploredEnv(VecEnvWrapper):
         explorer: Explorer,
         reward_model: RewardModel | str | None,
         imitation: bool,
+        explorer_share: float | None,
     ) -> None:
         super().__init__(venv)
         layers = vec_layers(venv)
@@ -54,7 +55,7 @@ class ExploredEnv(VecEnvWrapper):
             venv.env_method("report_states")
         self._has_masks = has_method(venv, "action_masks")
         self.exploration = Exploration(
-            explorer, reward_model, spec_of(self._inner), self.num_envs, imitation
+            explorer, reward_model, spec_of(self._inner), self.num_envs, imitation, explorer_share
         )
         self.latest: tuple[Transitions, RewardParts]
         self.result: VecEnvStepReturn

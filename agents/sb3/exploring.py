@@ -36,6 +36,7 @@ class Supply:
 class Exploring(BaseAlgorithm):
     supply: ClassVar[Supply]
     imitates: ClassVar[bool]
+    fixed_share: ClassVar[float | None]
     explorer: Explorer
     reward_model: RewardModel | None = None
     imitation: Imitation
@@ -62,7 +63,9 @@ class Exploring(BaseAlgorithm):
         assert self.env is not None
         for slot in self.exploration.reader.slots.tolist() if hasattr(self, "_explored") else ():
             self.explorer.restart(slot)
-        self._explored = ExploredEnv(self.env, self.explorer, self._given_model, self.imitates)
+        self._explored = ExploredEnv(
+            self.env, self.explorer, self._given_model, self.imitates, self.fixed_share
+        )
         self.reward_model = self.exploration.reward_model
         codec = self.exploration.spec.actions
         self.imitation = imitation_for(

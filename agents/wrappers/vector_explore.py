@@ -39,6 +39,8 @@ class VectorExploreWrapper(VectorWrapper):
         budget: The steps of the whole run, so that no turn takes much of it.
         reward_model: As for `RewardModelWrapper`. A monitored env gets one by default.
         imitation: False switches the trials and the teaching off.
+        explorer_share: A fixed share of all steps for the explorer, in place of one that follows
+            need.
         frozen: While this attribute is true, the explorer does not play and nothing is learned.
 
     Example:
@@ -59,6 +61,7 @@ class VectorExploreWrapper(VectorWrapper):
         budget: int | None = None,
         reward_model: RewardModel | str | None = None,
         imitation: bool = True,
+        explorer_share: float | None = None,
         frozen: bool = False,
     ) -> None:
         spec = EnvSpec.of_vector(env)
@@ -69,7 +72,9 @@ class VectorExploreWrapper(VectorWrapper):
         self._needs_seed = seed is None
         if seed is not None:
             self.explorer.seed = checks.whole("seed", seed)
-        self.exploration = Exploration(self.explorer, reward_model, spec, env.num_envs, imitation)
+        self.exploration = Exploration(
+            self.explorer, reward_model, spec, env.num_envs, imitation, explorer_share
+        )
         if budget is not None:
             self.exploration.schedule.run_length = checks.whole("budget", budget, 1)
         self.reward_model = self.exploration.reward_model

@@ -91,6 +91,18 @@ def test_the_explorers_share_does_not_grow_with_the_envs():
     assert 0 < model.explorer_steps <= 0.3 * model.num_timesteps
 
 
+@pytest.mark.parametrize("share", [0.25, 0.5])
+def test_a_fixed_share_replaces_the_schedule(share):
+    envs = gym.make_vec("MountainCar-v0", 8)
+    envs = agents.VectorExploreWrapper(envs, seed=0, imitation=False, explorer_share=share)
+    envs.reset(seed=0)
+    for _ in range(1_500):
+        envs.step(np.ones(8, int))
+    assert envs.explorer_steps / (envs.explorer_steps + 12_000) == pytest.approx(share, abs=0.07)
+    with pytest.raises(ValueError, match="explorer_share"):
+        with_explorer(PPO, explorer_share=1)
+
+
 def test_advice_is_taught_in_the_units_that_the_policy_is_now_shown():
     shifted = Box(100, 104, (1,))
     venv = VecNormalize(
