@@ -185,5 +185,5 @@ class CountBonus(Bonus):
 
 def episodic_count(**settings: Any) -> CountBonus:
     """N^(−1/2) of the state reached, within each episode."""
-    settings = {"per": "state", "episodic": True} | settings
-    return CountBonus(**settings)
+    defaults: dict[str, Any] = {"per": "state", "episodic": True}
+    return CountBonus(**defaults | settings)
