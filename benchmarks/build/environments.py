@@ -17,6 +17,7 @@ import monitored_mdp
 from agents.core import checks, success
 from benchmarks.build.env_pool import PoolOfOne
 from benchmarks.build.from_tables import from_tables
+from benchmarks.build.noisy_screen import WithNoisyScreen
 from benchmarks.build.plug_ins import live
 from benchmarks.build.views import seen_through, view_of
 from benchmarks.config.sources import ATTACHED, Attachments, Sources
@@ -24,6 +25,7 @@ from monitored_mdp.maps import read_map
 from monitored_mdp.monitors import MONITORS
 
 _OUR_PACKAGES = ("keysdoors_gym", "monitored_mdp")
+_NOT_IN_A_POOL = {"map", "monitor", "from_tables", "first_instance", "noisy_screen"}
 ALL_MONITORS = MONITORS | {"Room": monitored_mdp.RoomMonitor, "Judge": monitored_mdp.JudgeMonitor}
 
 
@@ -37,7 +39,7 @@ def expand_env(
     if "monitor" in env:
         env["monitor"] = sources.maker(env["monitor"], attachments)
     if env.get("envpool"):
-        if unusable := {"map", "monitor", "from_tables", "first_instance"} & env.keys():
+        if unusable := _NOT_IN_A_POOL & env.keys():
             raise ValueError(f"an EnvPool env takes no {min(unusable)}")
         if not isinstance(env.get("success", ""), str):
             raise ValueError("an EnvPool env takes the name of a success rule, and no function")
@@ -125,6 +127,8 @@ def make_env(
     space, changes = view_of(env, made.observation_space)
     if changes:
         made = gym.wrappers.TransformObservation(made, partial(seen_through, changes), space)
+    if env.get("noisy_screen"):
+        made = WithNoisyScreen(made)
     if "monitor" in env:
         made = monitor(made, **monitor_args)
     return from_tables(made) if env.get("from_tables") else made

@@ -103,6 +103,7 @@ class EnvEntry(Spec):
     minigrid: bool | Literal["objects"] = False
     observation: str | None = None  # the one part of a Dict to keep
     flatten: bool = False
+    noisy_screen: bool = False
     envpool: bool = False
     needs: list[Annotated[str, Field(pattern=r"^\w+$")]] = []  # packages; it is left out without
     needs_exploring: bool | None = None
