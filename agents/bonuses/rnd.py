@@ -105,9 +105,8 @@ class RNDBonus(Bonus):
 
     def compute(self, transitions: Transitions) -> np.ndarray:
         if not self._errors.count and self.steps < (self.fit_every or 0):
-            return np.ones(
-                len(transitions)
-            )  # all is new, and an error would have the inputs' units
+            # Before the first fit all is new, and an error would have the inputs' units.
+            return np.ones(len(transitions))
         inputs = self._inputs(self.examples(transitions)["inputs"])
         errors = _mean_squares(self._predictor(inputs) - self._target(inputs))
         spread = float(self._errors.var) ** 0.5

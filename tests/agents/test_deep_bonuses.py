@@ -64,10 +64,10 @@ def run(network, *inputs):
 
 def test_rnd_and_noveld():
     for encoder in (None, "auto"):
-        paid, rnd, _ = toured("rnd", encoder=encoder)
-        assert paid == pytest.approx(
-            np.mean((rnd._predictor(ROWS) - rnd._target(ROWS))[WAY] ** 2, axis=1), rel=1e-4
-        )
+        paid, rnd, _ = toured("rnd", encoder=encoder, batch_size=1, learning_rate=0)
+        errors = np.mean((rnd._predictor(ROWS) - rnd._target(ROWS))[WAY] ** 2, axis=1)
+        before_the_first_fit = 1
+        assert paid == pytest.approx([before_the_first_fit, *errors[1:]], rel=1e-4)
     paid, networks, steps = toured("noveld", alpha=0.9)
     e = np.linalg.norm(run(networks.gap.predictor, ROWS) - run(networks.gap.target, ROWS), axis=1)
     firsts = [1, 1, 0, 1, 0, 1]

@@ -100,11 +100,12 @@ def test_a_stored_plug_in_pays_what_it_paid_and_goes_on(folder, name, tmp_path):
     load, paid = write_plug_in_samples.load, write_plug_in_samples.paid
     expected = json.loads((folder / "expected.json").read_text())[name]
     plug_in = load(name, folder / f"{name}.safetensors")
-    assert paid(name, plug_in, True, 25) == pytest.approx(expected, rel=1e-3, abs=1e-8)
+    # Format 2's RE3 lost digits of short distances, and what it paid holds that error.
+    rounding = 1e-6 if (name, folder.parent.name) == ("re3", "2") else 1e-8
+    as_before = pytest.approx(expected, rel=1e-3, abs=rounding)
+    assert paid(name, plug_in, True, 25) == as_before
     plug_in.save(tmp_path / "again")
-    assert paid(name, load(name, tmp_path / "again"), True, 25) == pytest.approx(
-        expected, rel=1e-3, abs=1e-8
-    )
+    assert paid(name, load(name, tmp_path / "again"), True, 25) == as_before
     assert np.isfinite(paid(name, plug_in, False, 40)).all()
 
 

@@ -50,8 +50,10 @@ class RE3Bonus(NetworkBonus):
             others = torch.from_numpy(self._memory["embedding"]).to(self.device)
         else:
             others = self.networks["phi"](batch.observations)
-        nearest = torch.cdist(reached, others).topk(min(self._k, len(others)), largest=False).values
-        distances = (nearest.mean(1) if self._averages else nearest[:, -1]).cpu().numpy()
+        nearest = torch.cdist(reached, others).topk(min(self._k, len(others)), largest=False)
+        # cdist's matrix product loses most digits of a short distance, so these are measured again.
+        exact = (reached[:, None] - others[nearest.indices]).norm(dim=2)
+        distances = (exact.mean(1) if self._averages else exact.amax(1)).cpu().numpy()
         if not transitions.frozen:
             self._memory.add(embedding=reached.cpu().numpy())
             self._distances.add(distances)
