@@ -6,7 +6,7 @@ from typing import Any
 import gymnasium as gym
 
 import agents
-from agents.build import AGENTS, Envs, assemble, wrapped
+from agents.build import AGENTS, assemble, wrapped
 from agents.core import checks
 from agents.explorers.neural import RECIPES
 from benchmarks.speed.measure import Row, Work, compare
@@ -55,11 +55,12 @@ _LEAN = {"n_steps": 64, "batch_size": 256, "n_epochs": 4, "learning_rate": 1e-3,
 _LEAN_ENVS, _LEAN_STEPS = 16, 20_480
 
 
-def _lean_training(env_id: str, query: bool = False, **plug_in: str) -> Work:
+def _lean_training(env_id: str, query: dict[str, Any] | None = None, **plug_in: str) -> Work:
     def work() -> int:
-        envs: Envs = [gym.make(env_id) for _ in range(_LEAN_ENVS)]
-        if query:
-            envs = wrapped([AskMonitor(env) for env in envs], 0, query={})  # type: ignore[union-attr]
+        singles = [gym.make(env_id) for _ in range(_LEAN_ENVS)]
+        if query is not None and "judge" not in query:
+            singles = [AskMonitor(env) for env in singles]
+        envs = wrapped(singles, 0, query=query)
         model = assemble(AGENTS.find("ppo"), envs, 0, _LEAN_STEPS, _LEAN | plug_in)
         return model.learn(_LEAN_STEPS).num_timesteps
 
@@ -72,8 +73,11 @@ def beside_lean_ppo() -> Iterator[Row]:
     for env_id in ("CartPole-v1", "MountainCar-v0"):
         works = {"with_explorer": _lean_training(env_id, explorer="auto")}
         works |= {name: _lean_training(env_id, bonus=name) for name in ("count", "rnd", "etd")}
-        works["QueryWrapper"] = _lean_training(env_id, query=True)
+        works["QueryWrapper and AskMonitor"] = _lean_training(env_id, {})
+        works["QueryWrapper with a judge"] = _lean_training(
+            env_id, {"judge": lambda observation, action, reached: reached[0]}
+        )
         works["with_explorer"]()  # compiles
         for what, work in works.items():
-            rate, ratio = compare(work, _lean_training(env_id), 1)
+            rate, ratio = compare(work, _lean_training(env_id), 3)
             yield Row(f"{what}, on {env_id}", f"{rate:,.0f} steps/s", 1 / ratio, "PPO's own time")
