@@ -3,7 +3,7 @@
 import importlib.util
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -31,12 +31,15 @@ def load_cells(
     agents: Sequence[Any] = (),
     envs: Sequence[Any] = (),
     allow_imports: Sequence[str] = (),
+    only_agents: Sequence[str] = (),
+    only_envs: Sequence[str] = (),
     left_out: list[str] | None = None,
     rewrite: Callable[[Study], Study | None] = lambda study: study,
     **overrides: Any,
 ) -> list[Cell]:
     """Read and check an experiment. `agents` and `envs` join those that it lists.
 
+    `only_agents` and `only_envs` narrow it, and each of their labels must be in some study.
     `left_out` gains a line for each env whose packages are not installed. `rewrite` may change each
     study, or leave it out. `overrides` replace a study's keys, unless they are None.
     """
@@ -50,20 +53,39 @@ def load_cells(
         version = whole.version or migrations.VERSION
         overrides = {key: value for key, value in overrides.items() if value is not None}
         left_out = [] if left_out is None else left_out
+        chosen = _Choice(only_agents), _Choice(only_envs)
         added = Study.parse({"envs": list(envs), "agents": list(agents)})
         notes = {"experiment": whole.title, "about": whole.description if whole.studies else ""}
         for order, keys in enumerate(files.studies_of(whole)):
             if (study := rewrite(Study.parse(keys | overrides))) is None:
                 continue
-            speller = _Speller(study, sources, version, "steps" in overrides, left_out)
+            speller = _Speller(study, sources, version, "steps" in overrides, left_out, *chosen)
             room = MAX_RUNS - sum(len(cell.seeds) for cell in cells)
             cells += speller.cells(
                 added if study.measure == "learning" else Study(), order, notes, room
             )
+        if not cells and left_out:
+            raise ValueError(" ".join(left_out))
+        for kind, choice in zip(("agent", "env"), chosen, strict=True):
+            require_matches(kind, choice.patterns, list(dict.fromkeys(choice.offered)))
         if not cells:
-            raise ValueError(" ".join(left_out) or "there are no studies")
+            raise ValueError("no study has such an agent on such an env")
         _refuse_twins(cells)
     return cells
+
+
+@dataclass
+class _Choice:
+    """The labels that a command asks for, and those that it has been asked about."""
+
+    patterns: Sequence[str]
+    offered: list[str] = field(default_factory=list)
+
+    def takes(self, label: str, of_study: list[str] | None) -> bool:
+        if not matches(label, of_study):
+            return False
+        self.offered.append(label)
+        return matches(label, list(self.patterns) or None)
 
 
 @dataclass
@@ -73,6 +95,8 @@ class _Speller:
     version: int
     steps_are_fixed: bool
     left_out: list[str]
+    chosen_agents: _Choice
+    chosen_envs: _Choice
 
     def cells(self, added: Study, order: int, notes: dict[str, Any], room: int) -> Iterator[Cell]:
         study = self.study
@@ -98,9 +122,10 @@ class _Speller:
         notes = notes | {
             key: getattr(study, key) for key in ("description", "reference", "baseline")
         }
+        is_chosen = [self.chosen_agents.takes(one["label"], study.only_agents) for one in agents]
         for env_order, (env, of_task) in enumerate(envs):
             label = env.pop("label")
-            if not matches(label, study.only_envs):
+            if not self.chosen_envs.takes(label, study.only_envs):
                 continue
             rules = [rule for rule in study.rules if matches(label, rule.envs)]
             with at(f"env {label!r}"):
@@ -111,9 +136,7 @@ class _Speller:
                 if task.get("solved") == "success":
                     require_a_meaning_of_success(made)
             for agent_order, agent in enumerate(agents):
-                if not (
-                    matches(label, agent["envs"]) and matches(agent["label"], study.only_agents)
-                ):
+                if not (is_chosen[agent_order] and matches(label, agent["envs"])):
                     continue
                 is_listed = agent_order < len(listed)
                 with at(f"agent {agent['label']!r} on {label!r}"):
@@ -135,7 +158,7 @@ class _Speller:
     def _is_installed(self, entry: EnvEntry) -> bool:
         missing = [name for name in entry.needs if not importlib.util.find_spec(name)]
         label = entry.label or str(entry.id)
-        if missing and matches(label, self.study.only_envs):
+        if missing and self.chosen_envs.takes(label, self.study.only_envs):
             self.left_out.append(
                 f"{label} needs {' and '.join(missing)}. The suite's packages come with "
                 'pip install ".[suite]", in a clone of explore-gym.'

@@ -78,8 +78,8 @@ def run_experiment(
         allow_imports=allow_imports,
         left_out=left_out,
         first_seed=first_seed,
-        only_agents=list(only_agents) or None,
-        only_envs=list(only_envs) or None,
+        only_agents=only_agents,
+        only_envs=only_envs,
     )
     if progress:
         print(*(f"left out: {line}\n" for line in left_out), sep="", end="", file=sys.stderr)

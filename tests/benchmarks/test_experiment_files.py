@@ -109,3 +109,41 @@ def test_a_map_is_found_beside_the_file_and_travels_in_the_settings(tmp_path):
         tmp_path, "agents = ['ucb']\nenvs = [{ map = 'maps\\hall.txt', monitor = 'Ask' }]"
     )
     assert (cell.labels["env"], cell.task["env"]["map"]) == ("hall-Ask", "S..C\n")
+
+
+TWO_STUDIES = {
+    "studies": [
+        {"title": "A", "envs": ["MonMDP/Loop-Ask-v0"], "agents": ["optimism", "q-learning"]},
+        {
+            "title": "B",
+            "envs": ["MonMDP/Loop-Ask-v0", "MonMDP/Empty-Ask-v0"],
+            "agents": ["q-learning"],
+            "only_envs": ["Empty-Ask"],
+        },
+    ]
+}
+
+
+@pytest.mark.parametrize(
+    ("choice", "kept"),
+    [
+        ({"only_agents": ["optimism"]}, ["A"]),
+        ({"only_envs": ["Empty-Ask"]}, ["B"]),
+        ({"only_envs": ["Loop-*"]}, ["A", "A"]),
+    ],
+)
+def test_a_choice_of_labels_narrows_all_the_studies(choice, kept):
+    assert [cell.labels["study"] for cell in load_cells(TWO_STUDIES, **choice)] == kept
+
+
+@pytest.mark.parametrize(
+    ("choice", "message"),
+    [
+        ({"only_agents": ["optimist"]}, "unknown agent label 'optimist'"),
+        ({"only_envs": ["Hazard-Ask"]}, "unknown env label 'Hazard-Ask'"),
+        ({"only_agents": ["optimism"], "only_envs": ["Empty-Ask"]}, "no study has such an agent"),
+    ],
+)
+def test_a_choice_that_no_study_has_is_refused(choice, message):
+    with pytest.raises(ValueError, match=message):
+        load_cells(TWO_STUDIES, **choice)
