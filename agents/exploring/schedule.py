@@ -103,11 +103,14 @@ class Schedule:
         self._has_improved |= lead(returns[len(returns) // 2 :], self._first_returns) > 3
         if self._fixed_share:
             self.share = self._fixed_share
+        elif explorer.has_untried_pairs:
+            # A learner also improves as it learns to do nothing, and a table is soon covered.
+            self.share = min(self.share * 1.5, MOST_SHARE)
         elif progress(learner) > 1:
             self.share = max(self.share / 2, LEAST_SHARE)
         else:
-            may_be_done = self._has_improved and not explorer.has_untried_pairs
-            self.share = min(self.share * 1.5, MOST_ON_A_PLATEAU if may_be_done else MOST_SHARE)
+            most = MOST_ON_A_PLATEAU if self._has_improved else MOST_SHARE
+            self.share = min(self.share * 1.5, most)
 
     def state_dict(self) -> dict[str, Any]:
         settings = "run_length", "_fixed_share"

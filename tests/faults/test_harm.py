@@ -91,6 +91,27 @@ def test_the_explorers_share_does_not_grow_with_the_envs():
     assert 0 < model.explorer_steps <= 0.3 * model.num_timesteps
 
 
+@pytest.mark.parametrize(("states", "least", "most"), [(1_900, 0.35, 0.7), (2, 0.0, 0.2)])
+def test_learning_to_do_nothing_does_not_stop_the_search_of_a_table(states, least, most):
+    class Costly(gym.Env):
+        observation_space, action_space = Discrete(states), Discrete(4)
+
+        def reset(self, *, seed=None, options=None):
+            super().reset(seed=seed)
+            return 0, {}
+
+        def step(self, action):
+            return int(self.np_random.integers(states)), -float(action > 0), False, False, {}
+
+    envs = gym.vector.SyncVectorEnv([lambda: gym.wrappers.TimeLimit(Costly(), 20)] * 8)
+    envs = agents.VectorExploreWrapper(envs, seed=0, imitation=False)
+    envs.reset(seed=0)
+    rng = np.random.default_rng(0)
+    for chance_to_move in np.linspace(1, 0, 1_000):
+        envs.step((rng.random(8) < chance_to_move).astype(int))
+    assert least < envs.explorer_steps / (envs.explorer_steps + 8_000) < most
+
+
 @pytest.mark.parametrize("share", [0.25, 0.5])
 def test_a_fixed_share_replaces_the_schedule(share):
     envs = gym.make_vec("MountainCar-v0", 8)
