@@ -1,6 +1,6 @@
 """Gradient steps that teach a torch policy an adviser's actions, between its own updates."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from agents.core.batches import Observations, stack
 from agents.exploring.losses import Loss
-from agents.exploring.teaching import Teacher
+from agents.exploring.teaching import Lessons, Teacher
 
 ROUND = 256  # the fewest of the learner's steps between rounds
 STEPS_PER_UPDATE = 32
@@ -41,6 +41,11 @@ class Imitation:
             return
         updates = FIRST_UPDATES if is_new else (learner_steps - self._taught_at) // STEPS_PER_UPDATE
         self._lessons, self._taught_at = teacher.lessons, learner_steps
+        self.fit(teacher.lessons, updates, is_new)
+
+    def fit(self, sources: Sequence[Lessons], updates: int, is_new: bool) -> None:
+        """At most so many updates. New lessons get a new optimiser."""
+        sources = [lessons for lessons in sources if len(lessons.history)]
         was_training = self.policy.training
         self.policy.eval()  # batch statistics must stay those of the learner's own data
         with torch.enable_grad():
@@ -49,25 +54,24 @@ class Imitation:
                     self.policy.parameters(), LEARNING_RATE, fused=True
                 )
                 self._inputs = _FirstLayers(
-                    self.policy, lambda: self._loss(self._sample(teacher, 8))
+                    self.policy, lambda: self._loss(self._sample(sources, 8))
                 )
-            self._fit(teacher, updates)
+            self._update(sources, updates)
         self.policy.zero_grad()
         self.policy.train(was_training)
 
-    def _sample(self, teacher: Teacher, batches: int = 1) -> dict[str, Observations]:
-        sources = [lessons for lessons in teacher.lessons if len(lessons.history)]
+    def _sample(self, sources: Sequence[Lessons], batches: int = 1) -> dict[str, Observations]:
         count = batches * max(BATCH_SIZE // self._length, 8) // len(sources)
         return stack(
             [one.sample(count, self._length, self._rng) for one in sources], np.concatenate
         )
 
-    def _fit(self, teacher: Teacher, updates: int) -> None:
+    def _update(self, sources: Sequence[Lessons], updates: int) -> None:
         learned = 0
         for _ in range(updates):
             # cuDNN cannot differentiate an LSTM in evaluation mode.
             with torch.backends.cudnn.flags(enabled=self._length == 1):
-                loss = self._loss(self._sample(teacher))
+                loss = self._loss(self._sample(sources))
             self.loss = loss.item()
             learned = learned + 1 if self.loss < LEARNED else 0
             if learned == PATIENCE:

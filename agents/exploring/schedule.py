@@ -101,15 +101,14 @@ class Schedule:
         if not len(self._first_returns):
             self._first_returns = returns
         self._has_improved |= lead(returns[len(returns) // 2 :], self._first_returns) > 3
+        # A learner also improves as it learns to do nothing, and a table is soon covered.
+        must_search = explorer.has_untried_pairs
         if self._fixed_share:
             self.share = self._fixed_share
-        elif explorer.has_untried_pairs:
-            # A learner also improves as it learns to do nothing, and a table is soon covered.
-            self.share = min(self.share * 1.5, MOST_SHARE)
-        elif progress(learner) > 1:
+        elif progress(learner) > 1 and not must_search:
             self.share = max(self.share / 2, LEAST_SHARE)
         else:
-            most = MOST_ON_A_PLATEAU if self._has_improved else MOST_SHARE
+            most = MOST_ON_A_PLATEAU if self._has_improved and not must_search else MOST_SHARE
             self.share = min(self.share * 1.5, most)
 
     def state_dict(self) -> dict[str, Any]:

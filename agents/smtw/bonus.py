@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from gymnasium import spaces
@@ -21,6 +21,9 @@ from agents.smtw.architecture import Architecture
 from agents.smtw.histories import Histories, ends_with_a_reward
 from agents.smtw.transforms import AgentCentred
 
+if TYPE_CHECKING:
+    from agents.smtw.memoryless import MemorylessReward
+
 PRETRAINED = Path(__file__).parent / "pretrained"
 _FOR_ANY_AGENT = "keysdoors-{size}-recovering"
 _FEWEST_AT_ONCE = 32  # envs, below which products of matrices save nothing
@@ -31,6 +34,8 @@ class SmtWBonus(Bonus):
 
     From Hussenot et al., "Show me the Way" (AAMAS 2021). Get one from `pretrained`, `load` or
     `train_bonus`. Each env has its own history. In a monitored env the network sees the env's part.
+    With a `scale`, a wrapper pays B(h, a) itself. With none, it pays a form that a learner with no
+    memory can learn from.
 
     Args:
         model: The architecture, weights and training record; or the name of shipped ones. By
@@ -48,7 +53,7 @@ class SmtWBonus(Bonus):
         True
     """
 
-    usual_scale: float | None = 1.0  # it is no measure of novelty, and must outweigh a step's cost
+    _memoryless: "MemorylessReward | None" = None
 
     def __init__(
         self,
@@ -74,10 +79,12 @@ class SmtWBonus(Bonus):
     def _use(self, model: Mapping[str, Any]) -> None:
         self.model = self.settings["model"] = model
         from agents.smtw.inference import Inference  # which loads numba
+        from agents.smtw.memoryless import MemorylessReward
 
         architecture = Architecture(**model["architecture"])
         self._network = Inference(architecture, model["weights"], self._encoder)
         self._histories = Histories(self._network.blank_memory())
+        self._memoryless = MemorylessReward(self._network, self._viewed)
         self._shape = tuple(model["observation_shape"])
         if self._episodic is None:
             self._episodic = bool(model.get("episodic"))
@@ -91,7 +98,9 @@ class SmtWBonus(Bonus):
             settings: Other arguments of the class.
         """
         checks.one_of("pretrained bonus", name, pretrained_names())
-        return cls.load(PRETRAINED / f"{name}.safetensors", **settings)
+        bonus = cls.load(PRETRAINED / f"{name}.safetensors", **settings)
+        bonus.usual_scale = 1.0 if name.endswith("-paper") else None
+        return bonus
 
     @property
     def patience(self) -> int | None:
@@ -155,10 +164,12 @@ class SmtWBonus(Bonus):
         key = np.asarray(inputs, np.float32).tobytes()
         if slot not in self._rated or self._rated[slot][0] != key:
             self._histories.reach(slot)
-            inputs = inputs if self._transform is None else np.asarray(self._transform(inputs))
-            action, won, memory = self._histories[slot]
+            inputs, (action, won, memory) = self._viewed(inputs), self._histories[slot]
             self._rated[slot] = key, *self._network.step(inputs, int(action), bool(won), memory)
         return self._rated[slot][1:]
+
+    def _viewed(self, array: np.ndarray) -> np.ndarray:
+        return array if self._transform is None else np.asarray(self._transform(array))
 
     def _seen(self, observation: Observation) -> Any:
         return self.layout.env_observation(observation) if self._sees_env_part else observation
@@ -166,6 +177,13 @@ class SmtWBonus(Bonus):
     def compute(self, transitions: Transitions) -> np.ndarray:
         values = self._rate(transitions)[0]
         return values[np.arange(len(values)), env_part(transitions.actions, self._actions_each)]
+
+    def _sized(self, bonuses: np.ndarray | None, batch: Transitions) -> np.ndarray:
+        if self._memoryless is not None:
+            arrays = as_arrays(self._space, self._seen(batch.observations))
+            actions, values = env_part(batch.actions, self._actions_each), self._rate(batch)[0]
+            bonuses = self._memoryless(batch, arrays, actions, values, self.spans_episodes)
+        return super()._sized(bonuses, batch)
 
     def follow(self, transitions: Transitions) -> None:
         memories, slots = self._rate(transitions)[1], transitions.slots
@@ -177,10 +195,14 @@ class SmtWBonus(Bonus):
         )
         if self._episodic:
             self._histories.clear(slots[transitions.ended])
+        elif self._memoryless is not None and self._memoryless.has_won:
+            reached = as_arrays(self._space, self._seen(transitions.next_observations))
+            self._memoryless.rewind(self._histories, transitions, reached)
         self._rated, self._rated_batch = {}, None
 
     def restart(self, slot: int) -> None:
-        if self.model:
+        if self._memoryless is not None:
+            self._memoryless.restart(slot)
             self._forget_ratings(slot)
             self._histories.clear(slot)
 
@@ -217,10 +239,14 @@ class SmtWBonus(Bonus):
         return values, memories
 
     def state_dict(self) -> dict[str, Any]:
-        return {"histories": self._histories.as_rows() if self.model else []}
+        if self._memoryless is None:
+            return {"histories": []}
+        return {"histories": self._histories.as_rows(), "memoryless": self._memoryless.state_dict()}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         self._histories.load_rows(state["histories"])
+        if self._memoryless is not None and "memoryless" in state:
+            self._memoryless.load_state_dict(state["memoryless"])
         self._rated, self._rated_batch = {}, None
 
 

@@ -38,8 +38,6 @@ class NearestStepBonus(SmtWBonus):
         'NearestStepBonus'
     """
 
-    usual_scale = None
-
     def __init__(
         self, model: Mapping[str, Any], *, transform: Any = None, decay: Any = None
     ) -> None:

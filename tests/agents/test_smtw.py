@@ -238,8 +238,10 @@ def test_the_shipped_bonus_runs_without_torch():
         "import sys; sys.modules['torch'] = None\n"
         "import agents, gymnasium as gym\n"
         "env = gym.make('keysdoors_gym:KeysDoors-5-v0')\n"
-        "env = agents.BonusWrapper(env, agents.SmtWBonus.pretrained('keysdoors-5'))\n"
-        "env.reset(); assert env.step(6)[4]['bonus'] < -5",
+        "env = agents.BonusWrapper(env, agents.SmtWBonus.pretrained('keysdoors-5'), 1)\n"
+        "env.reset(); assert env.step(6)[4]['bonus'] < -5\n"
+        "env = agents.BonusWrapper(gym.make('KeysDoors-5-v0'), 'smtw')\n"
+        "env.reset(); env.step(6)",
     )
 
 
