@@ -21,9 +21,13 @@ class NearestSteps:
         self._tree = scipy.spatial.KDTree(features / self._units)
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
+        return self.actions[self.rows(features)]
+
+    def rows(self, features: np.ndarray) -> np.ndarray:
+        """The step to act as, for each of a batch."""
         ranks = range(1, min(NEIGHBOURS, len(self.actions)) + 1)
         distances, nearest = self._tree.query(features / self._units, k=list(ranks))
         # Where a state recurs exactly, the steps around it say nothing about it.
         is_close = distances <= 3 * distances[:, :1]
         merits = np.where(is_close, self.merits[nearest], -np.inf)
-        return self.actions[nearest[np.arange(len(nearest)), merits.argmax(axis=1)]]
+        return nearest[np.arange(len(nearest)), merits.argmax(axis=1)]

@@ -3,7 +3,7 @@
 B(h, a) as it stands fails such a learner in three ways, and each has its remedy here.
 
 1. A loop of known steps costs less than going on to states where the learner still errs. So an
-   action is paid by how much more often it is advised than taken, less that gap's mean in its state.
+   action is paid by how much more often it is advised than taken, less its state's mean of that.
 2. During the search the advice follows a history that the learner cannot see. So until a win, every
    action that the network would advise under some memory counts alike.
 3. The network's memory drifts over a learner's long wandering. So loops are cut out of the episode

@@ -13,6 +13,7 @@ from agents.core.env_spec import EnvSpec
 from agents.core.observations import array_shape, as_arrays, in_order_of
 from agents.core.transitions import Transitions
 from agents.guides.neighbours import NearestSteps
+from agents.guides.tracking import feedback_gains
 from agents.io.spaces import space_as_tree, space_from_tree
 from agents.smtw.bonus import SmtWBonus
 from agents.smtw.demonstrations import Demonstrations
@@ -81,7 +82,12 @@ class NearestStepBonus(SmtWBonus):
     def proposals(self, observations: Observations) -> np.ndarray:
         """An action for each of a batch. A monitor's part of it is 0."""
         arrays = as_arrays(self._space, self._seen(observations))
-        actions = self._nearest(_features(arrays, self._transform))
+        rows = self._nearest.rows(features := _features(arrays, self._transform))
+        actions = self._nearest.actions[rows]
+        if "gains" in self.model:
+            steering = (self._nearest.features[rows] - features) @ self.model["gains"]
+            actions += steering.reshape(actions.shape)
+            actions = actions.clip(self._codec.space.low, self._codec.space.high)
         codec = self.layout.actions
         if not self._sees_env_part or codec.monitor_choices == 1:
             return actions.reshape(len(actions), *codec.space.shape or ())
@@ -131,13 +137,16 @@ def _features(arrays: np.ndarray, transform: Any) -> np.ndarray:
 
 def nearest_model(demonstrations: Demonstrations, transform: Any) -> dict[str, Any]:
     episodes = [episode for item in demonstrations for episode in item.episodes]
-    actions = [episode.labels for episode in episodes]
+    seen = [_features(episode.observations, transform) for episode in episodes]
+    features = np.concatenate([one[:-1] for one in seen])
+    actions, of_box = [episode.labels for episode in episodes], {}
     if demonstrations.actions.is_box:
         actions = [scipy.ndimage.uniform_filter1d(one, SMOOTHING, axis=0) for one in actions]
-    return {
-        "features": _features(
-            np.concatenate([episode.observations[:-1] for episode in episodes]), transform
-        ),
+        taken = np.concatenate([episode.actions for episode in episodes]).reshape(len(features), -1)
+        reached = np.concatenate([one[1:] for one in seen])
+        of_box = {"gains": feedback_gains(features, taken, reached)}
+    return of_box | {
+        "features": features,
         "actions": np.concatenate(actions),
         "merits": np.concatenate([np.arange(-len(one), 0) for one in actions]),
         "observation_space": space_as_tree(demonstrations.observation_space),

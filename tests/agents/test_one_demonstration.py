@@ -1,0 +1,54 @@
+"""A guide from one imperfect episode, with real-valued actions."""
+
+import numpy as np
+import pytest
+
+import agents
+from agents.guides.tracking import feedback_gains
+from benchmarks.demos import teachers
+
+
+def pushed_mass(steps, rng):
+    """Position and speed, under random pushes."""
+    pushes = rng.uniform(-1, 1, (steps, 1))
+    speeds = np.append(0, 0.1 * pushes.cumsum())
+    return np.column_stack([np.append(0, 0.1 * speeds[:-1].cumsum()), speeds]), pushes
+
+
+def test_the_gains_bring_a_mass_back_whatever_the_units():
+    states, pushes = pushed_mass(200, np.random.default_rng(0))
+    gains = feedback_gains(states[:-1], pushes, states[1:])
+    gap = np.ones(2)
+    for _ in range(500):
+        gap += 0.1 * np.array([gap[1], -(gap @ gains).item()])
+    assert np.abs(gap).max() < 0.01
+    other = states * [1000, 0.01] + 7
+    assert feedback_gains(other[:-1], pushes, other[1:]) * [[1000], [0.01]] == pytest.approx(gains)
+
+
+@pytest.mark.parametrize("fault", ["too short", "one action", "no linear model"])
+def test_there_is_no_steering_where_the_steps_do_not_show_how(fault):
+    rng = np.random.default_rng(0)
+    states, pushes = pushed_mass(8 if fault == "too short" else 200, rng)
+    after = states[:-1] + rng.normal(size=(200, 2)) if fault == "no linear model" else states[1:]
+    assert not feedback_gains(states[:-1], pushes * (fault != "one action"), after).any()
+
+
+def test_a_shaky_episode_gives_a_guide_that_reaches_the_flag_also_after_saving(tmp_path):
+    teachers.guide("shaky car", 100).save(tmp_path / "guide")
+    guide = agents.SmtWBonus.load(tmp_path / "guide")
+    env = teachers.TEACHERS["shaky car"].env()
+    agents.BonusWrapper(env, guide)
+    seen, has_arrived, is_late = env.reset(seed=0)[0], False, False
+    while not (has_arrived or is_late):
+        assert env.action_space.contains(action := guide.propose(0, seen))
+        seen, _, has_arrived, is_late, _ = env.step(action)
+    assert has_arrived and guide.model["gains"].any()
+
+
+def test_the_cloning_baseline_starts_as_its_teacher():
+    env = teachers.TEACHERS["toppling cart"].env()
+    model = teachers.cloned([env], 100, 1_000, "ppo", "toppling cart")
+    (episode,) = next(iter(teachers.one_episode("toppling cart", 100))).episodes
+    acted = model.predict(episode.observations[:-1], deterministic=True)[0]
+    assert acted.tolist() == episode.actions.tolist() and model.num_timesteps == 0
