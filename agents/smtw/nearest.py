@@ -24,8 +24,9 @@ SMOOTHING = 5  # steps, over which real-valued actions are averaged, to take out
 class NearestStepBonus(SmtWBonus):
     """Proposes what was demonstrated nearby; of several near steps, the one closest to its end.
 
-    `train_bonus` returns one where actions are not `Discrete`, or there is only one episode. As a
-    bonus, it is minus the squared distance from that action.
+    `train_bonus` returns one where actions are not `Discrete`, or there is only one episode. With
+    `Box` actions it also steers back towards that step. As a bonus, it is minus the squared
+    distance from the proposed action.
 
     Args:
         model: What `train_bonus` made of the demonstrations.

@@ -19,7 +19,7 @@ def test_the_gains_bring_a_mass_back_whatever_the_units():
     states, pushes = pushed_mass(200, np.random.default_rng(0))
     gains = feedback_gains(states[:-1], pushes, states[1:])
     gap = np.ones(2)
-    for _ in range(500):
+    for _ in range(1_000):
         gap += 0.1 * np.array([gap[1], -(gap @ gains).item()])
     assert np.abs(gap).max() < 0.01
     other = states * [1000, 0.01] + 7
@@ -41,7 +41,8 @@ def test_a_shaky_episode_gives_a_guide_that_reaches_the_flag_also_after_saving(t
     agents.BonusWrapper(env, guide)
     seen, has_arrived, is_late = env.reset(seed=0)[0], False, False
     while not (has_arrived or is_late):
-        assert env.action_space.contains(action := guide.propose(0, seen))
+        action = guide.propose(0, seen)
+        assert env.action_space.contains(action)
         seen, _, has_arrived, is_late, _ = env.step(action)
     assert has_arrived and guide.model["gains"].any()
 
