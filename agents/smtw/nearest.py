@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import scipy
+from gymnasium import spaces
 
 from agents.cells.features import Features
 from agents.core.actions import ActionCodec
@@ -85,10 +86,10 @@ class NearestStepBonus(SmtWBonus):
         arrays = as_arrays(self._space, self._seen(observations))
         rows = self._nearest.rows(features := _features(arrays, self._transform))
         actions = self._nearest.actions[rows]
-        if "gains" in self.model:
+        if "gains" in self.model and isinstance(box := self._codec.space, spaces.Box):
             steering = (self._nearest.features[rows] - features) @ self.model["gains"]
             actions += steering.reshape(actions.shape)
-            actions = actions.clip(self._codec.space.low, self._codec.space.high)
+            actions = actions.clip(box.low, box.high)
         codec = self.layout.actions
         if not self._sees_env_part or codec.monitor_choices == 1:
             return actions.reshape(len(actions), *codec.space.shape or ())

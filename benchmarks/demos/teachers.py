@@ -73,7 +73,7 @@ def one_episode(teacher: str, seed: int) -> agents.Demonstrations:
         env, lambda seen, info: script(seen, rng), seed=2**30 + seed
     )
     (episode,) = shown.episodes
-    bare = agents.Episode(episode.observations, episode.actions)
+    bare = agents.Demonstration([agents.Episode(episode.observations, episode.actions)])
     return agents.Demonstrations(env.observation_space, env.action_space, [bare])
 
 

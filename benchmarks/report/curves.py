@@ -154,10 +154,9 @@ def _draw(study: Study, name: str, axis_label: str, width: float | None, notes: 
 
 def _draw_line(panel: Any, x: np.ndarray, band: Any, number: int, has_band: bool) -> None:
     shown, style = np.isfinite(band[0]), line_style(number)
-    marker = "o" if shown.sum() == 1 else None
-    (line,) = panel.plot(
-        x[shown], band[0][shown], marker=marker, zorder=3 + 1 / (2 + number), **style
-    )
+    # A lone checkpoint lies on the panel's edge, which would cut its marker in half.
+    lone = {"marker": "o", "clip_on": False} if shown.sum() == 1 else {}
+    (line,) = panel.plot(x[shown], band[0][shown], zorder=3 + 1 / (2 + number), **style | lone)
     of_agent(line, number)
     if has_band:
         of_agent(

@@ -57,8 +57,8 @@ def headline(study: Study) -> Table:
         if kept:
             worst = min(kept, key=kept.__getitem__)
             middle = statistics.trimmed_mean(np.array(list(kept.values())))
-            row["Progress kept"] = f"{middle:.0%} on {len(kept)}"
-            row["Worst task"] = f"{kept[worst]:.0%}, {worst}"
+            row["Progress kept"] = f"{middle:z.0%} on {len(kept)}"
+            row["Worst task"] = f"{kept[worst]:z.0%}, {worst}"
         runs, failed = study.count(agent=agent)
         rows.append(row | {"Runs": str(runs), "Failed": str(failed)})
     caption = (
@@ -66,6 +66,16 @@ def headline(study: Study) -> Table:
         "ones, as an interquartile mean over tasks"
     )
     return table_of(caption, rows, study.agents)
+
+
+def in_words(study: Study) -> str:
+    """The headline, without the figures that an agent lacks."""
+    sentences = []
+    for agent, solved, kept, worst, *_ in headline(study).rows:
+        parts = [f"hard tasks solved, {solved}"] * (solved != NONE)
+        parts += [f"progress kept on easy tasks, {kept} (worst: {worst})"] * (kept != NONE)
+        sentences += [f"{agent}: {'; '.join(parts)}."] * bool(parts)
+    return " ".join(sentences) or "With no progress by the baseline, there is nothing to compare."
 
 
 def by_task(study: Study) -> Table:
@@ -76,7 +86,7 @@ def by_task(study: Study) -> Table:
         if is_hard:
             return f"{rounded(mean)}{', solved' * bool(_is_solved(study, env, agent))} ({runs})"
         share = _progress(study, env, agent)
-        return f"{rounded(mean)}{'' if share is None else f', {share:.0%}'} ({runs})"
+        return f"{rounded(mean)}{'' if share is None else f', {share:z.0%}'} ({runs})"
 
     rows = [
         [env, *(describe(env, agent, is_hard) for agent in study.agents)]

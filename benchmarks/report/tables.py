@@ -38,11 +38,7 @@ def finding(study: Study) -> str:
     if study.is_about_bonuses:
         found = "It compares bonuses along scripted behaviours, and ranks no agents."
     elif suite.is_suite(study):
-        found = " ".join(
-            f"{agent}: hard tasks solved, {solved}; progress kept on easy tasks, {kept} "
-            f"(worst: {worst})."
-            for agent, solved, kept, worst, *_ in suite.headline(study).rows
-        )
+        found = suite.in_words(study)
     else:
         found = _leader_in_words(Scores(study))
     runs, failed = study.count()

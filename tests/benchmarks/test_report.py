@@ -12,7 +12,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import benchmarks
 from benchmarks.report import statistics
 from benchmarks.report.studies import read_studies
-from benchmarks.report.tables import main_tables
+from benchmarks.report.tables import finding, main_tables
 from tests.helpers import command
 
 LABEL = '=1+1 <script>document.title="pwned"</script> $x^$ [bold]'
@@ -193,3 +193,19 @@ def test_the_page_in_a_browser(folder, tmp_path):
     assert 'data-seen="true,0,true,true,0"' in dom
     pixels = np.array(Image.open(tmp_path / "page.png").convert("RGB"), int)
     assert (np.abs(pixels - (213, 94, 0)).sum(axis=2) < 60).sum() > 200  # the second agent's curves
+
+
+@pytest.mark.parametrize(
+    ("env", "expected"),
+    [
+        ({"needs_exploring": True, "target_return": 0.5}, "hard tasks solved, 1 of 1"),
+        ({"needs_exploring": True, "target_return": 2.0}, "hard tasks solved, 0 of 1"),
+        ({"needs_exploring": False}, "progress kept on easy tasks, 100% on 1 (worst: 100%, Loop)"),
+    ],
+)
+def test_a_suites_finding_gives_only_the_figures_that_it_has(env, expected, tmp_path):
+    envs = [{"id": "MonMDP/Loop-Full-v0", "label": "Loop"} | env]
+    study = {"envs": envs, "agents": ["directed"], "baseline": "directed", "seeds": 1}
+    benchmarks.run_experiment(study | {"steps": 4000}, tmp_path, jobs=1, progress=False)
+    (study,) = read_studies(tmp_path, [])
+    assert finding(study) == f"directed: {expected}."
