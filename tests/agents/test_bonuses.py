@@ -217,7 +217,7 @@ def test_async_workers_share_counts_and_keep_their_own_histories():
     envs = gym.make_vec("KeysDoors-5-v0", 2, "async")
     counts = CountBonus()
     wrapped = agents.VectorBonusWrapper(
-        agents.VectorBonusWrapper(envs, counts, scale=0), BONUSES["smtw"]()
+        agents.VectorBonusWrapper(envs, counts, scale=0), "smtw", scale=1
     )
     actions = np.random.default_rng(0).integers(7, size=(20, 2))
     wrapped.reset(seed=0)
@@ -226,7 +226,7 @@ def test_async_workers_share_counts_and_keep_their_own_histories():
     assert sum(counts.counts.values()) == 40
     for env in (0, 1):
         alone = play(
-            BonusWrapper(gym.make("KeysDoors-5-v0"), BONUSES["smtw"]()), actions[:, env], seed=env
+            BonusWrapper(gym.make("KeysDoors-5-v0"), "smtw", scale=1), actions[:, env], seed=env
         )
         assert rewards[:, env] == pytest.approx([step[1] for step in alone])
 
