@@ -15,7 +15,7 @@ from agents.explorers.base import Explorer, best_choice
 from agents.explorers.on_cells import CellExplorer
 from agents.exploring.advisers import Advice
 from agents.guides.base import Guide, advice, as_guide
-from agents.smtw.histories import ends_with_a_reward
+from agents.smtw.histories import ends_a_search
 
 
 class GuideExplorer(Explorer):
@@ -154,9 +154,7 @@ class GuideExplorer(Explorer):
             )
             self._searched += 1
             self._successes += int(transitions.successes.sum())
-            finders = slots[
-                transitions.successes | ends_with_a_reward(transitions.final, transitions.rewards)
-            ]
+            finders = slots[ends_a_search(transitions)]
             if len(finders) and self._has_memory and not self._has_found:
                 self._guide.copy_history(int(finders[0]), self._found_slot)
                 self._has_found = True

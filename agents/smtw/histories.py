@@ -6,6 +6,7 @@ import numpy as np
 
 from agents.core import checks
 from agents.core.copies import OwnsArrays
+from agents.core.transitions import Transitions
 
 NO_ACTION = -1
 _LAST_SLOT = 2**22  # so that a file cannot ask for any amount of memory
@@ -14,6 +15,11 @@ _LAST_SLOT = 2**22  # so that a file cannot ask for any amount of memory
 def ends_with_a_reward(final: np.ndarray | bool, rewards: np.ndarray) -> np.ndarray:
     """An input of the network, by which a demonstration marks where its search was over."""
     return final & (rewards > 0)
+
+
+def ends_a_search(batch: Transitions) -> np.ndarray:
+    """Which of these steps found what a guide with a memory was searching for."""
+    return batch.successes | ends_with_a_reward(batch.final, batch.rewards)
 
 
 class Histories(OwnsArrays):

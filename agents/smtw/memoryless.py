@@ -18,7 +18,7 @@ import numpy as np
 from agents.core.copies import OwnsArrays
 from agents.core.observations import hash_rows
 from agents.core.transitions import Transitions
-from agents.smtw.histories import NO_ACTION, Histories, ends_with_a_reward
+from agents.smtw.histories import NO_ACTION, Histories, ends_a_search
 from agents.smtw.inference import Inference
 
 VISITS = 20  # to a state, over which the learner's habit there is measured
@@ -63,7 +63,7 @@ class MemorylessReward(OwnsArrays):
         """`values` are B(h, ·), and `actions` index them."""
         advice = np.exp(values - values.max(axis=1, keepdims=True))
         states = _states(arrays)
-        wins = batch.successes | ends_with_a_reward(batch.final, batch.rewards)
+        wins = ends_a_search(batch)
         habits = np.empty_like(advice)
         for row, (slot, state) in enumerate(zip(batch.slots.tolist(), states, strict=True)):
             habits[row] = self._habit(state, None if batch.frozen else actions[row])
