@@ -7,6 +7,7 @@ informative. A number that has once passed is never hidden.
 
 import math
 from collections.abc import Mapping
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -30,11 +31,12 @@ class NoiseGate(OwnsArrays):
     def __init__(self, spec: EnvSpec) -> None:
         self._spec = spec
         self._leaves = list(leaves(spec.observation_space))
-        self._sizes = [math.prod(array_shape(leaf)) for leaf in self._leaves]
-        self._sample_size = int(np.clip(_MOST_NUMBERS // sum(self._sizes), 4 * FEWEST_NEW, SAMPLE))
-        self.is_noise = np.zeros(sum(self._sizes), bool)
+        sizes = [math.prod(array_shape(leaf)) for leaf in self._leaves]
+        self._spans = list(pairwise(accumulate(sizes, initial=0)))
+        self._sample_size = int(np.clip(_MOST_NUMBERS // sum(sizes), 4 * FEWEST_NEW, SAMPLE))
+        self.is_noise = np.zeros(sum(sizes), bool)
         is_category = [not isinstance(leaf, spaces.Box) for leaf in self._leaves]
-        self._has_passed = np.repeat(is_category, self._sizes)
+        self._has_passed = np.repeat(is_category, sizes)
         self.hides = False
         self._steps = 0
         self._next_sample = 0
@@ -50,10 +52,10 @@ class NoiseGate(OwnsArrays):
 
     def _hidden(self, observations: Observations) -> Observations:
         observations = snapshot(observations)
-        masks = np.split(self.is_noise, np.cumsum(self._sizes)[:-1])
-        for part, leaf, mask in zip(leaves_of(observations), self._leaves, masks, strict=True):
+        each = zip(leaves_of(observations), self._leaves, self._spans, strict=True)
+        for part, leaf, (start, end) in each:
             if isinstance(leaf, spaces.Box):
-                part[:, mask.reshape(leaf.shape)] = 0
+                np.copyto(part, 0, "unsafe", where=self.is_noise[start:end].reshape(leaf.shape))
         return observations
 
     def update(self, transitions: Transitions) -> bool:

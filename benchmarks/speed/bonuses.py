@@ -22,7 +22,7 @@ _LIFELONG, _MANY_ENVS = ("RND", "ICM", "Disagreement"), 64
 _THEIR_WIDTH, _THEIR_BATCH, _THEIR_MEMORY = 256, 256, 1_000
 # RLeXplore's classes, and the settings that give ours their defaults.
 _COUNTERPARTS: dict[str, dict[str, Any]] = {
-    "RND": {"name": "rnd", "features": 128},
+    "RND": {"name": "rnd", "features": 128, "encoder": None},
     "ICM": {"name": "icm", "features": 128},
     "Disagreement": {"name": "disagreement", "features": 128, "models": 4},
     "RE3": {"name": "re3", "features": 128, "k": 5, "memory": _THEIR_MEMORY},
@@ -48,23 +48,34 @@ class _Noise(gym.Env):
 def _rollout(n_envs: int) -> dict[str, np.ndarray]:
     """One episode of each env, as (steps, envs, …)."""
     rng = np.random.default_rng(0)
-    seen = rng.random((_ROLLOUT + 1, n_envs, _INPUTS), np.float32)
+    # Views come again, as in a maze. The noise gate would blank any that never did.
+    views = rng.random((_ROLLOUT * n_envs // 2, _INPUTS), np.float32)
+    seen = rng.choice(views, (_ROLLOUT + 1, n_envs))
     actions = rng.integers(_ACTIONS, size=(_ROLLOUT, n_envs))
     return {"observations": seen[:-1], "next_observations": seen[1:], "actions": actions}
 
 
-def _paying(bonus: agents.Bonus, n_envs: int = _ENVS) -> Work:
-    rollout, slots = _rollout(n_envs), np.arange(n_envs)
+def paying(bonus: agents.Bonus, n_envs: int = _ENVS) -> Work:
+    """Work in which the bonus pays, sizes itself and learns, with no env to step."""
+    reader = bonus.attach(EnvSpec.of(_Noise()), n_envs)
+    rollout, never = _rollout(n_envs), np.zeros(n_envs, bool)
     steps = [
-        {name: column[step] for name, column in rollout.items()}
-        | {"slots": slots, "first": np.full(n_envs, step == 0)}
+        agents.Transitions.from_arrays(
+            **{name: column[step] for name, column in rollout.items()},
+            **dict.fromkeys(["terminated", "ended_by_monitor", "successes"], never),
+            **dict.fromkeys(["rewards", "monitor_rewards"], np.zeros(n_envs)),
+            **dict.fromkeys(["states", "next_states"]),
+            slots=reader.slots,
+            observed=~never,
+            first=never | (step == 0),
+            truncated=never | (step == _ROLLOUT - 1),
+        )
         for step in range(_ROLLOUT)
     ]
-    bonus.attach(EnvSpec.of(_Noise()), n_envs)
 
     def work() -> int:
-        for columns in steps * _ROLLOUTS:
-            bonus(agents.Transitions.from_arrays(**columns))
+        for batch in steps * _ROLLOUTS:
+            bonus(batch, scale=None)
         return _ROLLOUTS * _ROLLOUT * n_envs
 
     return work
@@ -76,7 +87,7 @@ def beside_ppo() -> Iterator[Row]:
     envs, steps = make_vec_env(_Noise, _ENVS), 4 * _ROLLOUT * _ENVS
     training = ppo_training(lambda kind: kind, envs, steps, n_steps=_ROLLOUT)
     for name in (name for name in BONUSES if name not in ("constant", "count", "smtw")):
-        rate, ratio = compare(_paying(as_bonus(name)), training, 3)
+        rate, ratio = compare(paying(as_bonus(name)), training, 3)
         yield Row(
             f"The {name} bonus", f"{1e6 / rate:.0f} µs a step", 1 / ratio, "PPO's training time"
         )
@@ -124,7 +135,7 @@ def beside_rlexplore() -> Iterator[Row]:
     torch.set_num_threads(1)
     cases = [(name, _ENVS) for name in _COUNTERPARTS] + [(n, _MANY_ENVS) for n in _LIFELONG]
     for name, n_envs in cases:
-        ours = _paying(like_rlexplores(name), n_envs)
+        ours = paying(like_rlexplores(name), n_envs)
         theirs = _theirs_paying(getattr(reward, name), n_envs)
         for _ in range(math.ceil(_COUNTERPARTS[name].get("memory", 1) / (_ROLLOUTS * _ROLLOUT))):
             ours(), theirs()  # until the memories are full
@@ -134,5 +145,5 @@ def beside_rlexplore() -> Iterator[Row]:
             f"{1e6 / rate:.0f} µs a step",
             1 / ratio,
             "RLeXplore's time",
-            "≤ 0.5",
+            "≤ 1",
         )

@@ -294,6 +294,15 @@ def test_hidden_and_features_size_the_networks(name):
     assert {10, 11} <= sizes and not {32, 64} & sizes
 
 
+@every_bonus
+def test_the_timed_work_runs_the_bonus_on_all_of_each_observation(name):
+    from benchmarks.speed.bonuses import paying
+
+    bonus = as_bonus(name)
+    assert paying(bonus)() == bonus.steps
+    assert bonus.paid != 0 and not bonus.noise_gate.hides
+
+
 def test_rlexplore_is_compared_with_networks_of_its_own_sizes():
     from benchmarks.speed.bonuses import like_rlexplores
 
