@@ -19,13 +19,13 @@ from agents.core.episodes import EpisodeLog
 from agents.core.transitions import Transitions
 
 WINDOW = 4_096  # steps, over which the means are taken
+QUICKER = 8  # times, that a second mean follows the bonus
 SHARE = 0.5  # of the task's reward per step, that one deviation of the bonus is worth
 HORIZON = 100  # steps, as under a discount of 0.99
 LEAST_DEVIATION = 0.25  # of the root mean square, so that a bonus that is nearly flat stays so
 CLIP = 5.0  # deviations
 EPISODES = 64  # the latest, among which the task's signal is measured
 ENOUGH_SIGNAL = 0.2  # the share of them that must beat the worst, for the bonus to have faded away
-DEATH_STEPS = 100
 COST_STEPS = 512  # the first, from which it is told whether the rewards are only a cost of acting
 OVER_COSTS = 4  # times the mean of that cost, that then stands for the task's reward per step
 
@@ -44,6 +44,8 @@ class AutoScale:
     def __init__(self) -> None:
         self._steps = 0
         self._mean = 0.0
+        self._latest_mean = 0.0
+        self._can_die = False
         self._mean_square = 0.0
         self._reward_size = 0.0  # the mean absolute reward of a step
         self._best_reward = 0.0
@@ -74,7 +76,9 @@ class AutoScale:
         self._steps += (size := len(rewards))
         rate = min(size / min(self._steps, WINDOW), 1.0)
         if bonuses is not None:
-            self._mean += rate * (float(bonuses.sum()) / size - self._mean)
+            mean = float(bonuses.sum()) / size
+            self._mean += rate * (mean - self._mean)
+            self._latest_mean += min(QUICKER * rate, 1.0) * (mean - self._latest_mean)
             self._mean_square += rate * (float(bonuses @ bonuses) / size - self._mean_square)
         self._reward_size += rate * (float(np.abs(rewards).sum()) / size - self._reward_size)
         self._best_reward = max(self._best_reward, float(rewards.max()))
@@ -91,11 +95,15 @@ class AutoScale:
     ) -> np.ndarray:
         variance = max(self._mean_square - self._mean**2, LEAST_DEVIATION**2 * self._mean_square)
         deviation = variance**0.5 or 1.0
-        standard = ((bonuses - self._mean) / deviation).clip(-CLIP, CLIP)
-        if np.count_nonzero(transitions.terminated):
-            # Where every step costs, an ending may be the goal, and pays already.
-            dies = transitions.terminated & (rewards == 0)
-            standard[dies] -= DEATH_STEPS * min(abs(self._mean) / deviation, CLIP)
+        # Where every step costs, an ending may be the goal, and pays already.
+        dies = transitions.terminated & (rewards == 0)
+        self._can_die |= bool(np.count_nonzero(dies)) and not transitions.frozen
+        # A falling bonus lies below its mean everywhere, so that all life would be dull.
+        centre = min(self._mean, self._latest_mean) if self._can_die else self._mean
+        standard = ((bonuses - centre) / deviation).clip(-CLIP, CLIP)
+        # The dullest step has no bonus, and most lie within one deviation of the mean. To charge
+        # for worse would teach the agent to hide from every risk.
+        standard[dies] -= HORIZON * min(abs(self._mean) / deviation, 1.0)
         return self.scale * standard
 
     def state_dict(self) -> dict[str, Any]:

@@ -207,6 +207,14 @@ def test_a_default_bonus_makes_neither_loitering_nor_dying_pay(bonus):
 
 
 @pytest.mark.parametrize("bonus", ["count", "rnd", "etd"])
+def test_dying_costs_more_than_a_dull_life_and_less_than_a_win_pays(bonus):
+    """Twice what 100 steps cost, even where RND's error has died away or counts are flat."""
+    env = agents.BonusWrapper(gym.make("FrozenLake-v1", desc=["SFF", "FFH"]), bonus)
+    rewards, dies = np.array([step[1:3] for step in play_at_random(env, 3_000)[2_000:]]).T
+    assert -0.6 < rewards[dies == 1].mean() < 200 * min(rewards[dies == 0].mean(), 0)
+
+
+@pytest.mark.parametrize("bonus", ["count", "rnd", "etd"])
 def test_a_default_bonus_fades_once_the_task_teaches(bonus):
     env = agents.BonusWrapper(Lock(), bonus)
     assert [step[1] for step in play(env, [0] * 12 + [*Lock.code] * 10)][-4:] == [0, 0, 0, 1]
