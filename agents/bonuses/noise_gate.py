@@ -2,7 +2,8 @@
 
 Noise makes observations that never repeat. So a number is noise if it is the same in all the
 observations that do repeat, and between those that do not, it fails the cells' test of being
-informative. A number that has once passed is never hidden.
+informative; or, where those seldom follow each other, if it comes out by chance. A number that
+has once passed is never hidden.
 """
 
 import math
@@ -122,7 +123,8 @@ def tell_noise(
     repeats = np.isin(reached, keys[counts > 1])
     if repeats.any():
         is_varied = (after[repeats] != after[repeats][0]).any(axis=0)
-    (new,) = np.nonzero(~repeats & ~np.isin(hash_rows(before), keys[counts > 1]))
+    was_known = np.isin(hash_rows(before), keys[counts > 1])
+    (new,) = np.nonzero(~repeats & ~was_known)
     if len(new) >= FEWEST_NEW:
         tested = ~is_clear & ~is_varied & (before[new] != after[new]).any(axis=0)
         place = np.full(len(earlier) + 1, -1)
@@ -131,7 +133,20 @@ def tell_noise(
             before[new][:, tested], after[new][:, tested], actions[new], place[earlier[new]]
         )
         fails = tested & ~passes
+    else:  # the agent may step to a screen and away again, and so never see noise twice in a row
+        glances = ~repeats & was_known
+        fails = _is_chance(before[glances], after[glances], actions[glances])
+        fails &= ~is_clear & ~is_varied
     return fails, passes, is_varied
+
+
+def _is_chance(before: np.ndarray, after: np.ndarray, actions: np.ndarray) -> np.ndarray:
+    """Which numbers often differ between steps that had the same observation and action."""
+    causes = hash_rows(np.column_stack([before, actions]))
+    order = np.argsort(causes, kind="stable")
+    is_pair = causes[order[1:]] == causes[order[:-1]]
+    differs = after[order[1:][is_pair]] != after[order[:-1][is_pair]]
+    return differs.sum(axis=0) > (len(differs) / 3 if len(differs) >= FEWEST_NEW else np.inf)
 
 
 def earlier_steps(slots: np.ndarray, first: np.ndarray) -> np.ndarray:

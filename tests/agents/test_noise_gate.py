@@ -50,3 +50,12 @@ def test_the_gate_hides_nothing_of_a_state_that_never_repeats(name):
 def test_a_screen_is_refused_where_it_has_no_remote_control():
     with pytest.raises(ValueError, match=r"noisy_screen needs .* Discrete actions"):
         WithNoisyScreen(gym.make("Pendulum-v1"))
+
+
+def test_a_screen_is_hidden_from_an_agent_that_only_glances_at_it():
+    env = agents.BonusWrapper(gym.make("MonMDP/NoisyScreen-v0"), "rnd")
+    for seed in range(11):
+        env.reset(seed=seed)
+        for action in [2, *[2, 0] * 49]:
+            env.step(action)
+    assert env.bonus.noise_gate.is_noise.tolist() == [False] * 14 + [True] * 16
