@@ -68,6 +68,6 @@ def loss_of_distribution(
         else:
             log_chances = distribution.log_prob(advised.reshape(distribution.batch_shape))
             losses = of_log_chances(log_chances.reshape(len(advised), -1).sum(1))
-        return (losses * tensor(flat["is_given"])).mean()
+        return (losses * tensor(flat["weights"])).mean()
 
     return loss

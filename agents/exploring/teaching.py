@@ -59,10 +59,13 @@ class Lessons(OwnsArrays):
             earlier = history.indices_of(history["earlier"][rows[0]])
             rows.insert(0, np.where(earlier >= 0, earlier, rows[0]))
         steps = np.column_stack(rows)
-        batch = {
-            name: take(history[name], steps) for name in ("observations", "actions", "is_given")
+        # A short run is padded with its first step, which must not drown the others in the loss.
+        is_real = np.diff(steps, append=-1) != 0
+        weights = history["is_given"][steps] * is_real / is_real.mean()
+        return {name: take(history[name], steps) for name in ("observations", "actions")} | {
+            "weights": weights.astype(np.float32),
+            "first": history.indices_of(history["earlier"][steps]) < 0,
         }
-        return batch | {"first": history.indices_of(history["earlier"][steps]) < 0}
 
 
 class Trial:

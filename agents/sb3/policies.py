@@ -44,7 +44,7 @@ def imitation_for(
                 each = (distribution.mode() - advised).square().mean(1)
             else:
                 each = losses.of_gaussian(distribution.distribution, advised, codec)
-        return (each * torch.as_tensor(flat["is_given"], device=policy.device)).mean()
+        return (each * torch.as_tensor(flat["weights"], device=policy.device)).mean()
 
     taught = values if values is not None else actor if actor is not None else policy
     return Imitation(taught, loss, seed, SEQUENCE_LENGTH if is_recurrent else 1)
