@@ -21,6 +21,7 @@ def load(folder, data, **options):
 
 
 LARGE = "outside", "labels", "monitored-ppo"  # `outside-quick` has a part of the first
+LARGE += "key-corridor", "etd-epochs"  # these need the suite extra, which the slow tests install
 
 
 @pytest.mark.parametrize("name", [*sorted(set(files.built_in_names()) - {*LARGE}), *slow(*LARGE)])
