@@ -143,9 +143,8 @@ def tell_noise(
 def _is_chance(before: np.ndarray, after: np.ndarray, actions: np.ndarray) -> np.ndarray:
     """Which numbers often differ between steps that had the same observation and action."""
     causes = hash_rows(np.column_stack([before, actions]))
-    order = np.argsort(causes, kind="stable")
-    is_pair = causes[order[1:]] == causes[order[:-1]]
-    differs = after[order[1:][is_pair]] != after[order[:-1][is_pair]]
+    alike = earlier_steps(causes, np.zeros(len(causes), bool))  # the last with the same cause
+    differs = after[alike >= 0] != after[alike[alike >= 0]]
     return differs.sum(axis=0) > (len(differs) / 3 if len(differs) >= FEWEST_NEW else np.inf)
 
 

@@ -95,15 +95,18 @@ class AutoScale:
     ) -> np.ndarray:
         variance = max(self._mean_square - self._mean**2, LEAST_DEVIATION**2 * self._mean_square)
         deviation = variance**0.5 or 1.0
-        # Where every step costs, an ending may be the goal, and pays already.
-        dies = transitions.terminated & (rewards == 0)
-        self._can_die |= bool(np.count_nonzero(dies)) and not transitions.frozen
+        dies = transitions.terminated
+        if has_endings := np.count_nonzero(dies):
+            # Where every step costs, an ending may be the goal, and pays already.
+            dies = dies & (rewards == 0)
+            self._can_die |= bool(dies.any()) and not transitions.frozen
         # A falling bonus lies below its mean everywhere, so that all life would be dull.
         centre = min(self._mean, self._latest_mean) if self._can_die else self._mean
         standard = ((bonuses - centre) / deviation).clip(-CLIP, CLIP)
-        # The dullest step has no bonus, and most lie within one deviation of the mean. To charge
-        # for worse would teach the agent to hide from every risk.
-        standard[dies] -= HORIZON * min(abs(self._mean) / deviation, 1.0)
+        if has_endings:
+            # The dullest step has no bonus, and most lie within one deviation of the mean. To
+            # charge for worse would teach the agent to hide from every risk.
+            standard[dies] -= HORIZON * min(abs(self._mean) / deviation, 1.0)
         return self.scale * standard
 
     def state_dict(self) -> dict[str, Any]:
