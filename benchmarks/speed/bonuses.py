@@ -145,5 +145,5 @@ def beside_rlexplore() -> Iterator[Row]:
             f"{1e6 / rate:.0f} µs a step",
             1 / ratio,
             "RLeXplore's time",
-            "≤ 1",
+            "≤ 0.5",
         )
