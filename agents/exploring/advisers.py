@@ -89,11 +89,26 @@ class Experience:
         )
         self.best = sorted([*self.best, kept], key=lambda one: -one.value)[:BEST_EPISODES]
 
-    def propose(self, to_beat: float) -> "Plan | Clone | None":
-        """A new adviser; or None if no episode has returned more than `to_beat`."""
+    def _repeating_states(self) -> np.ndarray | None:
+        """Their keys; or None if states are too many, or too seldom met again, to plan over."""
         keys, counts = np.unique(self._steps["facts"][:, 0], return_counts=True)
         repeats = self.spec.n_states or len(keys) < REPEATING * counts.sum()
-        if repeats and len(keys) * self.spec.actions.choices <= _MOST_PAIRS:
+        return keys if repeats and len(keys) * self.spec.actions.choices <= _MOST_PAIRS else None
+
+    def is_deterministic(self) -> bool:
+        """Whether states repeat, and each choice in each has had one outcome."""
+        if self._repeating_states() is None:
+            return False
+        before, _, after, choices, _, observed, _, _ = self._steps["facts"].T
+        order = np.lexsort((observed, choices, before))
+        is_again = ~np.diff(np.array([before, choices])[:, order]).any(axis=0)
+        moves_apart = np.diff(after[order]) != 0
+        pays_apart = np.diff(self._steps["rewards"][order, 0]) * observed[order][:-1] != 0
+        return not (is_again & (moves_apart | pays_apart)).any()
+
+    def propose(self, to_beat: float) -> "Plan | Clone | None":
+        """A new adviser; or None if no episode has returned more than `to_beat`."""
+        if (keys := self._repeating_states()) is not None:
             return Plan.of(self, keys, self._steps["facts"], self._steps["rewards"])
         if not self.best or self.best[0].value <= to_beat:
             return None

@@ -35,9 +35,10 @@ class Imitation:
 
     def teach(self, teacher: Teacher, learner_steps: int) -> None:
         is_new = teacher.lessons is not self._lessons
-        if not teacher.is_teaching:
+        if not (teacher.is_teaching or teacher.is_rehearsing):
             self._taught_at = learner_steps
-        if not teacher.is_teaching or (learner_steps - self._taught_at < ROUND and not is_new):
+            return
+        if learner_steps - self._taught_at < ROUND and not is_new:
             return
         updates = FIRST_UPDATES if is_new else (learner_steps - self._taught_at) // STEPS_PER_UPDATE
         self._lessons, self._taught_at = teacher.lessons, learner_steps

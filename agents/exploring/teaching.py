@@ -3,6 +3,9 @@
 A good episode may be luck, so none is taught as it stands. It goes into an adviser, which then
 plays whole episodes from the true start. The learner is taught that adviser's actions, on the
 adviser's states and on its own (as in DAgger, Ross et al., 2011), until it has caught up.
+
+A learner that is left alone may drift, and lose what it was taught. So in a deterministic task it
+goes on rehearsing its lessons. That holds it back from nothing: any better way comes as a plan.
 """
 
 import math
@@ -103,6 +106,7 @@ class Teacher(OwnsArrays):
         self.adviser_returns = np.zeros(0)
         self.adviser_length = 0.0  # of its episodes
         self.lessons = Lessons(), Lessons()  # on the adviser's states, and on the learner's
+        self.is_rehearsing = False  # the lessons of an adviser that has retired
         self.trial: Trial | None = None
         self.trials = 0
         self._guide = guide
@@ -125,6 +129,7 @@ class Teacher(OwnsArrays):
 
     def note_search(self) -> None:
         """The explorer has had a turn, so there may be something new to try."""
+        self.is_rehearsing = self.is_rehearsing and self.experience.is_deterministic()
         self._untried = ["guide"] * (
             self._guide is not None and self.adviser is not self._guide
         ) + ["experience"]
@@ -186,6 +191,7 @@ class Teacher(OwnsArrays):
             self.adviser_returns = returns
             self.adviser_length = trial.steps / len(returns)
             self.lessons = trial.lessons, Lessons()
+            self.is_rehearsing = False
             self._learner_before = float(recent.mean())
             self._passed_at = learner.steps
             self._expires_at = learner.steps + max(SHELF_LIFE * trial.steps, SHORTEST_TEACHING)
@@ -198,6 +204,7 @@ class Teacher(OwnsArrays):
             and self._recent(learner).mean() >= self.adviser_returns.mean() - CAUGHT_UP * self.lead
         ):
             self.adviser = None
+            self.is_rehearsing = self.experience.is_deterministic()
             self._untried.append("experience")  # which now holds the learner's better episodes
 
     def _recent(self, learner: EpisodeLog) -> np.ndarray:
@@ -218,7 +225,7 @@ class Teacher(OwnsArrays):
         self.experience.load_state_dict(state["experience"])
         self._discounted.load_state_dict(state["discounted"])
         self.trials = int(state["trials"])
-        self.adviser = None
+        self.adviser, self.is_rehearsing = None, False
         self.note_search()
 
 

@@ -85,6 +85,24 @@ def test_luck_is_not_taught():
     assert np.mean(model.predict(np.zeros(1_000, int))[0] == 0) > 0.85
 
 
+class LuckyLock(Lock):
+    def step(self, action):
+        self.prize = self.np_random.uniform(0.9, 1.1)
+        return super().step(action)
+
+
+@pytest.mark.parametrize(("lock", "is_rehearsed"), [(Lock, True), (LuckyLock, False)])
+def test_lessons_are_rehearsed_where_a_plan_is_exact_and_nowhere_else(lock, is_rehearsed):
+    model = with_explorer(PPO)("MlpPolicy", lock(), **TAUGHT_ALONE).learn(7_500)
+    assert code_of(model) == Lock.code and not model.exploration.teacher.is_teaching
+    updates = model.imitation.updates
+    with torch.no_grad():
+        model.policy.action_net.weight *= 0.2  # the policy drifts
+    model.exploration.teacher.begin_trial = lambda learner: False  # so that nothing else teaches
+    model.learn(512, reset_num_timesteps=False)
+    assert (model.imitation.updates > updates) == is_rehearsed
+
+
 def test_the_explorers_share_does_not_grow_with_the_envs():
     venv = make_vec_env(lambda: Drawn(Box(0, 1, (2,)), Discrete(2), length=500), 32)
     model = with_explorer(PPO, "directed")("MlpPolicy", venv, **TAUGHT_ALONE).learn(6_144)
