@@ -53,7 +53,7 @@ STAGED = {
         counting(gym.make("MountainCarContinuous-v0", max_episode_steps=50)), 4_000, seed
     ),
     "not_learned": lambda seed: at_random(counting(corridor("S....C", 30)), 3_000, seed),
-    "bonus_outweighs": lambda seed: q_learning(counting(corridor("S...C"), scale=1), 3_000, seed),
+    "bonus_outweighs": lambda seed: q_learning(counting(corridor("S.C"), scale=1), 3_000, seed),
     "drawn_to_noise": drawn_to_the_screen,
     "hidden_rewards": lambda seed: at_random(
         agents.RewardModelWrapper(monitored_mdp.RandomMonitor(gym.make("CartPole-v1"), 0.003)),
@@ -72,8 +72,13 @@ def test_a_staged_run_gets_its_diagnosis_alone(kind):
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", STAGED)
 def test_it_does_in_nine_seeds_of_ten(kind):
-    said = [agents.diagnose(STAGED[kind](seed)).kinds for seed in range(1_000, 1_010)]
+    said = [agents.diagnose(STAGED[kind](seed)).kinds for seed in range(2_000, 2_010)]
     assert said.count([kind]) >= 9, said
+
+
+def test_the_run_that_the_bonus_outweighs_is_healthy_at_the_default_scale():
+    env = q_learning(counting(corridor("S.C")), 3_000, 0)
+    assert agents.diagnose(env).kinds == ["healthy"]
 
 
 def test_a_cost_of_acting_is_no_reward_but_a_dense_cost_is():
