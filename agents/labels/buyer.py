@@ -53,9 +53,9 @@ class Buyer:
         self._judge = judge
         self._choice = choice
         spec.actions.require_numbers("QueryWrapper")
-        self.reward_model = as_reward_model(
-            {"name": "network", "seed": seed} if reward_model is None else reward_model, spec
-        )
+        # Caution would price an unrated action as a crash, so that it was never taken or rated.
+        default = {"name": "network", "unseen_value": 0.0, "seed": seed}
+        self.reward_model = as_reward_model(default if reward_model is None else reward_model, spec)
         self.reward_model.attach(spec)
         self.book = LabelBook.of(self.reward_model, judge is not None, checks.whole("seed", seed))
         self.reader = self.book.attach(spec, n_envs)

@@ -78,7 +78,9 @@ class Worth(OwnsArrays):
         chances = self._chances_to_end(inputs) if final is None else final.astype(float)
         errors, rewards, _ = self._means
         errors = errors + [0, STAKE * abs(rewards[1] - rewards[0])]  # noqa: RUF005
-        errors = np.maximum(errors / (errors.max() or 1), LEAST_ERROR)
+        # A kind with no label may be as wrong as the other. Each label halves that doubt.
+        doubts = [max(0.5 ** len(labelled), LEAST_ERROR) for labelled in self._labelled]
+        errors = np.maximum(errors / (errors.max() or 1), doubts)
         worths = (1 - chances) * errors[0] * self._novelty(inputs, 0)
         if chances.any():
             worths += chances * (

@@ -88,6 +88,11 @@ class Mlp(OwnsArrays):
             weight -= rate * mean / (square**0.5 + _EPSILON)
         return gaps
 
+    def shrink(self, factor: float) -> None:
+        """Scale the weights, but not the biases."""
+        for weight in self.weights[::2]:
+            weight *= factor
+
     def state_dict(self) -> dict[str, Any]:
         return {
             "arrays": list(map(self._fetched, self.weights + self._moments)),

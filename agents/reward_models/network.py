@@ -14,6 +14,10 @@ from agents.reward_models.base import Pairs
 from agents.reward_models.fitted import FittedRewardModel, Rows
 
 _BATCH_SIZE = 32
+# A few rewards fit many functions. Small weights choose a simple one, which carries over best.
+_FIRST_SIZE = 0.1  # of the usual first weights
+_DECAY = 1e-3  # of the weights at each update, until there are `_MANY` rewards; then ever less
+_MANY = 1_000
 
 
 class NetworkRewardModel(FittedRewardModel):
@@ -61,6 +65,7 @@ class NetworkRewardModel(FittedRewardModel):
         size = spaces.flatdim(self._space) * (1 + self._reads_next) + self._action_size
         self._inputs = InputScaler((size,))
         self._network = Mlp(size, self._hidden, len(self._is_seen), self._rng)
+        self._network.shrink(_FIRST_SIZE)
         return size
 
     def _read(self, pairs: Pairs) -> Rows:
@@ -89,6 +94,7 @@ class NetworkRewardModel(FittedRewardModel):
         targets = (rows["reward"][:, None] - self._scale[0]) / self._scale[1]
         taken = rows["kind"][:, None] // 2 == np.arange(len(self._is_seen))
         self._network.fit(self._inputs(rows["place"]), targets, self._learning_rate, taken)
+        self._network.shrink(1 - _DECAY * min(_MANY / len(self._history), 1))
 
     def estimate(self, pairs: Pairs) -> np.ndarray:
         rows = self._rows(pairs)

@@ -44,7 +44,8 @@ class QueryWrapper(PlugInWrapper):
             more slowly.
         judge: Called as `judge(observation, action, next_observation)` after the step, in place of
             the env's reward.
-        reward_model: As for `RewardModelWrapper`; by default a `NetworkRewardModel`.
+        reward_model: As for `RewardModelWrapper`; by default a `NetworkRewardModel` whose
+            `unseen_value` is 0.
         path: A file that keeps each label as soon as it is bought. Those already there are used.
         choice: "worth"; or for comparison, "random" or "even".
         seed: Fixes its choices, and the default model.

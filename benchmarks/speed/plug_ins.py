@@ -55,10 +55,12 @@ _LEAN = {"n_steps": 64, "batch_size": 256, "n_epochs": 4, "learning_rate": 1e-3,
 _LEAN_ENVS, _LEAN_STEPS = 16, 20_480
 
 
-def _lean_training(env_id: str, query: dict[str, Any] | None = None, **plug_in: str) -> Work:
+def _lean_training(
+    env_id: str, query: dict[str, Any] | None = None, monitored: bool = False, **plug_in: str
+) -> Work:
     def work() -> int:
         singles = [gym.make(env_id) for _ in range(_LEAN_ENVS)]
-        if query is not None and "judge" not in query:
+        if monitored:
             singles = [AskMonitor(env) for env in singles]
         envs = wrapped(singles, 0, query=query)
         model = assemble(AGENTS.find("ppo"), envs, 0, _LEAN_STEPS, _LEAN | plug_in)
@@ -73,7 +75,8 @@ def beside_lean_ppo() -> Iterator[Row]:
     for env_id in ("CartPole-v1", "MountainCar-v0"):
         works = {"with_explorer": _lean_training(env_id, explorer="auto")}
         works |= {name: _lean_training(env_id, bonus=name) for name in ("count", "rnd", "etd")}
-        works["QueryWrapper and AskMonitor"] = _lean_training(env_id, {})
+        works["AskMonitor alone"] = _lean_training(env_id, monitored=True)
+        works["QueryWrapper and AskMonitor"] = _lean_training(env_id, {}, monitored=True)
         works["QueryWrapper with a judge"] = _lean_training(
             env_id, {"judge": lambda observation, action, reached: reached[0]}
         )

@@ -2,17 +2,19 @@
 
 import contextlib
 import sqlite3
+from itertools import pairwise
 
 import gymnasium as gym
 import numpy as np
 import pytest
+from gymnasium.spaces import Box, Discrete
 from gymnasium.utils.env_checker import check_env
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
 
 import agents
 from agents import QueryWrapper
 from monitored_mdp import AskMonitor
-from tests.helpers import play, play_at_random, python
+from tests.helpers import Drawn, play, play_at_random, python
 
 
 def pendulum():
@@ -85,6 +87,23 @@ def test_labels_go_to_rare_endings():
         return np.mean([step[2] for step in play_at_random(env, 2_000) if step[4]["labelled"]])
 
     assert share_of_endings("worth") > 0.3 > share_of_endings("random")
+
+
+def test_an_unrated_action_is_not_charged_a_crash():
+    env = QueryWrapper(
+        gym.make("CartPole-v1"), 1, budget=12, judge=lambda *step: -100.0 * (step[2][2] < -0.2094)
+    )
+    assert -100 in [step[1] for step in play(env, [1] * 12)]
+    env.reset(seed=1)
+    assert env.step(0)[1] == 0
+
+
+def test_endings_that_are_hard_to_predict_do_not_take_every_label():
+    env = Drawn(Box(-1, 1, (12,)), Discrete(2))
+    env = QueryWrapper(env, 0.02, judge=lambda observation, *_: observation[0], seed=100)
+    steps = play_at_random(env, 4_200, 100)[4_000:]
+    errors = [step[1] - last[0][0] for last, step in pairwise(steps) if not (last[2] or step[2])]
+    assert np.abs(errors).mean() < 0.25  # a constant is out by 0.5
 
 
 def test_no_step_is_bought_twice_in_a_run_or_in_the_next(tmp_path):
