@@ -113,5 +113,4 @@ class AutoScale:
         return dict(vars(self))
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        state = {"_latest_mean": state["_mean"], "_can_die": False, **state}  # not in every file
         vars(self).update({name: state[name] for name in vars(self)})
