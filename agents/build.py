@@ -11,9 +11,11 @@ from agents.bonuses.base import Bonus, as_bonus, scale_of
 from agents.core import checks
 from agents.core.env_spec import EnvSpec
 from agents.core.registry import Registry
+from agents.explorers.base import Explorer
 from agents.explorers.registry import as_explorer
 from agents.guides.base import Guide, as_guide
 from agents.io import formats, storage
+from agents.reward_models.base import RewardModel
 from agents.reward_models.registry import as_reward_model
 from agents.tabular.agent import TabularAgent, spec_for_tables
 from agents.tabular.algorithm import Algorithm
@@ -130,12 +132,12 @@ def _deep_model(
     envs: Envs,
     seed: int,
     *,
-    explorer: Any = None,
-    guide: Any = None,
-    reward_model: Any = None,
+    explorer: Explorer | Guide | str | None = None,
+    guide: Guide | str | None = None,
+    reward_model: RewardModel | str | None = None,
     imitation: bool | None = None,
     explorer_share: float | None = None,
-    bonus: Any = None,
+    bonus: Bonus | str | None = None,
     bonus_scale: float | None = None,
     reward_scale: float = 1.0,
     **arguments: Any,
@@ -173,9 +175,9 @@ def wrapped(
     envs: Envs,
     seed: int,
     query: Mapping[str, Any] | None = None,
-    explorer: Any = None,
-    reward_model: Any = None,
-    bonus: Any = None,
+    explorer: Explorer | Guide | str | None = None,
+    reward_model: RewardModel | str | None = None,
+    bonus: Bonus | str | None = None,
     bonus_scale: float | None = None,
 ) -> Envs:
     """The envs in Gymnasium wrappers, which share their plug-ins."""
@@ -200,7 +202,7 @@ def wrapped(
         envs = [RewardModelWrapper(env, reward_model) for env in envs]
     if bonus is None and bonus_scale is not None:
         raise ValueError("bonus_scale is given, but there is no bonus for it to scale")
-    bonus = bonus and as_bonus(bonus)
+    bonus = as_bonus(bonus) if bonus else None
     return envs if bonus is None else [BonusWrapper(env, bonus, bonus_scale) for env in envs]
 
 

@@ -27,7 +27,7 @@ class Demonstrator:
     def _in_order(self, pairs: list[Any]) -> list[Any]:
         return pairs
 
-    def __call__(self, observation: Any, info: dict[str, Any]) -> int:
+    def __call__(self, observation: object, info: dict[str, Any]) -> int:
         """The next action. It follows from the state, so it also mends another's mistakes."""
         self._held, self._row, self._column = rules.split(info["state"], self._env.size)
         return self._choose()

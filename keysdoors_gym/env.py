@@ -115,7 +115,7 @@ class KeysDoorsEnv(gym.Env):
             self.render()
         return self.observation_of(self.state), self.info_at(self.state)
 
-    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+    def step(self, action: int) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         if self.state is None:
             raise gym.error.ResetNeeded("call reset() before step()")
         tables = self._tables

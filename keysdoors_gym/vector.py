@@ -74,7 +74,7 @@ class KeysDoorsVectorEnv(VectorEnv):
         return self._observations(), self._infos(chosen.copy())
 
     def step(
-        self, actions: Any
+        self, actions: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
         mode = self.metadata["autoreset_mode"]
         if self._is_over is None or (mode is AutoresetMode.DISABLED and self._is_over.any()):

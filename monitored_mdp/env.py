@@ -113,7 +113,7 @@ class MonitoredEnv(gym.Env):
             self.render()
         return state, no_feedback() | self._more_info(False)
 
-    def step(self, action: Any) -> tuple[int, float, bool, bool, dict[str, Any]]:
+    def step(self, action: int) -> tuple[int, float, bool, bool, dict[str, Any]]:
         if self.state is None:
             raise gym.error.ResetNeeded("call reset() before step()")
         tables = self.tables

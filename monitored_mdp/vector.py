@@ -69,7 +69,7 @@ class MonitoredVectorEnv(VectorEnv):
         return self._states.copy(), self._infos(nothing[0], nothing[1], ~everyone, ~everyone, mask)
 
     def step(
-        self, actions: Any
+        self, actions: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
         tables = self._tables
         pairs = self._states * tables.n_actions + self._checked(actions)
@@ -115,7 +115,7 @@ class MonitoredVectorEnv(VectorEnv):
             frames.append(self._single.render())
         return tuple(frames)
 
-    def _checked(self, actions: Any) -> np.ndarray:
+    def _checked(self, actions: np.ndarray) -> np.ndarray:
         if not self._has_reset:
             raise gym.error.ResetNeeded("call reset() before step()")
         actions = np.asarray(actions)

@@ -21,7 +21,7 @@ from agents.io import formats, plug_ins, storage
 class SignatureOfInit:
     """`help` would otherwise show the arguments of `__new__`."""
 
-    def __get__(self, instance: Any, owner: Any) -> inspect.Signature | None:
+    def __get__(self, instance: object, owner: type["PlugIn"]) -> inspect.Signature | None:
         if instance is not None:
             return None
         if owner.__init__ is object.__init__:

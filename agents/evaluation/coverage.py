@@ -7,6 +7,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
+from agents.core.batches import Observation
 from agents.core.observations import is_continuous, key_of, leaves
 
 BINS = 50  # along each of two dimensions, as SUN's scores have it
@@ -39,7 +40,7 @@ class Coverage:
             self._bins = max(round(BINS ** min(2 / dimensions, 1)), FEWEST_BINS)
             self._scale = self._bins / np.where(span > 0, span, 1)
 
-    def add(self, observation: Any) -> None:
+    def add(self, observation: Observation) -> None:
         if not self._is_binned:
             is_array = isinstance(observation, np.ndarray)  # whose bytes hash far more quickly
             self._visits[hash(observation.tobytes()) if is_array else key_of(observation)] += 1

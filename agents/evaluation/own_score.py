@@ -8,6 +8,7 @@ from typing import Any
 
 import gymnasium as gym
 
+from agents.core.batches import Action, StepResult
 from agents.core.layers import layers
 
 # By name, as those of Stable-Baselines3 are also copied into other libraries.
@@ -40,7 +41,7 @@ class OwnScore(gym.Wrapper):
         self._reward = 0.0
         return self.env.reset(seed=seed, options=options)
 
-    def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
+    def step(self, action: Action) -> StepResult:
         result = self.env.step(action)
         self._reward += float(result[1])
         self.has_ended = bool(result[2] or result[3])

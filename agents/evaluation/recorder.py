@@ -10,6 +10,7 @@ import numpy as np
 
 from agents.compiling.kernels import call, helper, kernel
 from agents.core import success
+from agents.core.batches import Action, StepResult
 from agents.core.copies import OwnsArrays
 from agents.core.env_spec import EnvSpec
 from agents.core.layers import attribute
@@ -144,7 +145,7 @@ class Recorder(OwnsArrays, gym.Wrapper):
         info.pop("events", None)
         return observation, info
 
-    def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
+    def step(self, action: Action) -> StepResult:
         if self.record.before_step:
             self.record.before_step()
         index = self._spec.action(action) if self._spec.n_actions else 0

@@ -10,6 +10,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from agents.core import checks
+from agents.core.batches import Action, StepResult
 from agents.core.layers import layers
 from agents.io import storage
 
@@ -44,7 +45,7 @@ class _Camera(gym.Wrapper):
         self._shoot(False)
         return result
 
-    def step(self, action: Any) -> Any:
+    def step(self, action: Action) -> StepResult:
         result = self.env.step(action)
         self._shoot(True)
         return result

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 from stable_baselines3.common.buffers import DictReplayBuffer, ReplayBuffer
+from stable_baselines3.common.type_aliases import ReplayBufferSamples
+from stable_baselines3.common.vec_env import VecNormalize
 
 from agents.core.batches import Observations, take
 from agents.core.rewards import RewardParts
@@ -61,7 +63,9 @@ class Filling:
         self.states[row] = 0 if steps.states is None else steps.states
         self.next_states[row] = 0 if steps.next_states is None else steps.next_states
 
-    def _get_samples(self, batch_inds: np.ndarray, env: Any = None) -> Any:
+    def _get_samples(
+        self, batch_inds: np.ndarray, env: VecNormalize | None = None
+    ) -> ReplayBufferSamples:
         # An n-step buffer sums the rows that follow, so those are filled in first.
         following = batch_inds[:, None] + np.arange(getattr(self, "n_steps", 1))
         self._fill(following.reshape(-1) % len(self.rewards))

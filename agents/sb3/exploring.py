@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 import numpy as np
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.type_aliases import GymEnv
 
 from agents.core.plugin import PlugIn
 from agents.explorers.base import Explorer
@@ -86,7 +87,7 @@ class Exploring(BaseAlgorithm):
             self.exploration.load_state_dict(state)
         self.exploration.explorer_steps = self.explorer_steps
 
-    def set_env(self, env: Any, force_reset: bool = True) -> None:
+    def set_env(self, env: GymEnv, force_reset: bool = True) -> None:
         is_same = env is self.env
         super().set_env(env, force_reset)
         if not is_same:

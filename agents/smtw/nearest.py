@@ -7,6 +7,7 @@ import numpy as np
 import scipy
 from gymnasium import spaces
 
+from agents.bonuses.base import Schedule
 from agents.cells.features import Features
 from agents.core.actions import ActionCodec
 from agents.core.batches import Action, Observation, Observations, batch_of_one, own_batch
@@ -42,7 +43,7 @@ class NearestStepBonus(SmtWBonus):
     """
 
     def __init__(
-        self, model: Mapping[str, Any], *, transform: Any = None, decay: Any = None
+        self, model: Mapping[str, Any], *, transform: Any = None, decay: Schedule = None
     ) -> None:
         super().__init__(model, transform=transform, decay=decay)
 

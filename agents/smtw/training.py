@@ -15,6 +15,7 @@ from agents.core import checks
 from agents.core.observations import array_shape, is_continuous
 from agents.io.plug_ins import name_of_function
 from agents.io.spaces import space_as_tree
+from agents.networks import Encoder
 from agents.smtw.architecture import ENCODERS, FEATURES, Architecture
 from agents.smtw.bonus import SmtWBonus
 from agents.smtw.demonstrations import Demonstrations
@@ -24,6 +25,8 @@ from agents.smtw.surroundings import find_things, surroundings
 from agents.smtw.transforms import AgentCentred, Symmetry
 
 if TYPE_CHECKING:
+    import torch
+
     from agents.smtw.batches import Dataset
 
 FEW_STEPS = 20_000  # demonstrated; with fewer, the default recipe cross-validates
@@ -34,7 +37,7 @@ def train_bonus(
     demonstrations: Demonstrations,
     recipe: str = "default",
     *,
-    encoder: Any = None,
+    encoder: Encoder = None,
     transform: Callable[[np.ndarray], np.ndarray] | None = None,
     symmetries: Sequence[Symmetry] = (),
     validation: float = 0.1,
@@ -165,7 +168,7 @@ def train_bonus(
 
 
 def _architecture(
-    data: "Dataset", n_actions: int, settings: Recipe, encoder: Any, recipe: str, transform: Any
+    data: "Dataset", n_actions: int, settings: Recipe, encoder: Encoder, recipe: str, transform: Any
 ) -> tuple[Architecture, Any]:
     """The clone's, and the user's own module if there is one."""
     from agents.networks.encoders import features_of
@@ -178,7 +181,8 @@ def _architecture(
         checks.one_of("encoder", encoder, ENCODERS)
         features = math.prod(input_shape) if encoder == "flat" else FEATURES
     else:
-        encoder, module, features = "custom", encoder, features_of(encoder, input_shape)
+        module, features = encoder, features_of(encoder, input_shape)
+        encoder = "custom"
     sizes = features, settings.memory, settings.hidden, settings.context
     return Architecture(input_shape, n_actions, encoder, *sizes, output_per_action=True), module
 
@@ -209,7 +213,7 @@ class _Job:
         groups: np.ndarray,
         originals: int,
         recipe: Recipe,
-        device: Any,
+        device: "torch.device",
         seed: int,
         progress: Any,
     ) -> None:

@@ -15,6 +15,7 @@ from gymnasium.envs.registration import load_env_creator
 import keysdoors_gym  # noqa: F401 (registers its ids)
 import monitored_mdp
 from agents.core import checks, success
+from agents.core.batches import Action, StepResult
 from benchmarks.build.env_pool import PoolOfOne
 from benchmarks.build.from_tables import from_tables
 from benchmarks.build.noisy_screen import WithNoisyScreen
@@ -150,7 +151,7 @@ class _SuccessByFunction(gym.Wrapper):
         super().__init__(env)
         self._rule = rule
 
-    def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
+    def step(self, action: Action) -> StepResult:
         observation, reward, terminated, truncated, info = self.env.step(action)
         if not success.reports_success(info):
             info = info | {"is_success": bool(self._rule(observation, reward, terminated, info))}

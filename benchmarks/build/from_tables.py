@@ -35,7 +35,7 @@ class FromTables(gym.Env):
         self.state = int(starts[draw(self.tables.start[starts].tolist(), self.np_random)])
         return self.state, no_feedback() | {ENDED_BY_MONITOR: False}
 
-    def step(self, action: Any) -> tuple[int, float, bool, bool, dict[str, Any]]:
+    def step(self, action: int) -> tuple[int, float, bool, bool, dict[str, Any]]:
         tables, rows = self.tables, self.tables.rows(self.state, action)
         drawn = draw([row.probability for row in rows], self.np_random)
         by_monitor = tables.ended_by_monitor[

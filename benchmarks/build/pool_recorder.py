@@ -7,7 +7,7 @@ from gymnasium.vector import VectorWrapper
 
 from agents.compiling.kernels import call
 from agents.core import success
-from agents.core.batches import rows_of
+from agents.core.batches import VectorStepResult, rows_of
 from agents.core.env_spec import EnvSpec
 from agents.evaluation.recorder import Record, record, require_finite_actions
 from benchmarks.build.env_pool import Pool
@@ -34,7 +34,7 @@ class PoolRecorder(VectorWrapper):
             self._states[mask] = observations
         return observations, infos
 
-    def step(self, actions: Any) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
+    def step(self, actions: np.ndarray) -> VectorStepResult:
         if self.record.before_step:
             self.record.before_step()
         require_finite_actions(actions)

@@ -32,7 +32,7 @@ def record(env_id: str, instances: Sequence[int], is_wrong: bool = False) -> age
         )
         rng = np.random.default_rng([instance, 1])
 
-        def slipping(*_: Any, env: Any = env, rng: Any = rng) -> int:
+        def slipping(*_: Any, env: Any = env, rng: np.random.Generator = rng) -> int:
             action = env.unwrapped.demonstrate(rng)
             if is_wrong:
                 action = (

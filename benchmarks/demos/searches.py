@@ -51,7 +51,7 @@ class Search(gym.Env, ABC):
         self._here, self._tried, self._has_tool = self._start, set[tuple[int, int]](), False
         return self._observe()
 
-    def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+    def step(self, action: int) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
         won = False
         if checks.whole("the action", action, 0, USE) == USE:
             won = self._use()

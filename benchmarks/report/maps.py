@@ -86,7 +86,10 @@ def animations(study: Study) -> Iterator[tuple[CellResults, bytes]]:
         rng = np.random.default_rng(0)
 
         def policy(
-            _: Any, env: Any = env, chosen: Any = cell.maps["policy"], rng: Any = rng
+            _: Any,
+            env: Any = env,
+            chosen: np.ndarray = cell.maps["policy"],
+            rng: np.random.Generator = rng,
         ) -> Any:
             return rng.choice(np.flatnonzero(chosen[env.unwrapped.state]))
 

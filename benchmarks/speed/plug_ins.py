@@ -1,6 +1,6 @@
 """What the explorers without tables cost beside PPO's own training."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import gymnasium as gym
@@ -13,7 +13,7 @@ from benchmarks.speed.measure import Row, Work, compare
 from monitored_mdp import AskMonitor
 
 
-def ppo_training(wrap: Any, env: Any, steps: int, **settings: Any) -> Work:
+def ppo_training(wrap: Callable[[type], type], env: object, steps: int, **settings: Any) -> Work:
     algorithm = wrap(checks.import_extra("stable_baselines3", "deep").PPO)
     checks.import_extra("torch", "deep").set_num_threads(1)
     return lambda: (
@@ -21,7 +21,7 @@ def ppo_training(wrap: Any, env: Any, steps: int, **settings: Any) -> Work:
     )
 
 
-def _alone(explorer: Any, warm_up: int, steps: int) -> Work:
+def _alone(explorer: agents.Explorer | str, warm_up: int, steps: int) -> Work:
     player = agents.make_agent("explorer", gym.make("MountainCar-v0"), explorer=explorer).learn(
         warm_up
     )
