@@ -84,7 +84,7 @@ def _comparisons(study: Study) -> Table:
         rows.append([agent, *map(str, study.count(agent=agent)), chance, f"{p_value:.2g}", verdict])
     caption = (
         f"The chance that a run of {leader} ({runs_in_words(*study.count(agent=leader))}) beats "
-        f"one of each other agent. The p-values allow for all {len(scores.p_values)} pairs"
+        f"one of each other agent. The p-values allow for each pair ({len(scores.p_values)} in all)"
     )
     return Table(caption, ["Agent", "Runs", "Failed", "Chance", "p", "Differs"], rows, others)
 
