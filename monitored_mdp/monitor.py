@@ -220,7 +220,9 @@ class Monitor(gym.Wrapper, gym.utils.RecordConstructorArgs, ABC):
         if self._first_state is not None:
             state = self._state_of(observation, info)
             return self._first_state + state // self._inner_states, state
-        observation = copy.deepcopy(self._observations.of_env(observation))
+        observation = self._observations.of_env(observation)
+        is_array = isinstance(observation, np.ndarray)  # whose own copy is ten times as quick
+        observation = observation.copy() if is_array else copy.deepcopy(observation)
         return observation, self._state_of(observation, info)
 
     def _ending(self, is_mine: bool, info: dict[str, Any]) -> dict[str, bool]:

@@ -15,6 +15,7 @@ from agents.bonuses.registry import BONUSES
 from agents.bonuses.scaling import Scaler
 from agents.bonuses.sizing import AutoScale
 from agents.core import checks
+from agents.core.batches import total
 from agents.core.decay import Decay
 from agents.core.env_spec import EnvSpec
 from agents.core.episodes import EpisodeLog
@@ -108,7 +109,7 @@ class Bonus(PlugIn):
         has_numbers = has_arrays_alone(space) and any(
             isinstance(x, spaces.Box) for x in leaves(space)
         )
-        if self._wants_gate and has_numbers and not self._slots and spec.actions.has_numbers:
+        if self._wants_gate and has_numbers and not self.n_slots and spec.actions.has_numbers:
             self.noise_gate = NoiseGate(self.adapt(spec))
         return super().attach(spec, n_envs)
 
@@ -134,7 +135,7 @@ class Bonus(PlugIn):
             if self.noise_gate:
                 self.noise_gate.update(transitions)
             self.steps += len(bonuses)
-            self.paid += bonuses.sum()
+            self.paid += total(bonuses)
         return bonuses
 
     def _checked(self, computed: Any, size: int) -> np.ndarray:
@@ -142,7 +143,7 @@ class Bonus(PlugIn):
             computed = computed.detach().cpu().double().numpy()
         listed = computed if isinstance(computed, np.ndarray) else [float(one) for one in computed]
         bonuses = np.asarray(listed, float).ravel()
-        if len(bonuses) != size or not math.isfinite(bonuses @ bonuses):
+        if len(bonuses) != size or not math.isfinite(bonuses.dot(bonuses)):
             raise ValueError(
                 f"{type(self).__name__}.compute must return a finite number for each of {size} "
                 f"transitions, not {bonuses}"
@@ -202,7 +203,7 @@ class _Combined(Bonus):
 
     def setup(self) -> None:
         for part in self._parts:
-            if part._slots:
+            if part.n_slots:
                 raise ValueError(f"{part!r} is already in use; combine one that is new or loaded")
             part.attach(self.layout)
 

@@ -1,7 +1,8 @@
 """Counts of keys, for the bonuses that count."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from agents.core.transitions import Transitions
 _FEW = 16  # rows, up to which a Python loop is quicker than sorting
 
 
-def in_turn(counts: Counter, keys: Iterable[Hashable]) -> np.ndarray:
+def in_turn(counts: Mapping[Any, int], keys: Iterable[Hashable]) -> np.ndarray:
     """Each key's count with this visit. Envs that meet in one batch count one after another."""
     latest: dict[Hashable, int] = {}
     visits = []
@@ -23,7 +24,8 @@ def in_turn(counts: Counter, keys: Iterable[Hashable]) -> np.ndarray:
 def in_turn_from_array(counts: np.ndarray, indices: np.ndarray) -> np.ndarray:
     """`in_turn`, where the keys are indices into a flat array of counts."""
     if len(indices) <= _FEW:
-        return counts[indices] + in_turn(Counter(), indices.tolist())
+        keys = indices.tolist()
+        return in_turn({key: counts.item(key) for key in keys}, keys)
     # NumPy sorts 16-bit integers in linear time.
     order = np.argsort(
         indices.astype(np.uint16) if len(counts) <= 2**16 else indices, kind="stable"

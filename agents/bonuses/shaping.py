@@ -1,12 +1,13 @@
 """Adding a bonus to the rewards of some envs: the rule that all three wrappers share."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from agents.bonuses.base import as_bonus, scale_of
 from agents.core import checks
-from agents.core.batches import Info
+from agents.core.batches import Info, total
 from agents.core.copies import OwnsArrays
 from agents.core.env_spec import EnvSpec
 from agents.core.rewards import PARTS, RewardParts, note_own_score
@@ -46,23 +47,22 @@ class Shaper(OwnsArrays):
     ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
         """The shaped rewards, and their entries for `info`. Envs that only reset earn nothing."""
         transitions.frozen = frozen
-        if stepped is None or stepped.all():
+        if stepped is None or (count := np.count_nonzero(stepped)) == len(stepped):
             bonuses = self._paid(transitions)
         else:
             bonuses = np.zeros(len(stepped))
-            if stepped.any():
+            if count:
                 bonuses[stepped] = self._paid(transitions.where(stepped))
         extrinsic = rewards - parts.bonus
-        if self.reader.spec.is_monitored and np.isnan(extrinsic.sum()):  # under unobserved="nan"
+        if self.reader.spec.is_monitored and math.isnan(total(extrinsic)):  # under unobserved="nan"
             extrinsic = np.where(np.isnan(extrinsic), parts.env + parts.monitor, extrinsic)
         bonuses = bonuses + parts.bonus
-        weight = self._weight
-        restated = np.array([weight * parts.env, weight * parts.monitor, bonuses]).T
-        return weight * extrinsic + bonuses, {
-            "extrinsic_reward": extrinsic,
-            "bonus": bonuses,
-            PARTS: restated,
-        }
+        restated, weighted = np.array([parts.env, parts.monitor, bonuses]), extrinsic
+        if self._weight != 1:
+            restated[:2] *= self._weight
+            weighted = self._weight * extrinsic
+        entries = {"extrinsic_reward": extrinsic, "bonus": bonuses, PARTS: restated.T}
+        return weighted + bonuses, entries
 
     def _paid(self, batch: Transitions) -> np.ndarray:
         bonuses = self.bonus(batch, self._scale)

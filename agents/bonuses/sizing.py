@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from agents.core.actions import ActionCodec
-from agents.core.batches import stack
+from agents.core.batches import largest, stack, total
 from agents.core.episodes import EpisodeLog
 from agents.core.transitions import Transitions
 
@@ -76,19 +76,19 @@ class AutoScale:
         self._steps += (size := len(rewards))
         rate = min(size / min(self._steps, WINDOW), 1.0)
         if bonuses is not None:
-            mean = float(bonuses.sum()) / size
+            mean = total(bonuses) / size
             self._mean += rate * (mean - self._mean)
             self._latest_mean += min(QUICKER * rate, 1.0) * (mean - self._latest_mean)
-            self._mean_square += rate * (float(bonuses @ bonuses) / size - self._mean_square)
-        self._reward_size += rate * (float(np.abs(rewards).sum()) / size - self._reward_size)
-        self._best_reward = max(self._best_reward, float(rewards.max()))
+            self._mean_square += rate * (float(bonuses.dot(bonuses)) / size - self._mean_square)
+        self._reward_size += rate * (total(np.abs(rewards)) / size - self._reward_size)
+        self._best_reward = max(self._best_reward, largest(rewards))
         if log.episodes != self._episodes:
             self._episodes = log.episodes
             returns = [episode.value for episode in islice(reversed(log.finished), EPISODES)]
-            self._worst_return = min(self._worst_return, *returns)
+            self._worst_return = min(self._worst_return, min(returns))
             worst = 0.0 if self._cost else self._worst_return
-            margin = 1e-6 * abs(worst)
-            self.signal = sum(0 != value > worst + margin for value in returns) / len(returns)
+            bar = worst + 1e-6 * abs(worst)
+            self.signal = len([value for value in returns if 0 != value > bar]) / len(returns)
 
     def __call__(
         self, bonuses: np.ndarray, transitions: Transitions, rewards: np.ndarray
@@ -99,10 +99,12 @@ class AutoScale:
         if has_endings := np.count_nonzero(dies):
             # Where every step costs, an ending may be the goal, and pays already.
             dies = dies & (rewards == 0)
-            self._can_die |= bool(dies.any()) and not transitions.frozen
+            self._can_die = self._can_die or (bool(dies.any()) and not transitions.frozen)
         # A falling bonus lies below its mean everywhere, so that all life would be dull.
         centre = min(self._mean, self._latest_mean) if self._can_die else self._mean
-        standard = ((bonuses - centre) / deviation).clip(-CLIP, CLIP)
+        standard = (bonuses - centre) / deviation
+        if standard.dot(standard) > CLIP**2:
+            standard = np.minimum(np.maximum(standard, -CLIP), CLIP)
         if has_endings:
             # The dullest step has no bonus, and most lie within one deviation of the mean. To
             # charge for worse would teach the agent to hide from every risk.

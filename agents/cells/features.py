@@ -19,16 +19,17 @@ _TEXT_CODES = 2**20
 class Features:
     def __init__(self, space: gym.Space) -> None:
         self._space = space
-        self._pools = [_pool(leaf.shape) for leaf in leaves(space)]
+        self._leaves = list(leaves(space))
+        self._pools = [_pool(leaf.shape) for leaf in self._leaves]
         sizes = [
             math.prod(leaf.shape or ()) if pool is None else pool.shape[0]
-            for leaf, pool in zip(leaves(space), self._pools, strict=True)
+            for leaf, pool in zip(self._leaves, self._pools, strict=True)
         ]
         self.size = sum(sizes)
-        is_double = any(leaf.dtype == np.float64 for leaf in leaves(space))
+        is_double = any(leaf.dtype == np.float64 for leaf in self._leaves)
         self._type = np.float64 if is_double else np.float32
         self.is_category = np.repeat(
-            [not isinstance(leaf, spaces.Box) for leaf in leaves(space)], sizes
+            [not isinstance(leaf, spaces.Box) for leaf in self._leaves], sizes
         )
 
     @staticmethod
@@ -40,9 +41,8 @@ class Features:
     def __call__(self, observations: Observations) -> np.ndarray:
         """A row for each of a batch."""
         parts = []
-        for leaf, part, pool in zip(
-            leaves(self._space), leaves_of(observations), self._pools, strict=True
-        ):
+        each = zip(self._leaves, leaves_of(observations), self._pools, strict=True)
+        for leaf, part, pool in each:
             if leaf.shape is None:
                 part = np.array([key_of(text) % _TEXT_CODES for text in part])
             part = part.reshape(len(part), -1)

@@ -64,6 +64,11 @@ class ActionCodec:
         return np.ravel(self.space.n if self.is_discrete else self.space.nvec)  # type: ignore[attr-defined]
 
     @cached_property
+    def _offsets(self) -> np.ndarray:
+        """Where each entry's categories begin among the features."""
+        return self._sizes.cumsum() - self._sizes
+
+    @cached_property
     def range(self) -> tuple[np.ndarray, np.ndarray]:
         """The middle of each entry of a Box, and half its width."""
         assert isinstance(self.space, spaces.Box)
@@ -113,7 +118,7 @@ class ActionCodec:
         if self.is_box:
             return entries.astype(np.float32)
         features = np.zeros((len(entries), self.size), np.float32)
-        features[np.arange(len(entries))[:, None], entries + self._sizes.cumsum() - self._sizes] = 1
+        features[np.arange(len(entries))[:, None], entries + self._offsets] = 1
         return features
 
     @cached_property

@@ -17,6 +17,15 @@ StepResult: TypeAlias = tuple[Observation, SupportsFloat, bool, bool, Info]
 VectorStepResult: TypeAlias = tuple[Observations, np.ndarray, np.ndarray, np.ndarray, Info]
 
 
+# A single env makes batches of one, on which NumPy's reductions are all overhead.
+def total(values: np.ndarray) -> float:
+    return values.item() if len(values) == 1 else np.add.reduce(values).item()
+
+
+def largest(values: np.ndarray) -> float:
+    return values.item(0 if len(values) == 1 else values.argmax())
+
+
 def each_part(change: Callable[[np.ndarray], object], value: Observations) -> Observations:
     if isinstance(value, dict):
         return {name: each_part(change, part) for name, part in value.items()}
@@ -26,6 +35,8 @@ def each_part(change: Callable[[np.ndarray], object], value: Observations) -> Ob
 
 
 def leaves_of(value: Observations) -> list[np.ndarray]:
+    if isinstance(value, np.ndarray):
+        return [value]
     found: list[np.ndarray] = []
     each_part(found.append, value)
     return found

@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from agents.core.batches import largest
+
 MAX_TABLE_BYTES = 4 * 2**30
 
 
@@ -37,12 +39,13 @@ def _within(name: str, value: Any, low: float, high: float) -> Any:
 def indices(name: str, values: ArrayLike | None, first: int, size: int) -> np.ndarray:
     """A batch of integers from `first`, as 64-bit indices from 0. Kernels check no bounds."""
     array = np.asarray(values)
-    if array.dtype.kind in "iub" and array.size == len(np.atleast_1d(array)):
-        shifted = array.astype(np.int64).reshape(-1)
-        shifted -= first
+    if array.dtype.kind in "iub" and (array.ndim <= 1 or array.size == len(array)):
+        shifted = array.astype(np.int64).ravel()
+        if first:
+            shifted -= first
         # A negative index becomes huge, so that one test serves both ends.
         unsigned = shifted.view(np.uint64)
-        if len(shifted) == 0 or unsigned[unsigned.argmax()] < size:
+        if len(shifted) == 0 or largest(unsigned) < size:
             return shifted
         values = array.reshape(-1)[unsigned.argmax()].item()
     elif array.size == 1:

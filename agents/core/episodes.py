@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from agents.core.batches import largest
 from agents.core.copies import OwnsArrays
 
 LONGEST = 2_000  # steps; a longer episode counts as several, so that an endless env gives some
@@ -33,24 +34,24 @@ class EpisodeLog(OwnsArrays):
         self, slots: np.ndarray, rewards: np.ndarray, first: np.ndarray, ended: np.ndarray
     ) -> list[Finished]:
         """One step of each env. Returns the episodes that it finished."""
-        if (more := int(slots[slots.argmax()]) + 1 - len(self._returns)) > 0:
+        if (more := int(largest(slots)) + 1 - len(self._returns)) > 0:
             self._returns = np.pad(self._returns, (0, more))
             self._lengths = np.pad(self._lengths, (0, more))
         self.steps += len(slots)
+        if np.count_nonzero(first):
+            begun = slots[first]
+            self._returns[begun] = self._lengths[begun] = 0
         # The same sums serve for one env's plain numbers, which are quicker than arrays.
-        columns = slots, rewards, first, ended
-        rows, rewards, first, ended = (
-            [one.item() for one in columns] if len(slots) == 1 else columns
-        )
-        goes_on = 1 - first
-        lengths = self._lengths[rows] * goes_on
+        rows, rewards = (slots.item(), rewards.item()) if len(slots) == 1 else (slots, rewards)
         if self._discount != 1:
-            rewards = rewards * self._discount**lengths
-        self._returns[rows] = self._returns[rows] * goes_on + rewards
-        self._lengths[rows] = lengths + 1
-        if not np.count_nonzero(is_done := (lengths == LONGEST - 1) | ended):
+            rewards = rewards * self._discount ** self._lengths[rows]
+        self._returns[rows] += rewards
+        self._lengths[rows] += 1
+        if largest(self._lengths) == LONGEST:
+            ended = ended | (self._lengths[slots] == LONGEST)
+        if not np.count_nonzero(ended):
             return []
-        done = slots[np.ravel(is_done)]
+        done = slots[ended]
         each = done.tolist(), self._returns[done].tolist(), self._lengths[done].tolist()
         finished = list(map(Finished, *each, repeat(self.steps)))
         self._returns[done] = self._lengths[done] = 0

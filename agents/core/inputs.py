@@ -25,9 +25,8 @@ class RunningMoments(OwnsArrays, RunningMeanStd):
 
     def add(self, rows: np.ndarray) -> None:
         if len(rows):
-            mean = np.add.reduce(rows, dtype=float) / len(
-                rows
-            )  # `mean` and `var` are slow to start
+            # `mean` and `var` are slow to start.
+            mean = np.add.reduce(rows, dtype=float) / len(rows)
             self.update_from_moments(
                 mean, np.add.reduce(np.square(rows - mean)) / len(rows), len(rows)
             )
@@ -63,12 +62,12 @@ class InputScaler(RunningMoments):
         self._set_units()
 
     def _set_units(self) -> None:
-        least = _ROUNDING * np.abs(self.mean) + _TINY
-        self.units = np.where(self.std > least, self.std, np.maximum(least, self._constant_unit))
+        std, least = self.std, _ROUNDING * np.abs(self.mean) + _TINY
+        self._is_constant = std <= least
+        self.units = np.where(self._is_constant, np.maximum(least, self._constant_unit), std)
         # Single precision is twice as quick, and will do unless the offset dwarfs the spread.
-        is_offset = (np.abs(self.mean) > 100 * self.std)[self.std > least].any()
-        kind = np.float64 if is_offset or (self.std <= least).any() else np.float32
-        self._is_constant = self.std <= least
+        is_offset = np.abs(self.mean) > 100 * std
+        kind = np.float64 if (is_offset | self._is_constant).any() else np.float32
         self._centre = np.asarray(self.mean, kind)
         self._factor = np.asarray(1 / self.units, kind)
 
@@ -81,7 +80,7 @@ class InputScaler(RunningMoments):
         if not self.is_active:
             return rows.astype(np.float32)
         scaled = (rows - self._centre) * self._factor
-        return np.clip(scaled, -CLIP, CLIP, out=scaled).astype(np.float32, copy=False)
+        return scaled.clip(-CLIP, CLIP, out=scaled).astype(np.float32, copy=False)
 
     def unclipped(self, rows: np.ndarray) -> np.ndarray:
         """Only the numbers that have never varied are clipped."""

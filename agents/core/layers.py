@@ -1,6 +1,7 @@
 """Looking through an env's wrappers, and into a vector env."""
 
 from collections.abc import Iterator, Mapping
+from itertools import compress, repeat
 from typing import Any
 
 import gymnasium as gym
@@ -64,15 +65,16 @@ def time_limit(env: gym.Env) -> int | None:
     return min((limit._max_episode_steps for limit in limits), default=None)
 
 
-def info_of(infos: Mapping[str, Any], env: int) -> dict[str, Any]:
-    """One env's part of a vector env's infos. An entry with no mask belongs to every env."""
-    return {
-        key: info_of(values, env) if isinstance(values, dict) else values[env]
-        for key, values in infos.items()
-        if not (key.startswith("_") and key[1:] in infos)
-        and (f"_{key}" not in infos or infos[f"_{key}"][env])
-        and (isinstance(values, dict) or hasattr(values, "__len__"))
-    }
+def info_of_each(infos: Mapping[str, Any], n_envs: int) -> list[dict[str, Any]]:
+    """Each env's part of a vector env's infos. An entry with no mask belongs to every env."""
+    each: list[dict[str, Any]] = [{} for _ in range(n_envs)]
+    for key, values in infos.items():
+        if (key.startswith("_") and key[1:] in infos) or not hasattr(values, "__len__"):
+            continue
+        rows = info_of_each(values, n_envs) if isinstance(values, dict) else values
+        for env in compress(range(n_envs), infos.get(f"_{key}", repeat(True))):
+            each[env][key] = rows[env]
+    return each
 
 
 def with_masks(entries: Mapping[str, np.ndarray], present: np.ndarray) -> dict[str, np.ndarray]:

@@ -45,7 +45,7 @@ class PlugIn(OwnsArrays, ABC):
     settings: dict[str, Any]
     layout: EnvSpec
 
-    _slots = 0
+    n_slots = 0  # one for each env that it serves
     _was_restored = False
     _examples: tuple[dict[str, np.ndarray], ...] = ()
     _n_examples = 0
@@ -114,7 +114,7 @@ class PlugIn(OwnsArrays, ABC):
     def attach(self, spec: EnvSpec, n_envs: int = 1) -> StepReader:
         """Serve `n_envs` more envs, each in a slot of its own. Returns a reader of their steps."""
         spec = self.adapt(spec)
-        if self._slots == 0:
+        if self.n_slots == 0:
             self.layout = spec
             self.setup()
             if self._pending is not None:
@@ -124,9 +124,9 @@ class PlugIn(OwnsArrays, ABC):
                 f"this {type(self).__name__} serves an env with {self._outline(self.layout)}, so "
                 f"it cannot serve one with {self._outline(spec)}; make another"
             )
-        self._slots += n_envs
+        self.n_slots += n_envs
         return StepReader(
-            spec, np.arange(self._slots - n_envs, self._slots), self.needs_rewards_apart
+            spec, np.arange(self.n_slots - n_envs, self.n_slots), self.needs_rewards_apart
         )
 
     def _outline(self, spec: EnvSpec) -> str:
@@ -153,7 +153,7 @@ class PlugIn(OwnsArrays, ABC):
 
     def as_tree(self) -> dict[str, Any]:
         learned = dict(self._pending[1]) if self._pending else {}
-        if self._slots:
+        if self.n_slots:
             learned = {"env": self.layout.outline, "state": self.state_dict()}
             learned["examples"] = self._waiting()
         return learned | plug_ins.describe(self)

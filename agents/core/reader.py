@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
+from types import NoneType
 
 import numpy as np
 from gymnasium.vector import AutoresetMode
@@ -21,10 +22,11 @@ from agents.core.batches import (
     own_batch,
     put,
     stack,
+    total,
 )
 from agents.core.copies import OwnsArrays
 from agents.core.env_spec import EnvSpec
-from agents.core.layers import info_of
+from agents.core.layers import info_of_each
 from agents.core.rewards import PARTS, ROUNDING, RewardParts, not_finite, stated_parts
 from agents.core.transitions import Transitions
 
@@ -184,7 +186,7 @@ class StepReader(OwnsArrays):
         columns = {}
         for key in self._keys.intersection(chain(*infos)):
             values = [info.get(key) for info in infos]
-            if any(value is None for value in values):
+            if NoneType in map(type, values):
                 blank = np.zeros_like(next((one for one in values if one is not None), False))
                 values = [blank if value is None else value for value in values]
             columns[key] = np.array(values)
@@ -204,16 +206,14 @@ class StepReader(OwnsArrays):
             if mask is None
             else np.where(mask, np.arange(len(mask)), mask.argmax())
         )
-        each = (
-            info_of(infos, env) if isinstance(infos, dict) else infos[env] for env in envs.tolist()
-        )
-        return stack(list(map(spec.picture, states[envs].tolist(), each))), states
+        each = info_of_each(infos, len(states)) if isinstance(infos, dict) else infos
+        return stack([spec.picture(states.item(env), each[env]) for env in envs.tolist()]), states
 
     def _split(self, rewards: np.ndarray, columns: Info) -> tuple[RewardParts, np.ndarray]:
         change = self.spec.reward_change
         stated = stated_parts(columns)
         if "reward_observed" not in columns:
-            if not math.isfinite(sum(rewards.tolist())):
+            if not math.isfinite(total(rewards)):
                 raise not_finite(rewards)
             if stated is None:
                 return RewardParts(rewards, self._zeros, self._zeros), self._all
@@ -225,7 +225,7 @@ class StepReader(OwnsArrays):
                 change.scale * stated.env + change.shift, *(change.scale * np.array(stated[1:]))
             )
         observed = np.asarray(columns["reward_observed"], bool)
-        if not math.isfinite(stated.env.sum()):
+        if not math.isfinite(total(stated.env)):
             raise not_finite(stated.env)
         if self._must_split:
             error = np.abs(rewards - stated.total)  # NaN where a hidden reward is paid as NaN

@@ -27,15 +27,12 @@ class Asking:
         if has_judge and spec.is_monitored:
             raise ValueError("give QueryWrapper either a monitor or a judge, not both")
         if self.has_monitor:
-            if spec.declared is None or (
-                spec.declared.monitor_states,
-                spec.declared.monitor_actions,
-            ) != (1, 2):
+            factors = spec.declared
+            if factors is None or (factors.monitor_states, factors.monitor_actions) != (1, 2):
                 raise TypeError(
                     "QueryWrapper needs a judge, or an env in one monitor whose two actions are "
-                    "not "
-                    "to ask and to ask: QueryWrapper(AskMonitor(env)), or QueryWrapper(env, "
-                    "judge=rate)"
+                    "not to ask and to ask: QueryWrapper(AskMonitor(env)), or "
+                    "QueryWrapper(env, judge=rate)"
                 )
             if (
                 (spec.observation_space, spec.action_space) != look_up("monitored_spaces")

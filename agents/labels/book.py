@@ -27,9 +27,8 @@ class LabelBook(PlugIn):
         self.files: set[str] = set()  # that have been read
         self._seed = seed
         self._known: dict[int, float] = {}  # by observation, action and next observation
-        self._is_settled: dict[
-            int, bool
-        ] = {}  # by observation and action: has each outcome a label?
+        # By observation and action: whether each outcome met so far has a label.
+        self._is_settled: dict[int, bool] = {}
 
     @classmethod
     def of(cls, model: RewardModel, sees_outcomes: bool, seed: int) -> "LabelBook":
@@ -49,32 +48,30 @@ class LabelBook(PlugIn):
         self, observations: Observations, actions: np.ndarray, reached: Observations = None
     ) -> np.ndarray:
         parts = [before := self._features(observations), self.layout.actions.features(actions)]
-        return np.hstack(
-            [*parts, self._features(reached) - before] if self.sees_outcomes else parts
-        )
+        if self.sees_outcomes:
+            parts.append(self._features(reached) - before)
+        return np.concatenate(parts, axis=1)
 
     def is_settled(self, observations: Observations, actions: np.ndarray) -> np.ndarray:
-        return np.array([self._is_settled.get(key, False) for key in _keys(observations, actions)])
+        pairs = _keys(actions, _keys(observations)).tolist()
+        return np.array([self._is_settled.get(pair, False) for pair in pairs])
 
     def known(self, batch: Transitions) -> np.ndarray:
         """The label of each step, or NaN."""
-        keys = _keys(batch.observations, batch.actions, batch.next_observations)
-        rewards = np.array([self._known.get(key, np.nan) for key in keys])
+        pairs, steps = _pairs_and_steps(batch)
         if not self.sees_outcomes:
-            for pair, is_new in zip(
-                _keys(batch.observations, batch.actions), np.isnan(rewards), strict=True
-            ):
-                if is_new and pair in self._is_settled:
+            for pair, step in zip(pairs, steps, strict=True):
+                if pair in self._is_settled and step not in self._known:
                     self._is_settled[pair] = False
-        return rewards
+        return np.array([self._known.get(step, np.nan) for step in steps])
 
     def add(self, step: Transitions, model: RewardModel) -> None:
         """Take in one labelled step, and have the model learn it."""
         seen = step.observations, step.actions, step.next_observations
         reward = step.rewards.item()
         self.labels += 1
-        self._known[_keys(*seen)[0]] = reward
-        self._is_settled[_keys(*seen[:2])[0]] = True
+        (pair,), (key,) = _pairs_and_steps(step)
+        self._known[key], self._is_settled[pair] = reward, True
         error = abs(model.filled_in(step.replace(observed=np.zeros(1, bool))).item() - reward)
         self.worth.add(self.places(*seen)[0], step.final.item(), reward, error)
         model.update(step)
@@ -103,8 +100,15 @@ class LabelBook(PlugIn):
         self.worth.load_state_dict(state["worth"])
 
 
-def _keys(*batches: Observations) -> list[int]:
-    keys = np.zeros(1, np.int64)
-    for part in leaves_of(batches):
-        keys = keys * 1_000_003 + hash_rows(part.reshape(len(part), -1))
-    return keys.tolist()
+def _pairs_and_steps(batch: Transitions) -> tuple[list[int], list[int]]:
+    pairs = _keys(batch.actions, _keys(batch.observations))
+    return pairs.tolist(), _keys(batch.next_observations, pairs).tolist()
+
+
+def _keys(batch: Observations, keys: np.ndarray | None = None) -> np.ndarray:
+    """A hash of each row, which may go on from that of its earlier parts."""
+    for part in leaves_of(batch):
+        hashes = hash_rows(part.reshape(len(part), -1))
+        keys = hashes if keys is None else keys * 1_000_003 + hashes
+    assert keys is not None
+    return keys

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from agents.core import checks
-from agents.core.batches import Action, Observation, rows_of
+from agents.core.batches import Action, Observation, rows_of, total
 from agents.core.env_spec import EnvSpec
 from agents.core.transitions import Transitions
 from agents.diagnosis.evidence import Evidence
@@ -64,14 +64,13 @@ class Buyer:
         self._steps = 0
         self._bought = 0
         self._mean_worth = 0.0
-        self._store = None if path is None else LabelStore(path, _outline(spec))
-        if (
-            self._store is not None
-            and (name := str(Path(path or "").resolve())) not in self.book.files
-        ):
-            self.book.files.add(name)
-            for step in self._store:
-                self.book.add(step, self.reward_model)
+        self._store: LabelStore | None = None
+        if path is not None:
+            self._store = LabelStore(path, _outline(spec))
+            if (name := str(Path(path).resolve())) not in self.book.files:
+                self.book.files.add(name)
+                for step in self._store:
+                    self.book.add(step, self.reward_model)
 
     def _credit(self, steps: int) -> float:
         """How many labels may be bought, once so many more steps have been taken."""
@@ -79,36 +78,28 @@ class Buyer:
         credit = min(self._share * (self._steps + steps) - self._bought, self._budget - book.labels)
         if self._is_paced:  # the run's length is not known, so ever less is spent
             pace = FIRST_SHARE * (book.steps + steps)
-            credit = min(
-                credit,
-                math.ceil(self._budget * pace / (self._budget + pace))
-                - self._bought * book._slots / len(self.reader.slots),
-            )
+            due = math.ceil(self._budget * pace / (self._budget + pace))
+            credit = min(credit, due - self._bought * book.n_slots / len(self.reader.slots))
         return credit
 
     def _choose(
         self, places: np.ndarray, final: np.ndarray | None, is_open: np.ndarray, stepped: np.ndarray
     ) -> np.ndarray:
-        credit = self._credit(int(stepped.sum()))
+        credit = self._credit(int(np.count_nonzero(stepped)))
         chosen = np.zeros(len(places), bool)
-        if credit < 1 or not (is_open := is_open & stepped).any():
+        if credit < 1 or not np.count_nonzero(is_open := is_open & stepped):
             return chosen
         worths = (
             self.book.worth(places, final) * is_open if self._choice == "worth" else is_open * 1.0
         )
-        self._mean_worth += (worths.mean() - self._mean_worth) * max(
-            len(worths) / _WINDOW, 1 / (1 + self._bought)
-        )
+        weight = max(len(worths) / _WINDOW, 1 / (1 + self._bought))
+        self._mean_worth += weight * (total(worths) / len(worths) - self._mean_worth)
         # The chance follows the worth, and rises with what is left unspent.
         rate = (self._bought + credit) / (self._steps + len(worths))
-        chances = (
-            worths
-            / self._mean_worth
-            * rate
-            * (credit / min(RESERVE, self._budget - self.book.labels)) ** 2
-        )
+        unspent = credit / min(RESERVE, self._budget - self.book.labels)
+        chances = worths / self._mean_worth * rate * unspent**2
         margins = worths if self._choice == "even" else chances / self._rng.random(len(worths)) - 1
-        best = np.argsort(-margins)[: int(credit)]
+        best = (-margins).argsort()[: int(credit)]
         chosen[best] = margins[best] > 0
         return chosen
 
@@ -125,36 +116,33 @@ class Buyer:
 
         `batch` holds the rewards that the monitor showed, and no others.
         """
+        known = None
         if not batch.frozen:
+            final, count = batch.final, int(np.count_nonzero(stepped))
             if self._judge is not None:
-                self._places = self.book.places(
-                    batch.observations, batch.actions, batch.next_observations
-                )
-                asked = self._choose(
-                    self._places, batch.final, np.isnan(self.book.known(batch)), stepped
-                )
-            self._steps += (count := int(stepped.sum()))
+                seen = batch.observations, batch.actions, batch.next_observations
+                self._places, known = self.book.places(*seen), self.book.known(batch)
+                asked = self._choose(self._places, final, np.isnan(known), stepped)
+            envs = asked.nonzero()[0].tolist()
+            self._steps += count
             self.book.steps += count
-            self.book.worth.observe(
-                self._places[stepped], batch.final[stepped], self._judge is None
-            )
-            self.reward_model.note_hidden(count - int(asked.sum()))
-            for env in np.flatnonzero(asked).tolist():
-                asked[env] = self._buy(batch.where(np.arange(len(asked)) == env))
-        known = self.book.known(batch)
+            self.book.worth.observe(self._places[stepped], final[stepped], self._judge is None)
+            self.reward_model.note_hidden(count - len(envs))
+            for env in envs:
+                asked[env], known = self._buy(batch.where(np.arange(len(asked)) == env)), None
+        if known is None:
+            known = self.book.known(batch)
         is_known = ~np.isnan(known)
         batch = batch.replace(rewards=np.where(is_known, known, 0), observed=is_known)
         paid = np.where(is_known, known, self.reward_model.filled_in(batch)) * stepped
-        if not batch.frozen and stepped.any():
+        if not batch.frozen and np.count_nonzero(stepped):
             self.evidence.add(batch.where(stepped), paid[stepped])
         return paid, asked
 
     def _buy(self, step: Transitions) -> bool:
         if self._judge is not None:
-            if not np.isnan(
-                self.book.known(step).item()
-            ):  # another env has just taken the same step
-                return False
+            if not math.isnan(self.book.known(step).item()):
+                return False  # another env has just taken the same step
             step = step.replace(
                 rewards=np.array([self._judged(self._judge, step)]), observed=np.ones(1, bool)
             )

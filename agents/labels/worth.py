@@ -21,6 +21,7 @@ STAKE = 0.5  # of the gap between the two kinds' rewards, that counts as an endi
 LEAST_ERROR = 1e-3  # of the other kind's, so that a kind that seems known is still checked
 STEPS_PER_UPDATE = 64
 _SAMPLED = 16  # steps of each kind, in an update
+_KINDS = np.repeat([[0], [1]], _SAMPLED, axis=0)
 
 
 class Worth(OwnsArrays):
@@ -42,14 +43,15 @@ class Worth(OwnsArrays):
 
     def observe(self, places: np.ndarray, final: np.ndarray, predicts: bool) -> None:
         """Hear of steps, labelled or not."""
-        before, endings = int(self._steps.sum()), np.count_nonzero(final)
+        before, endings = sum(self._steps.tolist()), np.count_nonzero(final)
+        after = before + len(final)
         self._steps += len(final) - endings, endings
         if endings and predicts:
             self._seen[1].add(place=places[final])
             self._updates_due += max(STEPS_PER_UPDATE / self._steps[1], 1) * endings
-        if before < STEPS_PER_UPDATE or before // 16 < self._steps.sum() // 16:
+        if before < STEPS_PER_UPDATE or before // 16 < after // 16:
             self._seen[0].add(place=places[~final][self._rng.permutation(len(final) - endings)[:4]])
-        if before.bit_length() < int(self._steps.sum()).bit_length() and len(self._seen[0]):
+        if before.bit_length() < after.bit_length() and len(self._seen[0]):
             self._inputs.add(self._seen[0]["place"])
             self._projected = [None, None]
         if predicts and all(map(len, self._seen)):
@@ -59,9 +61,7 @@ class Worth(OwnsArrays):
                 samples = [
                     one["place"][self._rng.integers(len(one), size=_SAMPLED)] for one in self._seen
                 ]
-                self._ending.fit(
-                    self._inputs(np.vstack(samples)), np.repeat([[0], [1]], _SAMPLED, axis=0), 3e-3
-                )
+                self._ending.fit(self._inputs(np.concatenate(samples)), _KINDS, 3e-3)
 
     def add(self, place: np.ndarray, final: bool, reward: float, error: float) -> None:
         """Hear of a label, and by how much the model missed it."""
@@ -76,13 +76,13 @@ class Worth(OwnsArrays):
         """With no `final`, the steps are yet to be taken."""
         inputs = self._inputs(places)
         chances = self._chances_to_end(inputs) if final is None else final.astype(float)
-        errors, rewards, _ = self._means
-        errors = errors + [0, STAKE * abs(rewards[1] - rewards[0])]  # noqa: RUF005
+        misses, rewards, _ = self._means.tolist()
+        misses[1] += STAKE * abs(rewards[1] - rewards[0])
         # A kind with no label may be as wrong as the other. Each label halves that doubt.
         doubts = [max(0.5 ** len(labelled), LEAST_ERROR) for labelled in self._labelled]
-        errors = np.maximum(errors / (errors.max() or 1), doubts)
+        errors = np.maximum(np.divide(misses, max(misses) or 1), doubts)
         worths = (1 - chances) * errors[0] * self._novelty(inputs, 0)
-        if chances.any():
+        if np.count_nonzero(chances):
             worths += chances * (
                 errors[1] * self._novelty(inputs, 1) if len(self._labelled[1]) else 1 / LEAST_ERROR
             )
@@ -107,9 +107,11 @@ class Worth(OwnsArrays):
             )
         own = inputs @ self._projection
         squares = (own @ labels[:, :-1].T + labels[:, -1]).min(axis=1) + np.square(own).sum(axis=1)
-        distances = np.sqrt(squares.clip(0))
+        distances = np.sqrt(np.maximum(squares, 0))
         if kind == 0:
-            self._means[2, 0] += RATE * (distances.mean() - self._means[2, 0])
+            self._means[2, 0] += RATE * (
+                np.add.reduce(distances) / len(distances) - self._means[2, 0]
+            )
         return 0.1 + distances / (self._means[2, 0] or 1)
 
     def _parts(self) -> list[Any]:

@@ -5,6 +5,7 @@ never touch torch's global random stream. On a GPU, the same arithmetic runs on 
 """
 
 from collections.abc import Mapping
+from itertools import pairwise, starmap
 from typing import Any
 
 import numpy as np
@@ -40,7 +41,10 @@ class Mlp(OwnsArrays):
         second = rng.normal(0, (1 / hidden) ** 0.5, (hidden, outputs))
         layers = first, np.zeros(hidden), second, np.zeros(outputs)
         self.weights = list(map(self._placed, layers))
-        self._moments = [self._placed(np.zeros((2, *layer.shape))) for layer in layers]
+        # Adam works on all the layers in a row, since its cost is mostly by the call.
+        ends = np.cumsum([0, *(layer.size for layer in layers)]).tolist()
+        self._spans = list(starmap(slice, pairwise(ends)))
+        self._moments = self._placed(np.zeros((2, ends[-1])))
         self._updates = 0
 
     def _placed(self, array: np.ndarray) -> np.ndarray:
@@ -48,6 +52,10 @@ class Mlp(OwnsArrays):
         if self._device is None:
             return array
         return checks.import_extra("torch", "deep").tensor(array, device=self._device)
+
+    def _joined(self, arrays: list[np.ndarray]) -> np.ndarray:
+        library = np if self._device is None else checks.import_extra("torch", "deep")
+        return library.concatenate(arrays)
 
     def _fetched(self, array: np.ndarray) -> np.ndarray:
         return array if self._device is None else array.cpu().numpy()  # type: ignore[attr-defined]
@@ -80,12 +88,13 @@ class Mlp(OwnsArrays):
         self._updates += 1
         rate *= (1 - _BETA_2**self._updates) ** 0.5 / (1 - _BETA_1**self._updates)
         gradients, gaps = self.gradients(inputs, targets, mask)
-        for weight, (mean, square), gradient in zip(
-            self.weights, self._moments, gradients, strict=True
-        ):
-            mean += (1 - _BETA_1) * (gradient - mean) + _TINY
-            square += (1 - _BETA_2) * (gradient * gradient - square) + _TINY
-            weight -= rate * mean / (square**0.5 + _EPSILON)
+        gradient = self._joined([one.ravel() for one in gradients])
+        mean, square = self._moments[0], self._moments[1]
+        mean += (1 - _BETA_1) * (gradient - mean) + _TINY
+        square += (1 - _BETA_2) * (gradient * gradient - square) + _TINY
+        step = rate * mean / (square**0.5 + _EPSILON)
+        for weight, span in zip(self.weights, self._spans, strict=True):
+            weight -= step[span].reshape(weight.shape)
         return gaps
 
     def shrink(self, factor: float) -> None:
@@ -93,13 +102,17 @@ class Mlp(OwnsArrays):
         for weight in self.weights[::2]:
             weight *= factor
 
+    def _arrays(self) -> list[np.ndarray]:
+        """The layers, and then a view of each one's moments."""
+        return self.weights + [
+            self._moments[:, span].reshape(2, *weight.shape)
+            for weight, span in zip(self.weights, self._spans, strict=True)
+        ]
+
     def state_dict(self) -> dict[str, Any]:
-        return {
-            "arrays": list(map(self._fetched, self.weights + self._moments)),
-            "updates": self._updates,
-        }
+        return {"arrays": list(map(self._fetched, self._arrays())), "updates": self._updates}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        for own, saved in zip(self.weights + self._moments, state["arrays"], strict=True):
+        for own, saved in zip(self._arrays(), state["arrays"], strict=True):
             own[:] = self._placed(checks.same_shape("a layer", saved, self._fetched(own)))
         self._updates = max(int(state["updates"]), 0)

@@ -1,5 +1,6 @@
 """What every reward model is."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Mapping
 from typing import Any, ClassVar, NamedTuple
@@ -7,7 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from agents.core import checks
-from agents.core.batches import Observations, Rows, take
+from agents.core.batches import Observations, Rows, take, total
 from agents.core.env_spec import EnvSpec
 from agents.core.indices import env_part
 from agents.core.plugin import PlugIn
@@ -81,12 +82,12 @@ class RewardModel(PlugIn):
         """The env reward to hand an agent for each step: the one rule, for wrappers and buffers."""
         rewards = batch.rewards.astype(float)
         wanted = ~batch.observed if self.keeps_seen_rewards else np.ones(len(batch), bool)
-        if wanted.any():
+        if count := np.count_nonzero(wanted):
             estimates = np.asarray(self.estimate(self._pairs(batch, wanted)), float)
-            if estimates.shape != (wanted.sum(),) or not np.isfinite(estimates.sum()):
+            if estimates.shape != (count,) or not math.isfinite(total(estimates)):
                 raise ValueError(
                     f"{type(self).__name__}.estimate must return a finite number for each of "
-                    f"{wanted.sum()} pairs, not {estimates}"
+                    f"{count} pairs, not {estimates}"
                 )
             rewards[wanted] = estimates
         return rewards

@@ -134,13 +134,16 @@ class EnsembleRewardModel(FittedRewardModel):
         )
         return self._network(*inputs)[:, np.arange(len(outputs)), outputs]
 
-    def _fit(self) -> None:
+    def _fit(self, updates: int) -> None:
+        for batch in self._batches(updates, BATCH_SIZE):
+            self._update(self._history.rows(batch))
+
+    def _update(self, rows: Rows) -> None:
         import torch
 
         from agents.networks.devices import seeded
         from agents.networks.encoders import train_mode
 
-        rows = self._sample(BATCH_SIZE)
         targets = (rows["reward"] - self._range.mean()) / np.ptp(self._range)
         # A user's encoder may draw at random, as dropout does; and the caller may be in no_grad.
         with seeded(self._history.added, self.device), torch.enable_grad():

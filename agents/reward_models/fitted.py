@@ -71,8 +71,8 @@ class FittedRewardModel(RewardModel):
         """Update the input scalers."""
 
     @abstractmethod
-    def _fit(self) -> None:
-        """One update, on ordinary rewards."""
+    def _fit(self, updates: int) -> None:
+        """So many updates, on ordinary rewards."""
 
     def _action_inputs(self, actions: np.ndarray) -> np.ndarray:
         if self._codec.is_discrete:
@@ -93,9 +93,11 @@ class FittedRewardModel(RewardModel):
         low, high = self._range if len(self._range) else (np.inf, -np.inf)
         return (low <= rewards) & (rewards <= high)
 
-    def _sample(self, count: int) -> Rows:
-        rows = self._rng.integers(len(self._history), size=count)
-        return self._history.rows(rows[self._is_ordinary(self._history["reward"][rows])])
+    def _batches(self, count: int, size: int) -> list[np.ndarray]:
+        """The rows of the history for each of `count` updates."""
+        drawn = self._rng.integers(len(self._history), size=(count, size))
+        are_ordinary = self._is_ordinary(self._history["reward"][drawn])
+        return [rows[kept] for rows, kept in zip(drawn, are_ordinary, strict=True)]
 
     def note_hidden(self, steps: int) -> None:
         self._hidden_since += steps
@@ -124,8 +126,8 @@ class FittedRewardModel(RewardModel):
         self._update_credit += earned / (1 if earlier < FIRST_REWARDS else self.seen_per_update)
         updates, self._update_credit = divmod(self._update_credit, 1)
         self._hidden_since = 0
-        for _ in range(int(updates) if np.ptp(self._range) else 0):
-            self._fit()
+        if updates and self._range[0] < self._range[1]:
+            self._fit(int(updates))
 
     def _set_range(self, new_rows: np.ndarray) -> None:
         rewards, kinds = self._history["reward"], self._history["kind"]

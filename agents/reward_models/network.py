@@ -89,12 +89,14 @@ class NetworkRewardModel(FittedRewardModel):
         ordinary = self._history["reward"][self._is_ordinary(self._history["reward"])]
         self._scale = np.array([ordinary.mean(), ordinary.std()])
 
-    def _fit(self) -> None:
-        rows = self._sample(_BATCH_SIZE)
-        targets = (rows["reward"][:, None] - self._scale[0]) / self._scale[1]
-        taken = rows["kind"][:, None] // 2 == np.arange(len(self._is_seen))
-        self._network.fit(self._inputs(rows["place"]), targets, self._learning_rate, taken)
-        self._network.shrink(1 - _DECAY * min(_MANY / len(self._history), 1))
+    def _fit(self, updates: int) -> None:
+        places, rewards, kinds = (self._history[name] for name in ("place", "reward", "kind"))
+        outputs, (mean, deviation) = np.arange(len(self._is_seen)), self._scale
+        for rows in self._batches(updates, _BATCH_SIZE):
+            targets = (rewards[rows, None] - mean) / deviation
+            taken = kinds[rows, None] // 2 == outputs
+            self._network.fit(self._inputs(places[rows]), targets, self._learning_rate, taken)
+            self._network.shrink(1 - _DECAY * min(_MANY / len(self._history), 1))
 
     def estimate(self, pairs: Pairs) -> np.ndarray:
         rows = self._rows(pairs)

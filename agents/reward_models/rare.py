@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from agents.core.batches import largest
 from agents.core.copies import OwnsArrays
 
 MOST_KEPT = 1_000  # beyond it, each new one is merged with its nearest
@@ -57,7 +58,7 @@ class RareRewards(OwnsArrays):
         return len(self._rows["kinds"])
 
     def _distances(self, places: np.ndarray, others: np.ndarray) -> np.ndarray:
-        spans = np.ptp(self._bounds, axis=0)
+        spans = self._bounds[1] - self._bounds[0]
         return np.linalg.norm((places - others) / np.where(spans > 0, spans, 1), axis=-1)
 
     def _widen(self, places: np.ndarray) -> None:
@@ -105,7 +106,8 @@ class RareRewards(OwnsArrays):
 
     def overrule(self, estimates: np.ndarray, places: np.ndarray, kinds: np.ndarray) -> None:
         own, own_kinds, sums, rivals, has_rival = self._rows.values()
-        for step in np.flatnonzero((kinds[:, None] == own_kinds).any(axis=1)):
+        held = np.bincount(own_kinds, minlength=int(largest(kinds)) + 1)
+        for step in held[kinds].nonzero()[0].tolist():
             row, distance = self._nearest(places[step], kinds[step])
             if not has_rival[row] or distance < REACH * self._distances(own[row], rivals[row]):
                 estimates[step] = sums[row, 0] / sums[row, 1]

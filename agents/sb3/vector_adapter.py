@@ -9,7 +9,7 @@ from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvObs, VecEnvStepReturn
 
 from agents.core.batches import merged, snapshot, take
-from agents.core.layers import autoreset_mode, info_of, layers, vector_attribute
+from agents.core.layers import autoreset_mode, info_of_each, layers, vector_attribute
 from agents.wrappers.partial_resets import reset_some, with_partial_resets
 
 # Calling these on every env does no harm where only some were asked.
@@ -46,7 +46,7 @@ class VectorEnvAdapter(VecEnv):
         if any(repr(options) != repr(self._options[0]) for options in self._options):
             raise ValueError("a vector env takes one set of reset options for all its envs")
         observations, infos = self.env.reset(seed=self._seeds[0], options=self._options[0] or None)
-        self.reset_infos = [info_of(infos, env) for env in range(self.num_envs)]
+        self.reset_infos = info_of_each(infos, self.num_envs)
         self._reset_seeds()
         self._reset_options()
         return snapshot(observations)
@@ -57,13 +57,14 @@ class VectorEnvAdapter(VecEnv):
     def step_wait(self) -> VecEnvStepReturn:
         observations, rewards, terminated, truncated, batched = self.env.step(self._actions)
         observations, dones = snapshot(observations), terminated | truncated
-        infos = [info_of(batched, env) for env in range(self.num_envs)]
-        reached = observations
+        infos = info_of_each(batched, self.num_envs)
+        reached, firsts = observations, infos
         if dones.any() and not self._resets_itself:
             fresh, batched = reset_some(self.env, dones)
             observations = merged(observations, fresh, dones)
+            firsts = info_of_each(batched, self.num_envs)
         for env in np.flatnonzero(dones).tolist():
-            self.reset_infos[env] = first = info_of(batched, env)
+            self.reset_infos[env] = first = firsts[env]
             last = take(reached, env)
             if self._resets_itself:
                 last, infos[env] = first.pop("final_obs"), first.pop("final_info", {})
@@ -83,11 +84,7 @@ class VectorEnvAdapter(VecEnv):
         chosen = list(self._get_indices(indices))
         if attr_name == "frozen" and (wrappers := self._freezable()):
             return [wrappers[0].frozen] * len(chosen)
-        if attr_name in (
-            "factors",
-            "action_parts",
-            "n_states",
-        ):  # a vector wrapper may change these
+        if attr_name in ("factors", "action_parts", "n_states"):  # a vector wrapper may change them
             return [vector_attribute(self.env, attr_name)] * len(chosen)
         if not self._has_single_envs:
             return [getattr(self._base, attr_name)] * len(chosen)

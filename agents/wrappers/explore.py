@@ -71,7 +71,7 @@ class ExploreWrapper(PlugInWrapper):
         self._max_steps = checks.whole("max_steps", max_steps)
         self._advice_cost = checks.number("advice_cost", advice_cost, 0)
         self.explorer = as_explorer(explorer)
-        self._needs_seed = seed is None and not self.explorer._slots  # else another's has set it
+        self._needs_seed = seed is None and not self.explorer.n_slots  # else another's has set it
         if seed is not None:
             self.explorer.seed = checks.whole("seed", seed)
         self.exploration = Exploration(self.explorer, reward_model, spec, 1, self._advice_cost > 0)

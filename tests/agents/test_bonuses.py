@@ -281,3 +281,18 @@ def test_rnd_pays_next_to_nothing_for_standing_still():
     }
     (cell,) = load_cells(experiment)
     assert max(perform(cell, seed)["summary"]["mean bonus: rnd"] for seed in range(20)) < 0.1
+
+
+def test_the_network_learns_alike_on_torchs_tensors_and_after_being_restored():
+    rng = np.random.default_rng(0)
+    inputs, targets = rng.normal(size=(5, 3)), rng.normal(size=(5, 2))
+    # Any device but "cpu" itself takes the path of a GPU.
+    first, *others = (Mlp(3, 8, 2, rng, device) for device in ("cpu", "cpu", "cpu:0"))
+    for _ in range(5):
+        first.fit(inputs, targets, 0.01)
+    for network in others:
+        network.load_state_dict(first.state_dict())
+    for network in (first, *others):
+        for _ in range(5):
+            network.fit(inputs, targets, 0.01)
+        np.testing.assert_allclose(network(inputs), first(inputs), atol=1e-5)

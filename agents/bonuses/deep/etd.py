@@ -13,10 +13,8 @@ from agents.bonuses.deep.episodes import EpisodeMemory, count_visits
 from agents.core import checks
 from agents.core.transitions import Transitions
 
-_DEFAULTS: dict[str, Any] = {
-    "features": 64,
-    "batch_size": 128,
-}  # its loss is quadratic in the batch
+# Its loss is quadratic in the batch.
+_DEFAULTS: dict[str, Any] = {"features": 64, "batch_size": 128}
 
 
 class ETDBonus(NetworkBonus):
