@@ -104,10 +104,9 @@ class CellExplorer(Explorer):
             values = np.zeros_like(values)
             courses["hold"] = 1 + self._rng.integers(graph.HOLD // 2, size=len(nodes))
         courses["choice"] = best_choice(values, allowed, self._rng)
+        # A masked action is noted as leading nowhere, so that it never becomes a goal.
         for row, choice in np.argwhere(~allowed).tolist() if allowed is not None else ():
-            call(
-                graph.absorb, self._graph, int(nodes[row]), choice, graph.ENDED, False, False
-            )  # no goal
+            call(graph.absorb, self._graph, int(nodes[row]), choice, graph.ENDED, False, False)
         return courses
 
     def _outwardness(self, features: np.ndarray) -> np.ndarray:

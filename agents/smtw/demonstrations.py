@@ -207,9 +207,8 @@ class Demonstrations:
         ):
             raise ValueError(
                 f"demonstrations with {other.observation_space} and actions of "
-                f"{other.action_space} "
-                f"cannot join those with {self.observation_space} and actions of "
-                f"{self.action_space}"
+                f"{other.action_space} cannot join those with {self.observation_space} and "
+                f"actions of {self.action_space}"
             )
 
     def __add__(self, other: "Demonstrations") -> "Demonstrations":

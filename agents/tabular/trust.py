@@ -27,10 +27,6 @@ class Trust:
     def leads(self) -> bool:
         return self._counts["rest"] == 0
 
-    @property
-    def lapses(self) -> int:
-        return self._counts["lapses"]
-
     def observe(self, pair: int, is_new: bool, is_guided: bool, won: bool) -> None:
         """Hear of a step from the state-action `pair`, whoever chose it."""
         counts = self._counts

@@ -12,9 +12,8 @@ from gymnasium import spaces
 
 from agents.core import checks
 
-View = tuple[
-    gym.Space, list[Callable[[Any], Any]]
-]  # the new space, and the changes that lead there
+# The new space, and the changes that lead there.
+View = tuple[gym.Space, list[Callable[[Any], Any]]]
 
 # MiniGrid's codes for kinds of object, and for the states of a door.
 _WALL, _DOOR, _KEY, _BALL, _BOX, _GOAL, _LAVA = 2, 4, 5, 6, 7, 8, 9

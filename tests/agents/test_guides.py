@@ -115,9 +115,8 @@ def test_a_plain_q_learner_is_taught_through_the_wrapper():
 @pytest.mark.parametrize("name", ["r-max", "planner", "q-learning"])
 @pytest.mark.slow
 def test_a_looping_guide_costs_a_tabular_agent_at_most_twice_the_steps(name, action):
-    settings = (
-        {"q_init": 50.0, "epsilon": 0.1} if name == "q-learning" else {}
-    )  # or it wins by luck
+    # At its defaults, Q-learning wins by luck.
+    settings = {"q_init": 50.0, "epsilon": 0.1} if name == "q-learning" else {}
 
     def steps_to_win(guide):
         envs = [Recorder(gym.make("KeysDoors-3-v0", instance=number)) for number in range(12)]

@@ -96,9 +96,8 @@ def test_evaluate_policy_accepts_an_agent(env_id):
     env = gym.make(env_id)
     agent = agents.make_agent("r-max", env).learn(600)
     assert evaluate_policy(agent, env, 3)[0] > 0.9
-    assert is_solved(
-        env, agent.learn(100)
-    )  # the env was moved meanwhile, which must not confuse it
+    # The env was moved meanwhile, which must not confuse it.
+    assert is_solved(env, agent.learn(100))
 
 
 def test_predict_finds_states_behind_pictures_it_has_met(tmp_path):

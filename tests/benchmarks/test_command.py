@@ -70,9 +70,8 @@ def test_play_in_a_real_terminal(tmp_path):
         while b"q quit" not in screen:
             assert process.poll() is None, screen
             screen += os.read(ours, 4096) if select.select([ours], [], [], 1)[0] else b""
-        while (
-            termios.tcgetattr(theirs)[3] & termios.ICANON
-        ):  # a key typed before raw mode is dropped
+        # A key typed before raw mode is dropped.
+        while termios.tcgetattr(theirs)[3] & termios.ICANON:
             assert process.poll() is None
         os.write(ours, key)
     assert process.wait(60) == 0
