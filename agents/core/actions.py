@@ -97,9 +97,13 @@ class ActionCodec:
             return entries.reshape(shape)
         if not isinstance(space, spaces.Box):
             return (entries + np.ravel(self._first)).reshape(shape).astype(space.dtype)
-        values = (
-            (self.range[0] + entries * self.range[1]).reshape(shape).clip(space.low, space.high)
-        )
+        return self.within_box((self.range[0] + entries * self.range[1]).reshape(shape))
+
+    def within_box(self, values: np.ndarray) -> np.ndarray:
+        """The nearest actions that a Box holds, which may be one of integers."""
+        space = self.space
+        assert isinstance(space, spaces.Box)
+        values = values.clip(space.low, space.high)
         return (values if space.dtype.kind == "f" else values.round()).astype(space.dtype)
 
     @cached_property

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import scipy
-from gymnasium import spaces
 
 from agents.bonuses.base import Schedule
 from agents.cells.features import Features
@@ -87,10 +86,9 @@ class NearestStepBonus(SmtWBonus):
         arrays = as_arrays(self._space, self._seen(observations))
         rows = self._nearest.rows(features := _features(arrays, self._transform))
         actions = self._nearest.actions[rows]
-        if "gains" in self.model and isinstance(box := self._codec.space, spaces.Box):
+        if "gains" in self.model:
             steering = (self._nearest.features[rows] - features) @ self.model["gains"]
-            actions += steering.reshape(actions.shape)
-            actions = actions.clip(box.low, box.high)
+            actions = self._codec.within_box(actions + steering.reshape(actions.shape))
         codec = self.layout.actions
         if not self._sees_env_part or codec.monitor_choices == 1:
             return actions.reshape(len(actions), *codec.space.shape or ())
@@ -144,10 +142,11 @@ def nearest_model(demonstrations: Demonstrations, transform: Any) -> dict[str, A
     features = np.concatenate([one[:-1] for one in seen])
     actions, of_box = [episode.labels for episode in episodes], {}
     if demonstrations.actions.is_box:
-        actions = [scipy.ndimage.uniform_filter1d(one, SMOOTHING, axis=0) for one in actions]
+        real = np.promote_types(actions[0].dtype, np.float32)  # even in a Box of integers
+        actions = [scipy.ndimage.uniform_filter1d(one, SMOOTHING, 0, real) for one in actions]
         taken = np.concatenate([episode.actions for episode in episodes]).reshape(len(features), -1)
         reached = np.concatenate([one[1:] for one in seen])
-        of_box = {"gains": feedback_gains(features, taken, reached)}
+        of_box = {"gains": feedback_gains(features, taken.astype(real), reached)}
     return of_box | {
         "features": features,
         "actions": np.concatenate(actions),

@@ -1,11 +1,13 @@
 """A guide from one imperfect episode, with real-valued actions."""
 
+import gymnasium as gym
 import numpy as np
 import pytest
 
 import agents
 from agents.guides.tracking import feedback_gains
 from benchmarks.demos import teachers
+from tests.helpers import Drawn
 
 
 def pushed_mass(steps, rng):
@@ -53,3 +55,12 @@ def test_the_cloning_baseline_starts_as_its_teacher():
     (episode,) = next(iter(teachers.one_episode("toppling cart", 100))).episodes
     acted = model.predict(episode.observations[:-1], deterministic=True)[0]
     assert acted.tolist() == episode.actions.tolist() and model.num_timesteps == 0
+
+
+def test_a_guide_proposes_whole_numbers_in_a_box_of_integers():
+    places, pushes = gym.spaces.Box(0, 9, (1,)), gym.spaces.Box(3, 9, (1,), np.uint8)
+    episode = agents.Episode(np.arange(6)[:, None], [[8], [8], [7], [8], [8]])
+    guide = agents.train_bonus(agents.Demonstrations(places, pushes, [episode]))
+    agents.BonusWrapper(Drawn(places, pushes), guide)
+    proposed = guide.propose(0, np.array([2.0]))
+    assert proposed in pushes and proposed.tolist() == [8]
