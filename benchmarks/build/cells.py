@@ -171,6 +171,10 @@ class _Speller:
     def _envs(
         self, entry: EnvEntry, sources: Sources
     ) -> Iterator[tuple[dict[str, Any], Attachments]]:
+        label = None if entry.grid else entry.label
+        if label and not self.chosen_envs.takes(label, self.study.only_envs):
+            yield {"label": label}, {}  # it keeps its place in the order, but imports nothing
+            return
         with at(f"env {entry.label or entry.id or entry.map!r}"):
             table = {
                 key: value

@@ -148,3 +148,14 @@ def test_a_choice_of_labels_narrows_all_the_studies(choice, kept):
 def test_a_choice_that_no_study_has_is_refused(choice, message):
     with pytest.raises(ValueError, match=message):
         load_cells(TWO_STUDIES, **choice)
+
+
+def test_an_env_that_is_left_out_needs_no_leave_to_be_imported(tmp_path):
+    text = """envs = [{ label = "Far", id = "this:Env-v0" }, { label = "Near", id = "CartPole-v1" }]
+agents = ["ppo"]
+steps = 200
+"""
+    (cell,) = load(tmp_path, text + 'only_envs = ["Near"]')
+    assert cell.notes["order"] == [0, 1, 0]
+    with pytest.raises(ExperimentError, match="--allow-import this"):
+        load(tmp_path, text)
