@@ -57,7 +57,8 @@ def scripted(env):
         nearest = ndimage.minimum_filter(distances, footprint=[[0, 1, 0], [1, 0, 1], [0, 1, 0]])
         distances = np.where(is_free, nearest + 1, distances)
     ahead = tuple(env.front_pos)
-    if env.carrying and not is_locked.any() and cells[ahead][0] == 1:
+    # Only the ball needs free hands, and a dropped key may block the way.
+    if env.carrying and hasattr(env, "obj") and not is_locked.any() and cells[ahead][0] == 1:
         return 4
     if distances[ahead] >= distances[tuple(env.agent_pos)]:
         return 0
