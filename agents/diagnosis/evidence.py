@@ -38,7 +38,9 @@ class Evidence:
         self.terminations = 0
         self.successes = 0
         self.best_reward = -math.inf  # of the env's that were seen
+        self.best_ending = -math.inf  # likewise, on a step that terminated
         self.best_return = -math.inf  # whoever played
+        self.last_ending = 0  # the learner's steps, when it last terminated an episode
         self.first_returns: list[float] = []  # the learner's
         self.learner = EpisodeLog()
         self._others = EpisodeLog()
@@ -84,6 +86,8 @@ class Evidence:
         self.terminations += int(steps["terminated"].sum())
         self.successes += int(steps["successes"].sum())
         self.best_reward = steps["rewards"][steps["observed"]].max(initial=self.best_reward)
+        endings = steps["rewards"][steps["observed"] & steps["terminated"]]
+        self.best_ending = endings.max(initial=self.best_ending)
         self._count_episodes(noted)
         kept = {name: steps[name] for name in (*sampled, "task", "bonus")}
         kept["step"] = self.steps + np.arange(count)
@@ -101,6 +105,8 @@ class Evidence:
             log = self.learner if by_learner else self._others
             if finished := log.add(batch.slots, rewards, batch.first, batch.ended):
                 self.best_return = max(self.best_return, *(one.value for one in finished))
+                if by_learner and np.count_nonzero(batch.terminated):
+                    self.last_ending = log.steps
             if by_learner and len(self.first_returns) < _FIRST_EPISODES:
                 self.first_returns += [one.value for one in finished]
 

@@ -130,7 +130,8 @@ def _heavy_bonus(evidence: Evidence) -> Finding | None:
     return Finding(
         "bonus_outweighs",
         "The bonus outweighs the task.",
-        f"Over {HORIZON} steps it comes to {bonus:.3g}, where the task has {task:.3g} at stake.",
+        f"Over {HORIZON} steps it comes to {_short(bonus)}, where the task has {_short(task)} "
+        "at stake.",
         "Leave out `scale`, so that the bonus sizes itself, or give a smaller one.",
         {"bonus": bonus, "task": float(task)},
     )
@@ -169,6 +170,18 @@ def _searching(evidence: Evidence, noise: tuple[np.ndarray, np.ndarray]) -> Find
     return Finding("stalled", "Exploring has stalled.", seen, advice, figures)
 
 
+def _misses_the_way_out(evidence: Evidence) -> bool:
+    """A learner that only avoids penalties gains in return, and would pass for healthy."""
+    rewards = evidence.sample["rewards"][evidence.sample["observed"]]
+    if evidence.best_reward >= 0 or not len(rewards) or evidence.best_ending < np.median(rewards):
+        return False
+    return evidence.last_ending < (1 - LATEST) * evidence.learner.steps
+
+
+def _short(number: float) -> str:
+    return f"{number:,.0f}" if abs(number) >= 100 else f"{number:.3g}"
+
+
 def _learning(evidence: Evidence) -> Finding:
     if not evidence.learner.episodes:
         advice = "Train until it has played a few."
@@ -183,11 +196,13 @@ def _learning(evidence: Evidence) -> Finding:
     first, best = float(np.mean(evidence.first_returns)), evidence.best_return
     now = float(returns[-int(np.clip(len(returns) // 4, 1, 100)) :].mean())
     seen = (
-        f"The learner's mean return has gone from {first:.3g} to {now:.3g}, and the best "
-        f"episode returned {best:.3g}."
+        f"The learner's mean return has gone from {_short(first)} to {_short(now)}, and the best "
+        f"episode returned {_short(best)}."
     )
     figures = {"first_return": first, "return": now, "best_return": best}
-    if now - first >= LEARNED * (best - first) or best - now <= 0.05 * abs(best):
+    if _misses_the_way_out(evidence):
+        seen += " Every step costs, and lately it has not reached the ending that stops the cost."
+    elif now - first >= LEARNED * (best - first) or best - now <= 0.05 * abs(best):
         return Finding(
             "healthy", "This run looks healthy.", seen, "Nothing needs to change.", figures
         )

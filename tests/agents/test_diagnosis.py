@@ -72,7 +72,7 @@ def test_a_staged_run_gets_its_diagnosis_alone(kind):
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", STAGED)
 def test_it_does_in_nine_seeds_of_ten(kind):
-    said = [agents.diagnose(STAGED[kind](seed)).kinds for seed in range(2_000, 2_010)]
+    said = [agents.diagnose(STAGED[kind](seed)).kinds for seed in range(3_000, 3_010)]
     assert said.count([kind]) >= 9, said
 
 
@@ -86,6 +86,17 @@ def test_a_cost_of_acting_is_no_reward_but_a_dense_cost_is():
     assert agents.diagnose(at_random(waiting, 1_500, 0)).kinds[0] in ("stalled", "no_reward_yet")
     swinging = counting(gym.make("Pendulum-v1", max_episode_steps=20))
     assert agents.diagnose(at_random(swinging, 1_500, 0)).kinds == ["not_learned"]
+
+
+@pytest.mark.parametrize(
+    ("later", "kind"), [([0] * 20, "not_learned"), ([0, *[1] * 11, 2], "healthy")]
+)
+def test_keeping_off_the_cliff_is_healthy_only_on_the_way_to_the_goal(later, kind):
+    env = counting(gym.make("CliffWalking-v1", max_episode_steps=20))
+    falls, falls_and_arrives = [1] * 20, [1, 0, *[1] * 11, 2]
+    for actions in [falls] * 10 + [falls_and_arrives] + [later] * 100:
+        play(env, actions)
+    assert agents.diagnose(env).kinds == [kind]
 
 
 def test_it_is_text_data_and_a_picture(tmp_path):
