@@ -8,6 +8,7 @@ import scipy
 from agents.bonuses.noise_gate import FEWEST_NEW, earlier_steps, tell_noise
 from agents.bonuses.sizing import HORIZON, is_cost_of_acting
 from agents.cells.features import Features
+from agents.core.text import rounded
 from agents.diagnosis.evidence import Evidence
 
 FEWEST_STEPS = 1_000
@@ -130,7 +131,7 @@ def _heavy_bonus(evidence: Evidence) -> Finding | None:
     return Finding(
         "bonus_outweighs",
         "The bonus outweighs the task.",
-        f"Over {HORIZON} steps it comes to {_short(bonus)}, where the task has {_short(task)} "
+        f"Over {HORIZON} steps it comes to {rounded(bonus)}, where the task has {rounded(task)} "
         "at stake.",
         "Leave out `scale`, so that the bonus sizes itself, or give a smaller one.",
         {"bonus": bonus, "task": float(task)},
@@ -172,14 +173,11 @@ def _searching(evidence: Evidence, noise: tuple[np.ndarray, np.ndarray]) -> Find
 
 def _misses_the_way_out(evidence: Evidence) -> bool:
     """A learner that only avoids penalties gains in return, and would pass for healthy."""
-    rewards = evidence.sample["rewards"][evidence.sample["observed"]]
+    sample = evidence.sample
+    rewards = sample["rewards"][sample["observed"]]
     if evidence.best_reward >= 0 or not len(rewards) or evidence.best_ending < np.median(rewards):
         return False
     return evidence.last_ending < (1 - LATEST) * evidence.learner.steps
-
-
-def _short(number: float) -> str:
-    return f"{number:,.0f}" if abs(number) >= 100 else f"{number:.3g}"
 
 
 def _learning(evidence: Evidence) -> Finding:
@@ -196,8 +194,8 @@ def _learning(evidence: Evidence) -> Finding:
     first, best = float(np.mean(evidence.first_returns)), evidence.best_return
     now = float(returns[-int(np.clip(len(returns) // 4, 1, 100)) :].mean())
     seen = (
-        f"The learner's mean return has gone from {_short(first)} to {_short(now)}, and the best "
-        f"episode returned {_short(best)}."
+        f"The learner's mean return has gone from {rounded(first)} to {rounded(now)}, and the "
+        f"best episode returned {rounded(best)}."
     )
     figures = {"first_return": first, "return": now, "best_return": best}
     if _misses_the_way_out(evidence):

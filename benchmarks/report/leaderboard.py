@@ -5,11 +5,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from agents.core.text import rounded
 from benchmarks.config import references
 from benchmarks.report import statistics
 from benchmarks.report.scores import Scores
 from benchmarks.report.studies import CellResults, Study
-from benchmarks.report.table import NONE, Table, rounded, table_of, with_interval
+from benchmarks.report.table import NONE, Table, table_of, with_interval
 
 MEANS = {
     "final_return": "Final return",

@@ -7,9 +7,10 @@ A failed run counts as having learned nothing.
 
 import numpy as np
 
+from agents.core.text import rounded
 from benchmarks.report import statistics
 from benchmarks.report.studies import Study
-from benchmarks.report.table import NONE, Table, rounded, runs_in_words, table_of
+from benchmarks.report.table import NONE, Table, runs_in_words, table_of
 
 
 def is_suite(study: Study) -> bool:

@@ -7,7 +7,6 @@ from typing import NamedTuple
 from benchmarks.report.statistics import Estimate
 
 NONE = "n/a"
-_LARGE = 100  # from which a figure needs no decimals
 
 
 class Table(NamedTuple):
@@ -27,10 +26,6 @@ def with_interval(estimate: Estimate, form: str) -> str:
     if math.isnan(estimate.low):
         return f"{estimate.value:{form}}"
     return f"{estimate.value:{form}} [{estimate.low:{form}}, {estimate.high:{form}}]"
-
-
-def rounded(value: float) -> str:
-    return f"{value:{',.0f' if abs(value) >= _LARGE else '.3g'}}"
 
 
 def runs_in_words(runs: int, failed: int) -> str:

@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from agents.core.text import rounded
 from benchmarks.config import references
 from benchmarks.report import statistics, suite
 from benchmarks.report.leaderboard import leaderboard
 from benchmarks.report.scores import Scores
 from benchmarks.report.studies import CellResults, Study
-from benchmarks.report.table import NONE, Table, rounded, runs_in_words, table_of, with_interval
+from benchmarks.report.table import NONE, Table, runs_in_words, table_of, with_interval
 
 
 def main_tables(study: Study) -> list[Table]:
