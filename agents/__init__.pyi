@@ -1,3 +1,5 @@
+from .analysis.diagnosis.report import Diagnosis, diagnose
+from .analysis.exact import optimal_return, policy_return
 from .bonuses.base import Bonus
 from .bonuses.constant import ConstantBonus
 from .bonuses.count import CountBonus
@@ -10,26 +12,24 @@ from .bonuses.deep.ngu import NGUBonus
 from .bonuses.deep.noveld import NovelDBonus
 from .bonuses.deep.re3 import RE3Bonus
 from .bonuses.deep.ride import RIDEBonus
+from .bonuses.guides import Guide
 from .bonuses.rnd import RNDBonus
 from .bonuses.simhash import HashBonus
 from .build import load_agent, make_agent
 from .core.decay import ExponentialDecay, InverseSqrtDecay, LinearDecay
 from .core.transitions import Transition, Transitions
-from .diagnosis.report import Diagnosis, diagnose
-from .evaluation.exact import optimal_return, policy_return
-from .explorers.auto import AutoExplorer
-from .explorers.base import Explorer
-from .explorers.directed import DirectedExplorer
-from .explorers.guided import GuideExplorer
-from .explorers.neural import NeuralExplorer
-from .explorers.planner import PlannerExplorer
-from .guides.base import Guide
+from .explore.explorers.auto import AutoExplorer
+from .explore.explorers.base import Explorer
+from .explore.explorers.directed import DirectedExplorer
+from .explore.explorers.guided import GuideExplorer
+from .explore.explorers.neural import NeuralExplorer
+from .explore.explorers.planner import PlannerExplorer
 from .io.storage import FileFormatError
 from .networks import make_encoder
-from .reward_models.base import RewardModel
-from .reward_models.ensemble import EnsembleRewardModel
-from .reward_models.network import NetworkRewardModel
-from .reward_models.table import TableRewardModel
+from .rewards.base import RewardModel
+from .rewards.ensemble import EnsembleRewardModel
+from .rewards.network import NetworkRewardModel
+from .rewards.table import TableRewardModel
 from .smtw.bonus import SmtWBonus
 from .smtw.demonstrations import Demonstration, Demonstrations, Episode
 from .smtw.minari_io import from_minari, to_minari

@@ -7,16 +7,17 @@ from typing import Any
 import gymnasium as gym
 from gymnasium.vector import SyncVectorEnv, VectorEnv
 
+from agents.analysis.watching import watching
 from agents.bonuses.base import Bonus, as_bonus, scale_of
+from agents.bonuses.guides import Guide, as_guide
 from agents.core import checks
 from agents.core.env_spec import EnvSpec
 from agents.core.registry import Registry
-from agents.explorers.base import Explorer
-from agents.explorers.registry import as_explorer
-from agents.guides.base import Guide, as_guide
+from agents.explore.explorers.base import Explorer
+from agents.explore.explorers.registry import as_explorer
 from agents.io import formats, storage
-from agents.reward_models.base import RewardModel
-from agents.reward_models.registry import as_reward_model
+from agents.rewards.base import RewardModel
+from agents.rewards.registry import as_reward_model
 from agents.tabular.agent import TabularAgent, spec_for_tables
 from agents.tabular.algorithm import Algorithm
 from agents.wrappers.bonus import BonusWrapper
@@ -43,7 +44,7 @@ AGENTS = Registry(
         "ucbvi": f"{_HOME}.ucbvi:Ucbvi",
         "planner": f"{_HOME}.planner.algorithm:Planner",
         "plain-q": "agents.tabular.plain:PlainQLearner",
-        "explorer": "agents.explorers.alone:ExplorerAlone",
+        "explorer": "agents.explore.alone:ExplorerAlone",
         "a2c": "stable_baselines3:A2C",
         "ddpg": "stable_baselines3:DDPG",
         "dqn": "stable_baselines3:DQN",
@@ -124,7 +125,8 @@ def assemble(kind: Any, envs: Envs, seed: int, budget: int, settings: Mapping[st
     if not is_tabular(kind):
         return kind(envs[0], seed=seed, budget=budget, **settings)
     plug_ins = {role: settings.pop(role, None) for role in ("bonus", "bonus_scale", "guide")}
-    return TabularAgent(kind.with_settings(settings), envs[0], seed=seed, budget=budget, **plug_ins)
+    algorithm = kind.with_settings(settings)
+    return TabularAgent(algorithm, envs[0], seed=seed, budget=budget, watching=watching, **plug_ins)
 
 
 def _deep_model(

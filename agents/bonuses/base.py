@@ -20,10 +20,10 @@ from agents.core.decay import Decay
 from agents.core.env_spec import EnvSpec
 from agents.core.episodes import EpisodeLog
 from agents.core.observations import has_arrays_alone, leaves
-from agents.core.plugin import PlugIn
 from agents.core.reader import StepReader
 from agents.core.transitions import Transitions
 from agents.io.storage import PathLike
+from agents.plugin import PlugIn
 
 Schedule = Callable[[int], float] | str | Mapping[str, Any] | None
 

@@ -9,9 +9,9 @@ import numpy as np
 
 from agents.bonuses import counts
 from agents.bonuses.base import Bonus, CountTable, Schedule
-from agents.cells.cells import Cells
 from agents.core import checks
 from agents.core.batches import Observation, Observations, rows_of
+from agents.core.cells import Cells
 from agents.core.observations import as_vectors, has_arrays_alone, hash_rows, is_continuous, key_of
 from agents.core.transitions import Transitions
 

@@ -14,11 +14,11 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from agents.cells.noise import is_informative
 from agents.core import checks
 from agents.core.batches import Observations, leaves_of, snapshot, stack
 from agents.core.copies import OwnsArrays
 from agents.core.env_spec import EnvSpec
+from agents.core.noise import is_informative
 from agents.core.observations import array_shape, as_vectors, hash_rows, leaves
 from agents.core.transitions import Transitions
 

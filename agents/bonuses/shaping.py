@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from agents.analysis.diagnosis.evidence import Evidence
 from agents.bonuses.base import as_bonus, scale_of
 from agents.core import checks
 from agents.core.batches import Info, total
@@ -12,7 +13,6 @@ from agents.core.copies import OwnsArrays
 from agents.core.env_spec import EnvSpec
 from agents.core.rewards import PARTS, RewardParts, note_own_score
 from agents.core.transitions import Transitions
-from agents.diagnosis.evidence import Evidence
 
 
 class Shaper(OwnsArrays):

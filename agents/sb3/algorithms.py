@@ -10,12 +10,12 @@ from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from stable_baselines3.common.type_aliases import RolloutReturn
 from stable_baselines3.common.vec_env import VecEnv
 
+from agents.bonuses.guides import Guide
 from agents.core.batches import Observations
-from agents.explorers.base import Explorer
-from agents.explorers.registry import as_explorer
-from agents.exploring.schedule import checked_share
-from agents.guides.base import Guide
-from agents.reward_models.base import RewardModel
+from agents.explore.explorers.base import Explorer
+from agents.explore.explorers.registry import as_explorer
+from agents.explore.schedule import checked_share
+from agents.rewards.base import RewardModel
 from agents.sb3.buffers import Filling, as_filling, end_episodes
 from agents.sb3.exploring import Exploring, Supply
 

@@ -13,7 +13,7 @@ from agents.core.batches import Observations, take
 from agents.core.rewards import RewardParts
 from agents.core.transitions import Transitions
 from agents.io import formats, storage
-from agents.reward_models.base import RewardModel
+from agents.rewards.base import RewardModel
 
 # The arrays that a filling buffer adds. A row that is not `to_fill` keeps the reward that it has.
 EXTRA_ARRAYS = {

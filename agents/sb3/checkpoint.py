@@ -14,9 +14,9 @@ from stable_baselines3.common.save_util import recursive_getattr
 
 from agents.core import checks
 from agents.core.layers import layers
-from agents.core.plugin import PlugIn
 from agents.io import formats, records, storage
 from agents.io.storage import PathLike, Tree
+from agents.plugin import PlugIn
 from agents.sb3.buffers import end_episodes
 from agents.sb3.exploring import Exploring
 from agents.sb3.vec_bonus import VecBonus

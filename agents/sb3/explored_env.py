@@ -18,9 +18,9 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs, VecEnvStepR
 from agents.core.batches import Observations, each_part, stack, take
 from agents.core.rewards import PARTS, RewardParts, note_own_score
 from agents.core.transitions import Transitions
-from agents.explorers.base import Explorer
-from agents.exploring.exploration import Exploration
-from agents.reward_models.base import RewardModel
+from agents.explore.exploration import Exploration
+from agents.explore.explorers.base import Explorer
+from agents.rewards.base import RewardModel
 from agents.sb3.vec_envs import has_method, read_step, reset_infos, spec_of, vec_layers
 
 _PREPARING = VecNormalize, VecTransposeImage, VecMonitor, VecCheckNan

@@ -7,13 +7,13 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.type_aliases import GymEnv
 
-from agents.core.plugin import PlugIn
-from agents.explorers.base import Explorer
-from agents.exploring.exploration import Exploration
-from agents.exploring.imitation import Imitation
+from agents.explore.exploration import Exploration
+from agents.explore.explorers.base import Explorer
+from agents.explore.imitation import Imitation
 from agents.io import formats, storage
 from agents.io.storage import Tree
-from agents.reward_models.base import RewardModel
+from agents.plugin import PlugIn
+from agents.rewards.base import RewardModel
 from agents.sb3.explored_env import ExploredEnv
 from agents.sb3.policies import imitation_for
 

@@ -9,8 +9,8 @@ from torch import Tensor
 
 from agents.core.actions import ActionCodec
 from agents.core.batches import Observations
-from agents.exploring import losses
-from agents.exploring.imitation import Imitation
+from agents.explore import losses
+from agents.explore.imitation import Imitation
 
 SEQUENCE_LENGTH = 32  # over which a recurrent policy is unrolled, from a blank memory
 

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from agents.compiling.kernels import vector_kernel
 from agents.core import checks
 from agents.core.copies import OwnsArrays
 from agents.core.observations import require_finite
 from agents.smtw.architecture import Architecture
 from agents.smtw.surroundings import surroundings
+from agents.tabular.compiling.kernels import vector_kernel
 
 
 class Layers(NamedTuple):

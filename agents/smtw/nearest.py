@@ -7,17 +7,17 @@ import numpy as np
 import scipy
 
 from agents.bonuses.base import Schedule
-from agents.cells.features import Features
 from agents.core.actions import ActionCodec
 from agents.core.batches import Action, Observation, Observations, batch_of_one, own_batch
 from agents.core.env_spec import EnvSpec
+from agents.core.features import Features
+from agents.core.neighbours import NearestSteps
 from agents.core.observations import array_shape, as_arrays, in_order_of
 from agents.core.transitions import Transitions
-from agents.guides.neighbours import NearestSteps
-from agents.guides.tracking import feedback_gains
 from agents.io.spaces import space_as_tree, space_from_tree
 from agents.smtw.bonus import SmtWBonus
 from agents.smtw.demonstrations import Demonstrations
+from agents.smtw.tracking import feedback_gains
 
 SMOOTHING = 5  # steps, over which real-valued actions are averaged, to take out a shaky hand
 

@@ -1,6 +1,7 @@
 """A tabular algorithm bound to an env: `learn`, `predict` and `save`."""
 
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import asdict
 from typing import Any
 
@@ -8,15 +9,14 @@ import gymnasium as gym
 import numpy as np
 
 from agents.bonuses.base import Bonus, CountTable, scale_of
-from agents.compiling.kernels import call
 from agents.core import checks
 from agents.core.batches import Observations, rows_of
 from agents.core.copies import OwnsArrays
 from agents.core.env_spec import EnvSpec
 from agents.core.layers import ask_for_states
-from agents.evaluation.watching import watching
 from agents.io import formats, storage
 from agents.tabular.algorithm import Algorithm
+from agents.tabular.compiling.kernels import call
 from agents.tabular.core import steps_of
 from agents.tabular.files import export_tables, import_tables
 from agents.tabular.guidance import Guidance
@@ -32,7 +32,7 @@ def spec_for_tables(env: gym.Env) -> EnvSpec:
 
 
 class TabularAgent(OwnsArrays):
-    """What `make_agent` returns."""
+    """What `make_agent` returns. `watching` shows how a run is going."""
 
     def __init__(
         self,
@@ -44,6 +44,7 @@ class TabularAgent(OwnsArrays):
         bonus: Bonus | None,
         bonus_scale: float | None,
         guide: Any,
+        watching: Callable[..., AbstractContextManager[Callable[["TabularAgent"], None]]],
     ) -> None:
         self._spec = spec = spec_for_tables(env)
         spec.require_discrete_actions(algorithm.name)
@@ -52,7 +53,7 @@ class TabularAgent(OwnsArrays):
                 f'{algorithm.name} needs Discrete observations, or n_states with info["state"], '
                 f"but the env has {env.observation_space}. Discretise them in a wrapper."
             )
-        self.env, self._algorithm = env, algorithm
+        self.env, self._algorithm, self._watching = env, algorithm, watching
         self._options: dict[str, Any] = {
             "seed": checks.whole("seed", seed),
             "budget": checks.whole("budget", budget, 1),
@@ -120,7 +121,7 @@ class TabularAgent(OwnsArrays):
         remaining, every = checks.whole("steps", steps), checks.whole("every", every, 1)
         if not (callback or progress_bar or tensorboard_log):
             return self._learn(remaining)
-        with watching(self, remaining, progress_bar, tensorboard_log) as report:
+        with self._watching(self, remaining, progress_bar, tensorboard_log) as report:
             while remaining:
                 remaining -= (chunk := min(remaining, every))
                 report(self._learn(chunk))

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agents.compiling.kernels import helper, kernel
-from agents.compiling.references import by_reference
 from agents.core.indices import Factors, env_part, monitor_part
 from agents.core.transitions import Transitions
+from agents.tabular.compiling.kernels import helper, kernel
+from agents.tabular.compiling.references import by_reference
 
 
 class Step(NamedTuple):

@@ -7,10 +7,10 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import wrappers
 
-from agents.compiling.kernels import helper
 from agents.core.env_spec import EnvSpec
 from agents.core.layers import attribute, is_made_by_gym, layers
 from agents.core.success import is_success, threshold_of
+from agents.tabular.compiling.kernels import helper
 
 _BASES = (gym.Env, gym.Wrapper)
 _ROUNDING = 1e-6

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from agents.bonuses.guides import advice
 from agents.core import checks
 from agents.core.batches import Observation
 from agents.core.env_spec import EnvSpec
 from agents.core.transitions import Transitions
-from agents.guides.base import advice
 from agents.tabular.trust import Trust
 
 

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from agents.bonuses.base import CountTable
-from agents.compiling.kernels import inlined, stop_on_ctrl_c
-from agents.evaluation.recorder import Tally, record
+from agents.tabular.compiling.kernels import inlined, stop_on_ctrl_c
 from agents.tabular.core import Step
 from agents.tabular.env_tables import EnvTables, pick
+from agents.tabular.tally import Tally, record
 
 _STEPS_BETWEEN_SIGNALS = 256
 

@@ -15,13 +15,17 @@ from agents.core.layers import is_made_by_gym, layers, time_limit
 from agents.core.reader import StepReader
 from agents.core.rewards import RewardParts
 from agents.core.transitions import Transitions
-from agents.evaluation.recorder import Recorder, new_tally
 from agents.tabular.env_tables import EnvTables, find_tables
 from agents.tabular.loop import RolloutState
+from agents.tabular.tally import new_tally
 
 
-def _only_tallies(wrapper: gym.Env) -> bool:
-    return type(wrapper) is Recorder and wrapper.record.before_step is None
+def _is_recorder(wrapper: gym.Env) -> bool:
+    return hasattr(type(wrapper), "only_tallies")
+
+
+def _only_tallies(wrapper: Any) -> bool:
+    return _is_recorder(wrapper) and wrapper.only_tallies
 
 
 class Rollout(OwnsArrays):
@@ -104,7 +108,7 @@ class Rollout(OwnsArrays):
         self.reader.reset_one(observation_of(state), info_at(state))
         self.reader.first = np.array([elapsed == 0])
         self.elapsed = elapsed
-        if isinstance(self.env, Recorder):
+        if _is_recorder(self.env):
             self.env.state = state
 
     def for_fused_loop(self, bonus: CountTable, scale: float, paid: float) -> RolloutState:
@@ -114,7 +118,7 @@ class Rollout(OwnsArrays):
         assert tables is not None
         if (tables.n_states, tables.n_actions) != (self._spec.n_states, self._spec.n_actions):
             raise ValueError("the env's spaces have changed since the agent was made")
-        recorders = [layer for layer in layers(self.env) if isinstance(layer, Recorder)]
+        recorders = [layer for layer in layers(self.env) if _is_recorder(layer)]
         tally = recorders[0].tally if recorders else new_tally()
         position = np.array([self.state, self.elapsed], np.int64)
         limit = time_limit(self.env) or 0

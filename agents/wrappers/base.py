@@ -5,10 +5,10 @@ from typing import Any
 
 import gymnasium as gym
 
+from agents.analysis.diagnosis.evidence import Evidence
 from agents.core.layers import layers
-from agents.core.plugin import PlugIn
-from agents.diagnosis.evidence import Evidence
 from agents.io.storage import Tree
+from agents.plugin import PlugIn
 
 
 class _Recorded:

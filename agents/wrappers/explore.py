@@ -3,16 +3,16 @@
 import gymnasium as gym
 import numpy as np
 
+from agents.bonuses.guides import Guide
 from agents.core import checks
 from agents.core.batches import Action, Info, Observation, StepResult, rows_of
 from agents.core.env_spec import EnvSpec
 from agents.core.layers import ask_for_states, attribute
 from agents.core.rewards import PARTS, no_parts, note_own_score
-from agents.explorers.base import Explorer
-from agents.explorers.registry import as_explorer
-from agents.exploring.exploration import Exploration
-from agents.guides.base import Guide
-from agents.reward_models.base import RewardModel
+from agents.explore.exploration import Exploration
+from agents.explore.explorers.base import Explorer
+from agents.explore.explorers.registry import as_explorer
+from agents.rewards.base import RewardModel
 from agents.wrappers.base import PlugInWrapper, unrecorded
 
 JUMP_STARTS = 0.5  # the share of the agent's episodes that an adviser begins, while it teaches

@@ -19,12 +19,12 @@ from agents.core.batches import (
 )
 from agents.core.env_spec import EnvSpec
 from agents.core.layers import attribute, autoreset_mode, vector_attribute, with_entries
-from agents.core.plugin import SignatureOfInit
 from agents.core.rewards import PARTS
 from agents.io.storage import PathLike
-from agents.labels.asking import Asking
-from agents.labels.buyer import Buyer, Judge
-from agents.reward_models.base import RewardModel
+from agents.plugin import SignatureOfInit
+from agents.rewards.base import RewardModel
+from agents.rewards.labels.asking import Asking
+from agents.rewards.labels.buyer import Buyer, Judge
 from agents.wrappers.base import PlugInWrapper, unrecorded
 
 

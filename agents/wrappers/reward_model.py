@@ -2,13 +2,13 @@
 
 import gymnasium as gym
 
+from agents.analysis.diagnosis.evidence import Evidence
 from agents.core.batches import Action, Info, Observation, StepResult
 from agents.core.env_spec import EnvSpec
 from agents.core.layers import ask_for_states
 from agents.core.rewards import PARTS, no_parts
-from agents.diagnosis.evidence import Evidence
-from agents.reward_models.base import RewardModel
-from agents.reward_models.registry import as_reward_model
+from agents.rewards.base import RewardModel
+from agents.rewards.registry import as_reward_model
 from agents.wrappers.base import PlugInWrapper, unrecorded
 
 

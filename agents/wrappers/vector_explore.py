@@ -6,22 +6,22 @@ from typing import TYPE_CHECKING
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 
+from agents.bonuses.guides import Guide
 from agents.core import checks
 from agents.core.batches import Info, Observations, VectorStepResult, merged, own_batch, rows_of
 from agents.core.env_spec import EnvSpec
 from agents.core.layers import autoreset_mode, vector_attribute, with_entries, with_masks
 from agents.core.rewards import PARTS, RewardParts
-from agents.explorers.base import Explorer
-from agents.explorers.registry import as_explorer
-from agents.exploring.exploration import Exploration
-from agents.guides.base import Guide
-from agents.reward_models.base import RewardModel
+from agents.explore.exploration import Exploration
+from agents.explore.explorers.base import Explorer
+from agents.explore.explorers.registry import as_explorer
+from agents.rewards.base import RewardModel
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
     from torch.distributions import Distribution
 
-    from agents.exploring.imitation import Imitation
+    from agents.explore.imitation import Imitation
 
 
 class VectorExploreWrapper(VectorWrapper):
@@ -175,8 +175,8 @@ class VectorExploreWrapper(VectorWrapper):
                 policy's distribution over the actions as the env takes them. Dict observations
                 come as a dict of tensors.
         """
-        from agents.exploring.imitation import Imitation
-        from agents.exploring.losses import loss_of_distribution
+        from agents.explore.imitation import Imitation
+        from agents.explore.losses import loss_of_distribution
 
         if self.imitation is None or self.imitation.policy is not policy:
             loss = loss_of_distribution(distribution, self.exploration.spec.actions, policy)

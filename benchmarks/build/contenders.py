@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import gymnasium as gym
 
+from agents.analysis.recorder import Recorder
 from agents.bonuses.base import as_bonus
 from agents.build import AGENTS, WRAP_KEYS, as_vector, assemble, is_deep, is_tabular, wrapped
 from agents.core import checks
 from agents.core.env_spec import EnvSpec
-from agents.evaluation.recorder import Recorder
 from benchmarks.build.env_pool import Pool
 from benchmarks.build.environments import make_env
 from benchmarks.build.plug_ins import live, make_plug_in

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from typing import Any
 
 import agents
-from agents.core.plugin import PlugIn
 from agents.io import formats, storage
+from agents.plugin import PlugIn
 from benchmarks.config.sources import ATTACHED, ROLES
 
 

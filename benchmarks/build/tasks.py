@@ -4,9 +4,9 @@ import math
 
 import gymnasium as gym
 
+from agents.analysis.reach import steps_to_reward
 from agents.core import success
 from agents.core.layers import attribute, time_limit
-from agents.evaluation.reach import steps_to_reward
 from agents.tabular.env_tables import find_tables
 
 _LONGEST_TRIAL = (

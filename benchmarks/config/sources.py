@@ -19,10 +19,10 @@ import numpy as np
 import agents
 from agents.bonuses.registry import BONUSES
 from agents.core import checks
-from agents.core.plugin import PlugIn
 from agents.core.registry import imported, name_of
-from agents.explorers.registry import EXPLORERS
-from agents.reward_models.registry import REWARD_MODELS
+from agents.explore.explorers.registry import EXPLORERS
+from agents.plugin import PlugIn
+from agents.rewards.registry import REWARD_MODELS
 from agents.smtw.bonus import PRETRAINED, pretrained_names
 from benchmarks.config.code import digest_of
 

@@ -8,8 +8,8 @@ import gymnasium as gym
 import numpy as np
 
 import agents
+from agents.analysis.recorder import Recorder
 from agents.core import checks
-from agents.evaluation.recorder import Recorder
 from benchmarks.demos.searches import MOVES, USE
 from benchmarks.report.table import Table
 

@@ -10,8 +10,8 @@ import agents
 from agents.build import AGENTS, assemble
 from agents.core import checks
 from agents.core.reader import Situations
-from agents.exploring.advisers import Advice
-from agents.exploring.teaching import Lessons
+from agents.explore.advisers import Advice
+from agents.explore.teaching import Lessons
 from benchmarks.build.environments import make_env
 from benchmarks.config import files
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from matplotlib.figure import Figure
 
-from agents.plots.visits import draw_visits
+from agents.analysis.plots.visits import draw_visits
 from benchmarks.report.studies import Study
 from benchmarks.report.style import note_runs, of_agent, panels
 

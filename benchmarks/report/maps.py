@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from agents.plots.film import record_film
-from agents.plots.grids import Grid, draw_grid, visits_norm
+from agents.analysis.plots.film import record_film
+from agents.analysis.plots.grids import Grid, draw_grid, visits_norm
 from benchmarks.build.environments import make_env
 from benchmarks.report.studies import CellResults, Study
 from benchmarks.report.style import note_runs, of_agent, panels

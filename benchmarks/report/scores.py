@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from agents.evaluation.exact import ExactScorer
+from agents.analysis.exact import ExactScorer
 from agents.tabular.env_tables import find_tables
 from benchmarks.build.environments import make_env
 from benchmarks.report import statistics

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from agents.plots.figures import ShownFigure
+from agents.analysis.plots.figures import ShownFigure
 from benchmarks.report.table import runs_in_words
 
 # Okabe and Ito's colours stay apart under colour blindness. Dashes tell further agents apart.

@@ -7,11 +7,11 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from agents.analysis.own_score import insert_own_score
 from agents.core import success
 from agents.core.batches import rows_of
 from agents.core.layers import attribute
 from agents.core.rewards import ended_by_monitor, true_reward
-from agents.evaluation.own_score import insert_own_score
 from benchmarks.build.env_pool import Pool
 
 

@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from agents.analysis.coverage import coverage_and_entropy
+from agents.analysis.diagnosis.report import diagnose
+from agents.analysis.diagnosis.wrappers import evidence_in
+from agents.analysis.recorder import Record
 from agents.build import is_deep
 from agents.core.layers import layers
-from agents.diagnosis.report import diagnose
-from agents.diagnosis.wrappers import evidence_in
-from agents.evaluation.coverage import coverage_and_entropy
-from agents.evaluation.recorder import Record, beta_of
 from agents.tabular.agent import TabularAgent
+from agents.tabular.tally import beta_of
 from agents.wrappers.query import QueryWrapper, VectorQueryWrapper
 from benchmarks.build.contenders import make_contender, recorded_envs
 from benchmarks.run.deep_sea import deep_sea_of

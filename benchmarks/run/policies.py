@@ -9,11 +9,11 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from agents.analysis.recorder import DivergedError, require_finite_actions
 from agents.build import is_deep
 from agents.core.batches import stack
 from agents.core.env_spec import EnvSpec
 from agents.core.layers import attribute
-from agents.evaluation.recorder import DivergedError, require_finite_actions
 
 # From the observations and infos of some envs to their actions, within one episode of each.
 Policy = Callable[[Sequence[Any], Sequence[dict[str, Any]]], Sequence[Any]]

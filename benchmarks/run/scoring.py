@@ -8,10 +8,10 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from agents.analysis.exact import Evaluation, ExactScorer
 from agents.build import is_deep
 from agents.core.env_spec import EnvSpec
 from agents.core.layers import attribute, layers
-from agents.evaluation.exact import Evaluation, ExactScorer
 from agents.tabular.env_tables import find_tables
 from benchmarks.build.env_pool import Pool
 from benchmarks.build.environments import make_env

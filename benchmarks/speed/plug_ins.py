@@ -8,7 +8,7 @@ import gymnasium as gym
 import agents
 from agents.build import AGENTS, assemble, wrapped
 from agents.core import checks
-from agents.explorers.neural import RECIPES
+from agents.explore.explorers.neural import RECIPES
 from benchmarks.speed.measure import Row, Work, compare
 from monitored_mdp import AskMonitor
 

@@ -11,7 +11,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from agents.evaluation.watching import TensorBoardLog
+from agents.analysis.watching import TensorBoardLog
 from agents.io import storage
 from benchmarks.config.labels import matches
 from benchmarks.store.results import read_cells, read_failures, result_path

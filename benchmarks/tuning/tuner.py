@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from agents.analysis.recorder import DivergedError
 from agents.core import checks
 from agents.core.registry import name_of
-from agents.evaluation.recorder import DivergedError
 from benchmarks.build.cells import load_cells
 from benchmarks.build.environments import instance_of
 from benchmarks.config.cell import Cell

@@ -4,14 +4,14 @@ import gymnasium as gym
 import numpy as np
 import pytest
 import torch
+from agents.cells import cells
 from stable_baselines3 import PPO, SAC
 
 import agents
 import monitored_mdp
-from agents.cells import cells
-from agents.evaluation.recorder import Recorder
-from agents.explorers.successor_network import q_lambda_targets
-from agents.reward_models.base import Pairs
+from agents.analysis.recorder import Recorder
+from agents.explore.explorers.successor_network import q_lambda_targets
+from agents.rewards.base import Pairs
 from agents.sb3 import with_explorer
 from tests.helpers import play
 

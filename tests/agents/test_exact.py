@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 import agents
-from agents.evaluation.exact import ExactScorer
+from agents.analysis.exact import ExactScorer
 from monitored_mdp import from_map
 from tests.helpers import pair
 

@@ -11,8 +11,8 @@ from stable_baselines3 import DQN
 
 import agents
 import benchmarks
-from agents.core.plugin import PlugIn
 from agents.io import formats, storage
+from agents.plugin import PlugIn
 from agents.sb3 import load_checkpoint, with_explorer
 from benchmarks.store.results import read_result
 from tests.data.formats import write_plug_in_samples, write_samples

@@ -10,8 +10,8 @@ from stable_baselines3 import DQN, PPO
 
 import agents
 import keysdoors_gym
-from agents.evaluation.exact import ExactScorer
-from agents.evaluation.recorder import Recorder
+from agents.analysis.exact import ExactScorer
+from agents.analysis.recorder import Recorder
 from agents.sb3 import with_explorer
 from benchmarks.demos import curve
 from tests.helpers import Tape, pair, play, random_actions

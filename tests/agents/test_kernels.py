@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import agents
-from agents.compiling.references import by_reference
+from agents.tabular.compiling.references import by_reference
 from agents.tabular.core import uniform
 from agents.tabular.models.s_functions import s_function
 from tests.helpers import NEURIPS_AGENTS, ROOT, Tape, pair, python
@@ -182,7 +182,7 @@ def test_the_cache_reloads_and_follows_an_edit_to_a_callee(tmp_path, imported):
             ROOT / "agents" / name, package / name, ignore=shutil.ignore_patterns("__py*")
         )
     (package / "__init__.py").touch()
-    header = "from agents.compiling.kernels import helper, kernel\n"
+    header = "from agents.tabular.compiling.kernels import helper, kernel\n"
     (package / "caller.py").write_text(
         f"{header}{imported}@kernel\ndef outer():\n    return inner()\n"
     )

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import agents
-from agents.guides.tracking import feedback_gains
+from agents.smtw.tracking import feedback_gains
 from benchmarks.demos import teachers
 from tests.helpers import Drawn
 

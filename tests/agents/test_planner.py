@@ -4,7 +4,7 @@ import pytest
 
 import agents
 import monitored_mdp
-from agents.evaluation.recorder import Recorder
+from agents.analysis.recorder import Recorder
 from benchmarks.build.from_tables import from_tables
 from benchmarks.speed.scale import maze
 from monitored_mdp import Outcome

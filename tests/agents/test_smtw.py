@@ -9,7 +9,7 @@ import torch
 import agents
 import monitored_mdp
 from agents import Demonstrations, SmtWBonus
-from agents.evaluation.recorder import Recorder
+from agents.analysis.recorder import Recorder
 from agents.smtw.architecture import Architecture
 from agents.smtw.batches import Dataset, History, groups_of, hold_out
 from agents.smtw.cascade import bellman_targets

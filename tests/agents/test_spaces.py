@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import agents
 from agents.bonuses.registry import BONUSES
-from agents.core.plugin import PlugIn
+from agents.plugin import PlugIn
 from monitored_mdp import AskMonitor
 from tests.helpers import ROOT, Drawn, play, play_at_random
 

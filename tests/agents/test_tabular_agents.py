@@ -5,7 +5,7 @@ from stable_baselines3.common.evaluation import evaluate_policy
 
 import agents
 import monitored_mdp
-from agents.evaluation.recorder import Recorder
+from agents.analysis.recorder import Recorder
 from tests.helpers import AGENTS, is_solved, pair
 
 

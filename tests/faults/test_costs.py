@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import agents
-from agents.evaluation.exact import ExactScorer
+from agents.analysis.exact import ExactScorer
 from benchmarks.speed.scale import maze
 from monitored_mdp import from_map
 from tests.helpers import pair

@@ -148,8 +148,8 @@ def test_a_users_own_numba_code_and_no_compiling_at_all_both_work():
 def test_a_cache_that_is_full_or_cut_short_costs_only_compiling(tmp_path):
     program = """
 import numpy as np
-from agents.compiling.kernels import call
-from agents.evaluation import recorder
+from agents.tabular.compiling.kernels import call
+from agents.analysis import recorder
 call(recorder.record, tally := recorder.new_tally(), 0, 0, 2.5, True, False, False)
 print(tally.totals["reward"][0])
 """

@@ -13,8 +13,8 @@ from stable_baselines3 import DQN
 import agents
 import monitored_mdp
 from agents import BonusWrapper, ConstantBonus, RewardModelWrapper
-from agents.evaluation.exact import ExactScorer
-from agents.evaluation.recorder import Recorder
+from agents.analysis.exact import ExactScorer
+from agents.analysis.recorder import Recorder
 from agents.sb3 import with_explorer
 from monitored_mdp import from_map
 from monitored_mdp.monitors import MONITORS

@@ -11,7 +11,7 @@ import torch
 import agents
 import benchmarks
 import monitored_mdp
-from agents.evaluation.recorder import Recorder
+from agents.analysis.recorder import Recorder
 from benchmarks.build.cells import load_cells
 from benchmarks.build.contenders import make_contender
 from benchmarks.build.environments import make_env

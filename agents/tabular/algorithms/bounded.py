@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agents.compiling.kernels import allocating_helper, allocating_kernel, helper
 from agents.core import checks
 from agents.tabular.algorithms.model_based import CountsTransitions
+from agents.tabular.compiling.kernels import allocating_helper, allocating_kernel, helper
 from agents.tabular.core import Core, Step, env_pair, observe
 from agents.tabular.models.outcomes import Outcomes, add, outcome_of
 from agents.tabular.models.value_iteration import Model, frequencies, solve

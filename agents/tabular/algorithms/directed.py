@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from agents.compiling.kernels import allocating_kernel, helper, kernel
-from agents.compiling.references import by_reference
 from agents.core import checks
 from agents.tabular.algorithm import Kernels, require_range
 from agents.tabular.algorithms.q_learning import QLearning, Ramp, now, q_update
+from agents.tabular.compiling.kernels import allocating_kernel, helper, kernel
+from agents.tabular.compiling.references import by_reference
 from agents.tabular.core import Core, Step, epsilon_greedy, greedy, observe
 from agents.tabular.loop import RolloutState, fused_loop
 from agents.tabular.models.s_functions import (

@@ -6,16 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agents.compiling.kernels import (
+from agents.core import checks
+from agents.tabular.algorithm import Kernels
+from agents.tabular.algorithms.model_based import CountsTransitions
+from agents.tabular.compiling.kernels import (
     allocating_helper,
     allocating_kernel,
     helper,
     kernel,
     stop_on_ctrl_c,
 )
-from agents.core import checks
-from agents.tabular.algorithm import Kernels
-from agents.tabular.algorithms.model_based import CountsTransitions
 from agents.tabular.core import (
     Core,
     Step,

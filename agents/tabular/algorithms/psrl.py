@@ -5,11 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from agents.compiling.kernels import (
-    allocating_helper,
-    allocating_kernel,
-    kernel,
-)
 from agents.core import checks
 from agents.tabular.algorithm import Kernels
 from agents.tabular.algorithms.bounded import (
@@ -18,6 +13,11 @@ from agents.tabular.algorithms.bounded import (
     BoundedLearner,
     count,
     estimated,
+)
+from agents.tabular.compiling.kernels import (
+    allocating_helper,
+    allocating_kernel,
+    kernel,
 )
 from agents.tabular.core import Core, Step, greedy
 from agents.tabular.loop import RolloutState, fused_loop

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agents.compiling.kernels import allocating_kernel, kernel
 from agents.tabular.algorithm import Kernels
 from agents.tabular.algorithms import q_learning
 from agents.tabular.algorithms.q_learning import QLearning, Ramp, now
 from agents.tabular.algorithms.ucb import score_upper_bounds
+from agents.tabular.compiling.kernels import allocating_kernel, kernel
 from agents.tabular.core import Core, Step, epsilon_greedy
 from agents.tabular.loop import RolloutState, fused_loop
 

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from agents.compiling.kernels import allocating_kernel, helper, kernel
 from agents.core import checks
 from agents.tabular.algorithm import Algorithm, Kernels
+from agents.tabular.compiling.kernels import allocating_kernel, helper, kernel
 from agents.tabular.core import Core, Step, env_pair, epsilon_greedy, largest, observe, uniform
 from agents.tabular.loop import RolloutState, fused_loop
 

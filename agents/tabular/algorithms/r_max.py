@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agents.compiling.kernels import allocating_helper, allocating_kernel, kernel
 from agents.core import checks
 from agents.tabular.algorithm import Kernels
 from agents.tabular.algorithms.model_based import CountsTransitions
+from agents.tabular.compiling.kernels import allocating_helper, allocating_kernel, kernel
 from agents.tabular.core import Core, Step, env_pair, greedy, observe
 from agents.tabular.loop import RolloutState, fused_loop
 from agents.tabular.models.outcomes import ENDED, OUTCOME, Outcomes, add, outcome_of

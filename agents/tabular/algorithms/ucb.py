@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from agents.compiling.kernels import allocating_kernel, helper, kernel
 from agents.tabular.algorithm import Kernels
 from agents.tabular.algorithms.q_learning import QLearner, QLearning, now, update
+from agents.tabular.compiling.kernels import allocating_kernel, helper, kernel
 from agents.tabular.core import Core, epsilon_greedy, is_guided
 from agents.tabular.loop import RolloutState, fused_loop
 

@@ -5,12 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from agents.compiling.kernels import (
-    allocating_kernel,
-    helper,
-    kernel,
-    stop_on_ctrl_c,
-)
 from agents.core import checks
 from agents.tabular.algorithm import Kernels
 from agents.tabular.algorithms.bounded import (
@@ -19,6 +13,12 @@ from agents.tabular.algorithms.bounded import (
     BoundedLearner,
     count,
     mean_reward,
+)
+from agents.tabular.compiling.kernels import (
+    allocating_kernel,
+    helper,
+    kernel,
+    stop_on_ctrl_c,
 )
 from agents.tabular.core import Core, Step, greedy
 from agents.tabular.loop import RolloutState, fused_loop

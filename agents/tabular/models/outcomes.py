@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agents.compiling.kernels import helper
-from agents.compiling.references import by_reference
 from agents.io.tables_of_version_1 import rows_of_lists
 from agents.tabular.algorithm import require_range
+from agents.tabular.compiling.kernels import helper
+from agents.tabular.compiling.references import by_reference
 
 ENDED = 0  # the outcome of a terminating step; any other outcome is a next state + 1
 OUTCOME, COUNT, LINK = range(3)

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agents.compiling.kernels import helper, vector_kernel
-from agents.compiling.references import by_reference
 from agents.core import checks
+from agents.tabular.compiling.kernels import helper, vector_kernel
+from agents.tabular.compiling.references import by_reference
 from agents.tabular.core import Step
 
 _BLOCK = 32  # columns whose maxima are recomputed together

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from agents.compiling.kernels import helper, large_helper
+from agents.tabular.compiling.kernels import helper, large_helper
 from agents.tabular.core import uniform
 
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agents.compiling.kernels import allocating_helper, helper, stop_on_ctrl_c
+from agents.tabular.compiling.kernels import allocating_helper, helper, stop_on_ctrl_c
 from agents.tabular.core import Core
 from agents.tabular.models.outcomes import COUNT, ENDED, LINK, OUTCOME, Outcomes
 

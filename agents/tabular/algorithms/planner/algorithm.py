@@ -6,8 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from agents.compiling.kernels import allocating_helper, allocating_kernel, helper, kernel
-from agents.compiling.references import by_reference
 from agents.core import checks
 from agents.tabular.algorithm import Algorithm, Kernels, require_range
 from agents.tabular.algorithms.planner import files
@@ -34,6 +32,8 @@ from agents.tabular.algorithms.planner.worth import (
     goal_holds,
     new_plan,
 )
+from agents.tabular.compiling.kernels import allocating_helper, allocating_kernel, helper, kernel
+from agents.tabular.compiling.references import by_reference
 from agents.tabular.core import Core, Step, greedy, is_guided, observe
 from agents.tabular.loop import RolloutState, fused_loop
 from agents.tabular.models.value_iteration import solve

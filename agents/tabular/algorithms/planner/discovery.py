@@ -7,8 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agents.compiling.kernels import helper, large_helper
-from agents.compiling.references import by_reference
 from agents.tabular.algorithms.planner.factored import (
     MONITOR,
     FactoredModel,
@@ -17,6 +15,8 @@ from agents.tabular.algorithms.planner.factored import (
     visibility,
 )
 from agents.tabular.algorithms.planner.posterior import Posterior, key_of, unseen_chance
+from agents.tabular.compiling.kernels import helper, large_helper
+from agents.tabular.compiling.references import by_reference
 from agents.tabular.core import Core, env_pair, largest, monitor_pair
 
 _ROUNDING = 1e-9  # of a sum of probabilities

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agents.compiling.kernels import helper, large_helper
-from agents.compiling.references import by_reference
 from agents.core.indices import env_part, join, monitor_part
 from agents.tabular.algorithms.planner.constants import Constants
+from agents.tabular.compiling.kernels import helper, large_helper
+from agents.tabular.compiling.references import by_reference
 from agents.tabular.core import Core, Step, add_to_mean, env_pair, monitor_pair
 from agents.tabular.models.outcomes import (
     COUNT,

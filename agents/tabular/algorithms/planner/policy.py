@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from agents.compiling.kernels import allocating_helper
 from agents.tabular.algorithms.planner.factored import FactoredModel, cost, predict
 from agents.tabular.algorithms.planner.posterior import Posterior, key_of, mean_reward, usual_noise
+from agents.tabular.compiling.kernels import allocating_helper
 from agents.tabular.core import Core
 from agents.tabular.models.value_iteration import Model, new_model
 

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from agents.compiling.kernels import helper, large_helper
 from agents.tabular.algorithms.planner.factored import ENV, FactoredModel, pool_of, read_part
+from agents.tabular.compiling.kernels import helper, large_helper
 from agents.tabular.core import Core, monitor_pair
 from agents.tabular.models.outcomes import COUNT, ENDED, add, clear, find, variety
 

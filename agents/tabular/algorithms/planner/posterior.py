@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agents.compiling.kernels import helper, large_helper
-from agents.compiling.references import by_reference
 from agents.core.indices import env_part
+from agents.tabular.compiling.kernels import helper, large_helper
+from agents.tabular.compiling.references import by_reference
 from agents.tabular.core import Core, Step, env_pair
 from agents.tabular.models.outcomes import COUNT, LINK, OUTCOME, Outcomes, add, find
 

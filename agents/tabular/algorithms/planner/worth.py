@@ -9,8 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agents.compiling.kernels import allocating_helper, helper, large_helper
-from agents.compiling.references import by_reference
 from agents.core.indices import env_part
 from agents.tabular.algorithms.planner.factored import ENV, MONITOR, FactoredModel, visibility
 from agents.tabular.algorithms.planner.posterior import (
@@ -25,6 +23,8 @@ from agents.tabular.algorithms.planner.posterior import (
     usual_noise,
     windfall_chance,
 )
+from agents.tabular.compiling.kernels import allocating_helper, helper, large_helper
+from agents.tabular.compiling.references import by_reference
 from agents.tabular.core import Core, env_pair
 from agents.tabular.models.value_iteration import Model, backup, solve_values
 

@@ -1,0 +1,1 @@
+"""Scoring, recording, diagnosing and drawing a run. Nothing that learns imports this."""

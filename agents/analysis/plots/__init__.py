@@ -1,0 +1,1 @@
+"""Pictures of a run. `agents.plots` has their public names."""

@@ -1,1 +1,0 @@
-"""Cells: a division of any observation space, found from the observations themselves."""

@@ -1,1 +1,0 @@
-"""Exact returns, and records of a run."""

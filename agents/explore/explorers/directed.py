@@ -1,0 +1,142 @@
+"""Directed exploration as an explorer: on a table of states, or on cells of its own finding."""
+
+import inspect
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from agents.core.env_spec import EnvSpec
+from agents.core.indices import join
+from agents.core.reader import Situations
+from agents.core.transitions import Transitions
+from agents.explore.explorers.base import Explorer
+from agents.explore.explorers.on_cells import CellExplorer
+from agents.explore.explorers.tabular import StateFn, TabularExplorer
+from agents.tabular.algorithms import directed
+from agents.tabular.compiling.kernels import call
+
+MOST_NUMBERED_STATES = 2_000  # of observations made of Discretes; more are left to cells
+
+
+class _OnStates(TabularExplorer):
+    @property
+    def beta(self) -> float:
+        return call(directed.beta, self._arrays)
+
+    @property
+    def wants_to_play(self) -> bool:
+        return bool(self.beta > self._arrays.beta_threshold or not self._arrays.core.steps[0])
+
+    @property
+    def has_untried_pairs(self) -> bool:
+        return math.isinf(self.beta)
+
+    def _choose(self, state: int) -> int | None:
+        call(directed.admit, self._arrays, state)
+        return call(directed.act, self._arrays, state) if self.wants_to_play else None
+
+    def _is_goal(self, state: int, action: int) -> bool:
+        return bool(join(state, action, self.layout.actions.choices) == self._arrays.goal[0])
+
+
+class DirectedExplorer(Explorer):
+    """Heads for the least visited state-action pair, by its S-function.
+
+    From Parisi, Kazemipour and Bowling, "Beyond Optimism" (NeurIPS 2024). Where the env has no
+    discrete states and there is no `state_fn`, it finds cells of its own, and takes no settings.
+
+    Args:
+        beta_threshold: It explores while β = ln t / the goal's visits exceeds this.
+        epsilon: The chance of a random action.
+        learning_rate: Of the S-functions.
+        budget: The steps over which a (first, last) `epsilon` or `learning_rate` falls.
+        state_fn: Maps an observation to the numbers, array or text that stand for its state.
+        max_states: The most different values that `state_fn` may give.
+
+    Example:
+        >>> env = agents.ExploreWrapper(gym.make("MonMDP/Loop-Ask-v0"), agents.DirectedExplorer())
+        >>> env.reset(seed=0)[1]["explorer_steps"] > 0
+        True
+    """
+
+    def __init__(
+        self,
+        *,
+        beta_threshold: float = 0.01,
+        epsilon: float | tuple[float, float] = 0.1,
+        learning_rate: float | tuple[float, float] = 0.5,
+        budget: int = 10_000,
+        state_fn: StateFn = None,
+        max_states: int = 1_000,
+    ) -> None:
+        algorithm = directed.Directed(
+            beta_threshold=beta_threshold, epsilon=epsilon, learning_rate=learning_rate
+        )
+        self._state_fn = state_fn
+        self._inner: Explorer = _OnStates(algorithm, budget, state_fn, max_states)
+
+    def adapt(self, spec: EnvSpec) -> EnvSpec:
+        if self._state_fn or spec.n_states:
+            return spec
+        numbered = spec.numbered()
+        is_small = 0 < numbered.n_states <= MOST_NUMBERED_STATES
+        return numbered if is_small else spec.with_monitor_apart()
+
+    @property
+    def _keeps_a_table(self) -> bool:
+        return bool(self._state_fn or self.layout.n_states)
+
+    def setup(self) -> None:
+        if not self._keeps_a_table:
+            self._refuse_settings()
+            self._inner = CellExplorer()
+        self._inner.seed = self.seed
+        self._inner.layout = self.layout
+        self._inner.setup()
+
+    def _refuse_settings(self) -> None:
+        defaults = inspect.signature(DirectedExplorer).parameters
+        changed = [
+            name
+            for name, one in defaults.items()
+            if self.settings.get(name, one.default) != one.default
+        ]
+        if changed and not self._pending:  # a stored one was given them before they were refused
+            raise ValueError(
+                f"{changed[0]} applies to discrete states, and for {self.layout.observation_space} "
+                "DirectedExplorer finds cells, which take no settings. Leave it out, or pass "
+                "state_fn."
+            )
+
+    def reseed(self, seed: int) -> None:
+        self.seed = seed
+        self._inner.reseed(seed)
+
+    @property
+    def beta(self) -> float:
+        return self._inner.beta
+
+    @property
+    def wants_to_play(self) -> bool:
+        return self._inner.wants_to_play
+
+    @property
+    def has_untried_pairs(self) -> bool:
+        return self._inner.has_untried_pairs
+
+    def act(self, situations: Situations) -> ArrayLike | None:
+        return self._inner.act(situations)
+
+    def update(self, transitions: Transitions) -> ArrayLike:
+        return self._inner.update(transitions)
+
+    def view(self) -> dict[str, Any]:
+        return self._inner.view()
+
+    def state_dict(self) -> dict[str, Any]:
+        return self._inner.state_dict()
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        self._inner.load_state_dict(state)

@@ -1,1 +1,0 @@
-"""Exploring for a learner: an explorer, a schedule of who plays, and teaching. No framework."""

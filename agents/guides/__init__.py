@@ -1,1 +1,0 @@
-"""Guides, which rate actions before the step."""

@@ -1,1 +1,0 @@
-"""Estimates of the env rewards that were not seen."""

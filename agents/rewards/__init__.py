@@ -1,0 +1,1 @@
+"""Rewards that are not always seen: models that estimate them, and queries for labels."""

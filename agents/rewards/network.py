@@ -1,0 +1,119 @@
+"""A reward model for observations that do not repeat."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from agents.core import checks
+from agents.core.inputs import InputScaler
+from agents.core.observations import as_vectors
+from agents.networks.mlp import MAX_WIDTH, Mlp
+from agents.rewards.base import Pairs
+from agents.rewards.fitted import FittedRewardModel, Rows
+
+_BATCH_SIZE = 32
+# A few rewards fit many functions. Small weights choose a simple one, which carries over best.
+_FIRST_SIZE = 0.1  # of the usual first weights
+_DECAY = 1e-3  # of the weights at each update, until there are `_MANY` rewards; then ever less
+_MANY = 1_000
+
+
+class NetworkRewardModel(FittedRewardModel):
+    """A small NumPy network, fitted to the rewards seen. Its estimates stay within their range.
+
+    Rewards that end an episode are rare and often large, so they are kept apart: each counts as the
+    nearest one seen, and none can leak to a step that an agent could repeat. So is any rare reward
+    that dwarfs the rest, which counts only for steps very like its own.
+
+    Args:
+        unseen_value: For an action whose reward was never seen. By default the lowest reward
+            seen, and at most 0.
+        hidden: The width of its one hidden layer.
+        learning_rate: Adam's. It takes a step for each reward seen, and up to 16 where few are.
+        memory: How many of the latest rewards it is fitted to.
+        seed: Fixes its first weights and its batches.
+        reads_next: Whether it reads how the observation changed, too.
+
+    Example:
+        >>> env = monitored_mdp.AskMonitor(gym.make("CartPole-v1"), cost=0)
+        >>> env = agents.RewardModelWrapper(env, agents.NetworkRewardModel())
+        >>> _ = env.reset()
+        >>> [env.step(asks)[1] for asks in (0, 1, 0)]
+        [0.0, 1.0, 1.0]
+    """
+
+    seen_per_update = 1
+    keeps_endings_apart = True
+
+    def __init__(
+        self,
+        unseen_value: float | None = None,
+        *,
+        hidden: int = 64,
+        learning_rate: float = 3e-3,
+        memory: int = 10_000,
+        seed: int = 0,
+        reads_next: bool = True,
+    ) -> None:
+        super().__init__(unseen_value, learning_rate, memory, seed, reads_next)
+        self._hidden = checks.whole("hidden", hidden, 1, MAX_WIDTH)
+        self._scale = np.array([0.0, 1.0])  # the mean and deviation of the ordinary rewards
+
+    def _build(self) -> int:
+        size = spaces.flatdim(self._space) * (1 + self._reads_next) + self._action_size
+        self._inputs = InputScaler((size,))
+        self._network = Mlp(size, self._hidden, len(self._is_seen), self._rng)
+        self._network.shrink(_FIRST_SIZE)
+        return size
+
+    def _read(self, pairs: Pairs) -> Rows:
+        before = as_vectors(self._space, pairs.observations)
+        kind = np.promote_types(before.dtype, np.float32)
+        parts = [before, self._action_inputs(pairs.actions)]
+        if self._reads_next:
+            parts.append(
+                np.subtract(as_vectors(self._space, pairs.next_observations), before, dtype=kind)
+            )
+        return {"place": np.concatenate(parts, axis=1, dtype=kind)}
+
+    def _places(self, rows: Rows) -> np.ndarray:
+        return rows["place"]
+
+    def _note(self, rows: Rows) -> None:
+        self._inputs.add(rows["place"])
+
+    def _set_range(self, new_rows: np.ndarray) -> None:
+        super()._set_range(new_rows)
+        ordinary = self._history["reward"][self._is_ordinary(self._history["reward"])]
+        self._scale = np.array([ordinary.mean(), ordinary.std()])
+
+    def _fit(self, updates: int) -> None:
+        places, rewards, kinds = (self._history[name] for name in ("place", "reward", "kind"))
+        outputs, (mean, deviation) = np.arange(len(self._is_seen)), self._scale
+        for rows in self._batches(updates, _BATCH_SIZE):
+            targets = (rewards[rows, None] - mean) / deviation
+            taken = kinds[rows, None] // 2 == outputs
+            self._network.fit(self._inputs(places[rows]), targets, self._learning_rate, taken)
+            self._network.shrink(1 - _DECAY * min(_MANY / len(self._history), 1))
+
+    def estimate(self, pairs: Pairs) -> np.ndarray:
+        rows = self._rows(pairs)
+        estimates = np.full(len(pairs.actions), self._range[0] if len(self._range) else 0.0)
+        if len(self._range) and self._range[0] < self._range[1]:
+            outputs = self._network(self._inputs(rows["place"]))[
+                np.arange(len(estimates)), rows["kind"] // 2
+            ]
+            estimates = (outputs * self._scale[1] + self._scale[0]).clip(*self._range)
+        return self._finished(estimates, rows)
+
+    def _parts(self) -> dict[str, Any]:
+        return super()._parts() | {"network": self._network, "inputs": self._inputs}
+
+    def state_dict(self) -> dict[str, Any]:
+        return super().state_dict() | {"scale": self._scale}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        super().load_state_dict(state)
+        self._scale = np.array(checks.same_shape("the rewards' scale", state["scale"], self._scale))
