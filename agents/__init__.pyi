@@ -24,6 +24,7 @@ from .explore.explorers.directed import DirectedExplorer
 from .explore.explorers.guided import GuideExplorer
 from .explore.explorers.neural import NeuralExplorer
 from .explore.explorers.planner import PlannerExplorer
+from .explore.settings import ExplorationSettings
 from .io.storage import FileFormatError
 from .networks import make_encoder
 from .rewards.base import RewardModel
@@ -60,6 +61,7 @@ __all__ = [
     "ETDBonus",
     "EnsembleRewardModel",
     "Episode",
+    "ExplorationSettings",
     "ExploreWrapper",
     "Explorer",
     "ExponentialDecay",

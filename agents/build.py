@@ -15,6 +15,7 @@ from agents.core.env_spec import EnvSpec
 from agents.core.registry import Registry
 from agents.explore.explorers.base import Explorer
 from agents.explore.explorers.registry import as_explorer
+from agents.explore.settings import GivenSettings
 from agents.io import formats, storage
 from agents.rewards.base import RewardModel
 from agents.rewards.registry import as_reward_model
@@ -139,6 +140,7 @@ def _deep_model(
     reward_model: RewardModel | str | None = None,
     imitation: bool | None = None,
     explorer_share: float | None = None,
+    exploration_settings: GivenSettings = None,
     bonus: Bonus | str | None = None,
     bonus_scale: float | None = None,
     reward_scale: float = 1.0,
@@ -157,11 +159,13 @@ def _deep_model(
             reward_model,
             imitation=imitation is not False,
             explorer_share=explorer_share,
+            settings=exploration_settings,
         )
     elif imitation is not None:
         raise ValueError("imitation is given, but there is no explorer or guide to imitate")
-    elif explorer_share is not None:
-        raise ValueError("explorer_share is given, but there is no explorer or guide")
+    elif explorer_share is not None or exploration_settings is not None:
+        name = "exploration_settings" if explorer_share is None else "explorer_share"
+        raise ValueError(f"{name} is given, but there is no explorer or guide")
     else:
         envs = wrapped(envs, seed, reward_model=reward_model)
     venv = building.vec_env(envs, checks.number("reward_scale", reward_scale))
@@ -169,7 +173,7 @@ def _deep_model(
         scale = scale_of(bonus := as_bonus(bonus), bonus_scale, "bonus_scale")
         venv = VecBonus(venv, bonus, None if scale is None else scale * reward_scale)
     own = ["explorer", "guide", "reward_model", "imitation", "explorer_share"]
-    own += ["bonus", "bonus_scale", "reward_scale"]
+    own += ["exploration_settings", "bonus", "bonus_scale", "reward_scale"]
     return building.make_model(algorithm, venv, seed, own, **arguments)
 
 

@@ -10,10 +10,10 @@ import numpy as np
 
 from agents.core import checks
 from agents.core.batches import stack
-from agents.core.copies import OwnsArrays
 from agents.core.env_spec import EnvSpec
 from agents.core.observations import as_arrays
 from agents.core.reader import StepReader
+from agents.core.saving import Stateful
 from agents.core.transitions import Transitions
 from agents.io import formats, plug_ins, storage
 
@@ -30,12 +30,12 @@ class SignatureOfInit:
         return signature.replace(parameters=list(signature.parameters.values())[1:])
 
 
-class PlugIn(OwnsArrays, ABC):
+class PlugIn(Stateful, ABC):
     """Something that learns from the transitions of one or more envs of one kind.
 
     A subclass may define `setup`, to build itself for the env; `restart`, if it keeps a history
-    per env; and `state_dict` with `load_state_dict`, to be saved. To learn in batches, it sets
-    `fit_every` and defines `fit`. One with networks keeps them on `device`.
+    per env; and `saved_fields`, or else `state_dict` with `load_state_dict`, to be saved. To learn
+    in batches, it sets `fit_every` and defines `fit`. One with networks keeps them on `device`.
     """
 
     __signature__ = SignatureOfInit()
@@ -103,13 +103,6 @@ class PlugIn(OwnsArrays, ABC):
     def _keep(self, rows: dict[str, np.ndarray]) -> None:
         self._n_examples = len(next(iter(rows.values()), ()))
         self._examples = (rows,) if self._n_examples else ()
-
-    def state_dict(self) -> dict[str, Any]:
-        """All that was learned, as plain values, containers, NumPy arrays and torch tensors."""
-        return {}
-
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Go on from what `state_dict` returned. `setup` has run."""
 
     def attach(self, spec: EnvSpec, n_envs: int = 1) -> StepReader:
         """Serve `n_envs` more envs, each in a slot of its own. Returns a reader of their steps."""

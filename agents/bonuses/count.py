@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -10,9 +10,9 @@ import numpy as np
 from agents.bonuses import counts
 from agents.bonuses.base import Bonus, CountTable, Schedule
 from agents.core import checks
-from agents.core.batches import Observation, Observations, rows_of
 from agents.core.cells import Cells
-from agents.core.observations import as_vectors, has_arrays_alone, hash_rows, is_continuous, key_of
+from agents.core.observations import as_vectors, is_continuous
+from agents.core.states import StateFn, StateIndex
 from agents.core.transitions import Transitions
 
 _NO_ACTION = -1
@@ -41,12 +41,20 @@ class CountBonus(Bonus):
         [1.0, 0.71, 0.58, 0.5]
     """
 
+    saved_fields = {
+        "counts": "_stored_counts",
+        "episodes": "_episodes",
+        "cells": "_stored_cells",
+        "hashes values": "_index.hashes_values",
+    }
+    resizable_fields = ("counts",)
+
     def __init__(
         self,
         per: str = "state-action",
         *,
         episodic: bool = False,
-        state_fn: Callable[[Observation], object] | None = None,
+        state_fn: StateFn = None,
         decay: Schedule = None,
         scaling: str = "none",
         noise_gate: bool = True,
@@ -60,7 +68,6 @@ class CountBonus(Bonus):
         self._table: Counter[tuple[int, int]] = Counter()
         self._array: np.ndarray | None = None  # in place of the table, for numbered states
         self._cells: Cells | None = None  # once an observation is seen not to be integers
-        self._hashes_values = False  # as earlier releases did, and their stored counts still need
 
     @property
     def counts(self) -> Counter[tuple[int, int]]:
@@ -74,6 +81,7 @@ class CountBonus(Bonus):
 
     def setup(self) -> None:
         spec = self.layout
+        self._index = StateIndex(spec.observation_space, self._state_fn)
         if self._by_action:
             spec.actions.require_numbers('CountBonus, unless per="state",')
         shape = spec.n_states, spec.actions.choices if self._by_action else 1
@@ -132,55 +140,36 @@ class CountBonus(Bonus):
         return batch.states * codec.choices + codec.nearest_choices(batch.actions)  # type: ignore[operator]
 
     def _keys(self, batch: Transitions) -> list[tuple[int, int]]:
-        if self._by_action:
-            states = self._states(batch.observations, batch.states)
-            return list(
-                zip(
-                    states, self.layout.actions.nearest_choices(batch.actions).tolist(), strict=True
-                )
-            )
-        return [
-            (state, _NO_ACTION)
-            for state in self._states(batch.next_observations, batch.next_states)
-        ]
+        index = self._index if self._cells is None else self._cells
+        if not self._by_action:
+            reached = index.keys(batch.next_observations, batch.next_states)
+            return [(key, _NO_ACTION) for key in reached.tolist()]
+        keys, codec = index.keys(batch.observations, batch.states), self.layout.actions
+        return list(zip(keys.tolist(), codec.nearest_choices(batch.actions).tolist(), strict=True))
 
-    def _states(self, observations: Observations, states: np.ndarray | None) -> list[int]:
-        space = self.layout.observation_space
-        if self._state_fn is not None:
-            return [
-                key_of(self._state_fn(one), not self._hashes_values)
-                for one in rows_of(observations)
-            ]
-        if self.layout.n_states and states is not None:
-            return states.tolist()
-        if self._cells is not None:
-            return self._cells.partition.keys(self._cells.of(observations, states)).tolist()
-        if self._hashes_values or not has_arrays_alone(space):
-            return list(map(key_of, rows_of(observations)))
-        return hash_rows(as_vectors(space, observations)).tolist()
+    @property
+    def _stored_counts(self) -> np.ndarray:
+        return counts.as_rows(Counter() if self._episodes else self.counts).reshape(-1, 3)
 
-    def state_dict(self) -> dict[str, Any]:
-        return {
-            "counts": counts.as_rows(Counter() if self._episodes else self.counts),
-            "episodes": self._episodes.state_dict() if self._episodes else {},
-            "cells": self._cells and self._cells.state_dict(),
-            "hashes values": self._hashes_values,
-        }
-
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        self._table = counts.from_rows(state["counts"])
-        self._hashes_values = bool(state["hashes values"])
-        if self._episodes is not None:
-            self._episodes.load_state_dict(state["episodes"])
-        self._cells = Cells(self.layout) if state["cells"] else None
-        if self._cells is not None:
-            self._cells.load_state_dict(state["cells"])
+    @_stored_counts.setter
+    def _stored_counts(self, rows: np.ndarray) -> None:
+        self._table = counts.from_rows(rows)
         if self._array is not None:
             self._array[:] = 0
             for (key, action), count in self._table.items():
                 row = checks.whole("a counted state", key, 0, len(self._array) - 1)
                 self._array[row, max(action, 0)] = count
             self._table = Counter()
+
+    @property
+    def _stored_cells(self) -> dict[str, Any]:
+        return {} if self._cells is None else self._cells.state_dict()
+
+    @_stored_cells.setter
+    def _stored_cells(self, state: Mapping[str, Any]) -> None:
+        self._cells = Cells(self.layout) if state else None
+        if self._cells is not None:
+            self._cells.load_state_dict(state)
 
 
 def episodic_count(**settings: Any) -> CountBonus:

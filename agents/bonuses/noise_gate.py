@@ -7,28 +7,28 @@ has once passed is never hidden.
 """
 
 import math
-from collections.abc import Mapping
 from itertools import accumulate, pairwise
-from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
-from agents.core import checks
-from agents.core.batches import Observations, leaves_of, snapshot, stack
-from agents.core.copies import OwnsArrays
+from agents.core.batches import Observations, leaves_of, snapshot
 from agents.core.env_spec import EnvSpec
 from agents.core.noise import is_informative
 from agents.core.observations import array_shape, as_vectors, hash_rows, leaves
-from agents.core.transitions import Transitions
+from agents.core.saving import Stateful
+from agents.core.transitions import Transitions, earlier_steps
 
 SAMPLE = 1_024  # steps in a row, from which noise is told
 LONGEST_PAUSE = 8 * SAMPLE  # between samples
 FEWEST_NEW = 48  # steps between observations that do not repeat, for a verdict
+MOVES = "slots", "first", "observations", "actions", "next_observations"  # the arrays that it reads
 _MOST_NUMBERS = 2**22  # in a sample
 
 
-class NoiseGate(OwnsArrays):
+class NoiseGate(Stateful):
+    saved_fields = {"noise": "is_noise", "passed": "_has_passed", "steps": "_steps"}
+
     def __init__(self, spec: EnvSpec) -> None:
         self._spec = spec
         self._leaves = list(leaves(spec.observation_space))
@@ -67,9 +67,7 @@ class NoiseGate(OwnsArrays):
         self._sample.append(transitions)
         if self._steps - self._next_sample < self._sample_size:
             return False
-        sample = Transitions.from_arrays(
-            **stack([_columns(one) for one in self._sample], np.concatenate)
-        )
+        sample = Transitions.joined(self._sample, MOVES)
         self._sample = []
         self._next_sample = self._steps + min(self._steps // 2, LONGEST_PAUSE)
         before = self.is_noise.copy()
@@ -89,22 +87,10 @@ class NoiseGate(OwnsArrays):
         self._has_passed |= is_varied | (has_passed & ~self.is_noise)
         self.is_noise = (self.is_noise | is_noise) & ~has_passed & ~self._has_passed
 
-    def state_dict(self) -> dict[str, Any]:
-        return {"noise": self.is_noise, "passed": self._has_passed, "steps": self._steps}
-
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        self.is_noise = np.array(checks.same_shape("the noise gate", state["noise"], self.is_noise))
-        self._has_passed = np.array(
-            checks.same_shape("the noise gate", state["passed"], self.is_noise)
-        )
+    def after_loading(self) -> None:
         self.hides = bool(self.is_noise.any())
-        self._next_sample = self._steps = int(state["steps"])
+        self._next_sample = self._steps
         self._sample = []
-
-
-def _columns(transitions: Transitions) -> dict[str, Observations]:
-    names = "slots", "first", "observations", "actions", "next_observations"
-    return {name: getattr(transitions, name) for name in names}
 
 
 def tell_noise(
@@ -146,12 +132,3 @@ def _is_chance(before: np.ndarray, after: np.ndarray, actions: np.ndarray) -> np
     alike = earlier_steps(causes, np.zeros(len(causes), bool))  # the last with the same cause
     differs = after[alike >= 0] != after[alike[alike >= 0]]
     return differs.sum(axis=0) > (len(differs) / 3 if len(differs) >= FEWEST_NEW else np.inf)
-
-
-def earlier_steps(slots: np.ndarray, first: np.ndarray) -> np.ndarray:
-    """For each step, the row of the one before it in its episode, or −1."""
-    order = np.argsort(slots, kind="stable")
-    earlier = np.full(len(order), -1)
-    follows = (np.diff(slots[order]) == 0) & ~first[order[1:]]
-    earlier[order[1:][follows]] = order[:-1][follows]
-    return earlier

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from agents.analysis.diagnosis.evidence import Evidence
 from agents.bonuses.base import as_bonus, scale_of
 from agents.core import checks
 from agents.core.batches import Info, total
 from agents.core.copies import OwnsArrays
 from agents.core.env_spec import EnvSpec
 from agents.core.rewards import PARTS, RewardParts, note_own_score
+from agents.core.run_log import Entry, RunLog
 from agents.core.transitions import Transitions
 
 
@@ -28,7 +28,7 @@ class Shaper(OwnsArrays):
         self._scale = scale_of(self.bonus, scale)
         self._weight = checks.number("extrinsic_weight", extrinsic_weight)
         self.reader = self.bonus.attach(spec, n_envs)
-        self.evidence = Evidence(self.reader.spec, self.bonus)
+        self.log = RunLog(self.reader.spec, self.bonus)
         self._has_started = np.zeros(n_envs, bool)
 
     def begin(self, mask: np.ndarray, is_new_run: np.ndarray | bool) -> None:
@@ -48,11 +48,14 @@ class Shaper(OwnsArrays):
         """The shaped rewards, and their entries for `info`. Envs that only reset earn nothing."""
         transitions.frozen = frozen
         if stepped is None or (count := np.count_nonzero(stepped)) == len(stepped):
-            bonuses = self._paid(transitions)
+            bonuses = self.bonus(transitions, self._scale)
         else:
             bonuses = np.zeros(len(stepped))
             if count:
-                bonuses[stepped] = self._paid(transitions.where(stepped))
+                bonuses[stepped] = self.bonus(transitions.where(stepped), self._scale)
+        if not frozen:
+            earned = transitions.rewards + transitions.monitor_rewards
+            self.log.add(Entry(transitions, earned, bonuses, stepped))
         extrinsic = rewards - parts.bonus
         if self.reader.spec.is_monitored and math.isnan(total(extrinsic)):  # under unobserved="nan"
             extrinsic = np.where(np.isnan(extrinsic), parts.env + parts.monitor, extrinsic)
@@ -63,12 +66,6 @@ class Shaper(OwnsArrays):
             weighted = self._weight * extrinsic
         entries = {"extrinsic_reward": extrinsic, "bonus": bonuses, PARTS: restated.T}
         return weighted + bonuses, entries
-
-    def _paid(self, batch: Transitions) -> np.ndarray:
-        bonuses = self.bonus(batch, self._scale)
-        if not batch.frozen:
-            self.evidence.add(batch, batch.rewards + batch.monitor_rewards, bonuses)
-        return bonuses
 
     def relabelled(
         self, rewards: np.ndarray, infos: Info | Sequence[Info], is_stacked: bool

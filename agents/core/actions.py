@@ -11,6 +11,7 @@ from functools import cached_property
 import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
+from numpy.typing import ArrayLike
 
 from agents.core import checks
 from agents.core.indices import env_part, join
@@ -18,6 +19,7 @@ from agents.core.indices import env_part, join
 _SPACES = spaces.Discrete, spaces.Box, spaces.MultiDiscrete, spaces.MultiBinary
 _MOST_COMBINED_ENTRIES = 2  # of a Box; with more, a choice moves one entry at a time
 _MOST_COMBINED_CATEGORIES = 256
+MOST_CHOICES = 4_096  # for whatever rates each choice in each state
 _UNBOUNDED = 1e30  # a bound that stands for none
 
 
@@ -42,6 +44,15 @@ class ActionCodec:
             raise TypeError(
                 f"{user} needs Discrete, Box, MultiDiscrete or MultiBinary actions, not "
                 f"{self.space}"
+            )
+
+    def require_few_choices(self, user: str) -> None:
+        self.require_numbers(user)
+        if self.choices > MOST_CHOICES:
+            raise ValueError(
+                f"{user} tells {MOST_CHOICES:,} actions apart at most, but these would be "
+                f"{self.choices:,}: a Box counts as two for each entry. Give the env fewer, or "
+                "use a bonus that does not count actions."
             )
 
     def read(self, actions: np.ndarray) -> np.ndarray:
@@ -158,6 +169,7 @@ class ActionCodec:
         if self.is_box and entries <= _MOST_COMBINED_ENTRIES:
             return np.array(list(itertools.product((-1, 0, 1), repeat=entries)))
         if self.is_box:
+            self.require_few_choices("a plug-in that discretises actions")
             return np.vstack([np.zeros(entries), np.eye(entries), -np.eye(entries)])
         sizes = self._sizes[:entries]
         if math.prod(sizes.tolist()) <= _MOST_COMBINED_CATEGORIES:
@@ -167,11 +179,10 @@ class ActionCodec:
 
     @cached_property
     def env_choices(self) -> int:
-        return (
-            int(self._sizes[0]) // self.monitor_choices
-            if self.is_discrete
-            else len(self._env_choices)
-        )
+        if self.is_discrete:
+            return int(self._sizes[0]) // self.monitor_choices
+        is_one_at_a_time = self.is_box and self._env_entries > _MOST_COMBINED_ENTRIES
+        return 2 * self._env_entries + 1 if is_one_at_a_time else len(self._env_choices)
 
     @cached_property
     def choices(self) -> int:
@@ -192,8 +203,11 @@ class ActionCodec:
         if self.is_discrete:
             return actions
         entries, first = self.entries(actions), self._env_entries
-        gaps = entries[:, None, :first] - self._env_choices
-        choices = (np.square(gaps) if self.is_box else gaps != 0).sum(axis=2).argmin(axis=1)
+        menu = self._env_choices
+        if self.is_box:  # the squared distances, less a term that all choices share
+            choices = (np.square(menu).sum(axis=1) - 2 * entries[:, :first] @ menu.T).argmin(axis=1)
+        else:
+            choices = (entries[:, None, :first] != menu).sum(axis=2).argmin(axis=1)
         for size in self._monitors:
             width = size if self.is_box else 1
             own = entries[:, first : first + width]
@@ -206,12 +220,36 @@ class ActionCodec:
         choices = self.features(self.of_choices(np.arange(self.choices)))
         return -np.square(choices - self.features(np.asarray(action)[None])).sum(axis=1)
 
-    def sample(
-        self, rng: np.random.Generator, count: int, allowed: np.ndarray | None = None
-    ) -> np.ndarray:
+    def sample(self, rng: np.random.Generator, count: int) -> np.ndarray:
         """Uniform actions, as `read` gives them."""
-        if allowed is not None:
-            return (rng.random(allowed.shape) + allowed).argmax(axis=1)
         if self.is_box:
             return self.from_entries(rng.uniform(-1, 1, (count, self.size)))
         return self.from_entries(rng.integers(self._sizes, size=(count, len(self._sizes))))
+
+    def read_masks(self, masks: ArrayLike | None) -> np.ndarray | None:
+        """A flag for each category of each entry, as sb3-contrib has it; or None if all are set."""
+        if masks is None or self.is_box or (flags := np.asarray(masks, bool)).all():
+            return None
+        flags = flags.reshape(len(flags), -1)
+        if flags.shape[1] != self.size or not np.add.reduceat(flags, self._offsets, 1).all():
+            raise ValueError(
+                f"the env's action mask must have {self.size} flags and allow some action, but it "
+                f"is {masks!r}"
+            )
+        return flags
+
+    def allowed_choices(self, masks: np.ndarray) -> np.ndarray:
+        """(envs, choices). Where the masks allow no choice, any will do for `within_masks`."""
+        if self.is_discrete:
+            return masks
+        categories = self.entries(self.of_choices(np.arange(self.choices))) + self._offsets
+        allowed = masks[:, categories].all(axis=2)
+        return allowed | ~allowed.any(axis=1, keepdims=True)
+
+    def within_masks(
+        self, actions: np.ndarray, masks: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        """The actions, with each entry that is masked drawn again from those allowed."""
+        scores = masks * (1 + rng.random(masks.shape) + self.features(actions))
+        groups = np.split(scores, self._offsets[1:], axis=1)
+        return self.from_entries(np.column_stack([group.argmax(axis=1) for group in groups]))

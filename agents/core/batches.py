@@ -1,5 +1,6 @@
 """Batches of observations or actions: an array, or a dict or tuple with an array for each part."""
 
+import copy
 from collections.abc import Callable, Sequence
 from typing import Any, SupportsFloat, TypeAlias
 
@@ -100,6 +101,12 @@ def own_batch(space: gym.Space, batch: Observations) -> Observations:
     if isinstance(space, spaces.Tuple):
         return tuple(map(own_batch, space, batch))
     return np.fromiter(batch, object)
+
+
+def blank_batch(space: gym.Space, size: int) -> Observations:
+    """Zeros of the types that `own_batch` gives, which take no memory until they are written."""
+    one = own_batch(space, batch_of_one(space, copy.deepcopy(space).sample()))
+    return each_part(lambda part: np.zeros((size, *part.shape[1:]), part.dtype), one)
 
 
 def batch_of_one(space: gym.Space, observation: Observation) -> Observations:

@@ -37,6 +37,7 @@ class EnvSpec:
     success_threshold: float = math.inf
     pictures: tuple[gym.Space, Callable[[int, Info], np.ndarray]] | None = None  # for indices
     action_parts: tuple[int, ...] = ()  # the env's entries, then each monitor's actions
+    has_lives: bool = False  # whether EpisodicLifeEnv terminates at each lost life
 
     @classmethod
     def of(cls, env: gym.Env) -> "EnvSpec":
@@ -77,6 +78,7 @@ class EnvSpec:
             success.threshold_of(look_up("success_rule")),
             look_up("pictures"),
             tuple(look_up("action_parts") or ()),
+            look_up("was_real_done") is not None,
         )
 
     def numbered(self) -> "EnvSpec":

@@ -1,18 +1,17 @@
 """The one buffer: the latest rows of some arrays, which grow with what is added, up to a limit."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import numpy as np
 
 from agents.core.batches import Observations, each_part, leaves_of, put, take
-from agents.core.copies import OwnsArrays
+from agents.core.saving import Stateful
 
 MAX_BYTES = 2**30
 
 
-class History(OwnsArrays):
+class History(Stateful):
     """Row number n lies at index `n % limit`. A column may be a dict or a tuple of arrays."""
+
+    saved_fields = {"limit": "limit", "added": "added", "columns": "columns"}
 
     def __init__(self, limit: int, max_bytes: int = MAX_BYTES) -> None:
         self.limit = limit
@@ -27,8 +26,9 @@ class History(OwnsArrays):
     def __getitem__(self, name: str) -> Observations:
         return take(self._columns[name], slice(len(self)))
 
-    def rows(self, indices: np.ndarray) -> dict[str, Observations]:
-        return take(self._columns, indices)
+    def rows(self, indices: np.ndarray, *names: str) -> dict[str, Observations]:
+        """Of the named columns, or of all."""
+        return {name: take(self._columns[name], indices) for name in names or self._columns}
 
     def add(self, **columns: Observations) -> np.ndarray:
         """Add a batch, and return the numbers of its rows."""
@@ -60,14 +60,12 @@ class History(OwnsArrays):
         """Where each row lies, from the oldest."""
         return np.arange(self.added - len(self), self.added) % self.limit
 
-    def state_dict(self) -> dict[str, Any]:
-        columns = {name: self[name] for name in self._columns}
-        return {"limit": self.limit, "added": self.added, "columns": columns}
+    @property
+    def columns(self) -> dict[str, Observations]:
+        return {name: self[name] for name in self._columns}
 
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        self.limit = int(state["limit"])
-        self.added = int(state["added"])
-        self._columns = each_part(np.array, dict(state["columns"]))
-        self._room = len(self)
-        if any(len(column) != len(self) for column in leaves_of(self._columns)):
+    @columns.setter
+    def columns(self, columns: dict[str, Observations]) -> None:
+        self._columns, self._room = columns, len(self)
+        if any(len(column) != len(self) for column in leaves_of(columns)):
             raise ValueError("the history's columns differ in length")

@@ -12,7 +12,10 @@ NEIGHBOURS = 5
 class NearestSteps:
     """Each row of `features` has its action, and a `merit` such as the return from there on."""
 
-    def __init__(self, features: np.ndarray, actions: np.ndarray, merits: np.ndarray) -> None:
+    def __init__(
+        self, features: np.ndarray, actions: np.ndarray, merits: np.ndarray, count: int = NEIGHBOURS
+    ) -> None:
+        self._ranks = list(range(1, min(count, len(actions)) + 1))
         self.features = features
         self.actions = actions
         self.merits = merits
@@ -25,8 +28,7 @@ class NearestSteps:
 
     def rows(self, features: np.ndarray) -> np.ndarray:
         """The step to act as, for each of a batch."""
-        ranks = range(1, min(NEIGHBOURS, len(self.actions)) + 1)
-        distances, nearest = self._tree.query(features / self._units, k=list(ranks))
+        distances, nearest = self._tree.query(features / self._units, k=self._ranks)
         # Where a state recurs exactly, the steps around it say nothing about it.
         is_close = distances <= 3 * distances[:, :1]
         merits = np.where(is_close, self.merits[nearest], -np.inf)

@@ -1,24 +1,26 @@
 """Cutting the observations seen so far into cells."""
 
 import bisect
-from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
-from agents.core import checks
-from agents.core.copies import OwnsArrays
+from agents.core.saving import Stateful
 
-STEPS_PER_CELL = 40  # so the cells shrink as the steps add up
 FEWEST_CELLS = 20
-REMOTENESS = 2  # the power of a cell's distance from the mean by which its novelty grows
 MOST_AXES = 8  # of a grid; more are reduced to their principal components
 REPEATING = 0.5  # the share of distinct observations below which each is a cell of its own
 _BINS = 2 ** np.arange(0, 10, 1 / 4)  # along each axis, over the range seen
 
 
-class Partition(OwnsArrays):
+class Partition(Stateful):
     """A cell is the exact value of some features, and a box of a grid over the others."""
+
+    saved_fields = {
+        "informative": "_is_informative",
+        "exact": "_is_exact",
+        "origin": "_origin",
+        "axes": "_axes",
+    }
 
     def __init__(self, size: int) -> None:
         rng = np.random.default_rng(0)
@@ -41,21 +43,19 @@ class Partition(OwnsArrays):
         ) * self._is_exact  # −0.0 becomes 0.0
         return keys ^ (exact @ self._codes[MOST_AXES:])
 
-    def remoteness(self, features: np.ndarray) -> Any:
-        """It grows with the distance from the mean observation, so that edges are pushed out."""
-        boxes = np.floor(self.position(features)) + 0.5
-        return np.linalg.norm(boxes, axis=-1) ** REMOTENESS
-
     def main_axes(self) -> np.ndarray:
         """The first two features that are not noise."""
         return np.resize(np.argsort(~self._is_informative, kind="stable"), 2)
 
-    def is_same(self, first: np.ndarray, second: np.ndarray) -> Any:
-        """Whether two vectors, or rows, differ in nothing but noise."""
-        return ~((first != second) & self._is_informative).any(axis=-1)
+    def without_noise(self, features: np.ndarray) -> np.ndarray:
+        return features[:, self._is_informative]
 
     def fit(
-        self, features: np.ndarray, is_informative: np.ndarray, is_category: np.ndarray
+        self,
+        features: np.ndarray,
+        is_informative: np.ndarray,
+        is_category: np.ndarray,
+        steps_per_cell: float,
     ) -> None:
         self._axes[:] = 0
         self._is_exact[:] = self._is_informative[:] = is_informative
@@ -74,24 +74,12 @@ class Partition(OwnsArrays):
 
         def is_too_fine(bins: float) -> bool:
             self._axes[is_gridded, : len(spans)] = directions * bins
-            return self._count(features) > FEWEST_CELLS + len(features) / STEPS_PER_CELL
+            return self._count(features) > FEWEST_CELLS + len(features) / steps_per_cell
 
         is_too_fine(_BINS[max(bisect.bisect(_BINS, False, key=is_too_fine) - 1, 0)])
 
     def _count(self, features: np.ndarray) -> int:
-        return len(np.unique(self.keys(features)))
-
-    def state_dict(self) -> dict[str, Any]:
-        return {
-            "informative": self._is_informative,
-            "exact": self._is_exact,
-            "origin": self._origin,
-            "axes": self._axes,
-        }
-
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        for name, own in self.state_dict().items():
-            own[:] = checks.same_shape(name, state[name], own)
+        return 1 + np.count_nonzero(np.diff(np.sort(self.keys(features))))
 
 
 def _directions(features: np.ndarray) -> np.ndarray:

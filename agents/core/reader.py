@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import chain
 from types import NoneType
 
@@ -34,20 +33,6 @@ Infos = Sequence[Info] | Info  # one for each env, or Gymnasium's dict of arrays
 _MONITOR_KEYS = "reward_observed", "proxy_reward", "monitor_reward", "ended_by_monitor"
 
 
-@dataclass(frozen=True)
-class Situations:
-    """Where some envs stand, as arrays with a row for each."""
-
-    slots: np.ndarray
-    observations: Observations
-    states: np.ndarray | None
-    first: np.ndarray  # whether the coming step begins an episode
-    allowed: np.ndarray | None  # (envs, actions), where the env masks actions
-
-    def __len__(self) -> int:
-        return len(self.slots)
-
-
 class StepReader(OwnsArrays):
     """With `must_split`, a reward whose parts do not add up is an error."""
 
@@ -61,6 +46,7 @@ class StepReader(OwnsArrays):
         self._keys |= {"action_mask"} if spec.n_actions else set()
         self._keys |= {"state"} if spec.states_from in ("info", "either") else set()
         self._keys |= set(_MONITOR_KEYS) if spec.reward_change.are_stated else set()
+        self._keys |= {"lives"} if spec.has_lives else set()
         self._all = _constant(True, len(slots))
         self._none = _constant(False, len(slots))
         self._zeros = _constant(0.0, len(slots))
@@ -68,21 +54,8 @@ class StepReader(OwnsArrays):
         self.states: np.ndarray | None = None
         self.first = self._all
         self.allowed: np.ndarray | None = None
+        self.lost_lives = self._none  # the latest step's terminations that left the game running
         self.is_resetting = self._none  # in a vector env that resets on the next step
-
-    @property
-    def situations(self) -> Situations:
-        allowed = None if self.allowed is None else np.asarray(self.allowed, bool)
-        if allowed is not None and (allowed.all() or not self.spec.n_actions):
-            allowed = None
-        if allowed is not None and (
-            allowed.shape[1:] != (self.spec.n_actions,) or not allowed.any(1).all()
-        ):
-            raise ValueError(
-                f"the env's action mask must allow some of {self.spec.n_actions} actions, but it "
-                f"is {self.allowed!r}"
-            )
-        return Situations(self.slots, self.observations, self.states, self.first, allowed)
 
     def reset(
         self, observations: Observations, infos: Infos, mask: np.ndarray | None = None
@@ -114,9 +87,12 @@ class StepReader(OwnsArrays):
         parts, observed = self._split(np.asarray(rewards, float), columns)
         seen = parts.env if observed is self._all else parts.env * observed
         by_monitor = columns.get("ended_by_monitor", self._none)
-        successes = self._none
+        successes = self.lost_lives = self._none
         if np.count_nonzero(ended := terminated | truncated):
             final = terminated & ~by_monitor
+            if spec.has_lives:
+                is_over = np.asarray(columns.get("_episode", False)) | truncated
+                self.lost_lives = terminated & ~is_over & (columns.get("lives", 1) > 0)
             # The env's word on success would tell of a reward that was hidden.
             successes = observed & success.is_success(
                 columns, ended, final, seen, spec.success_threshold
@@ -190,6 +166,8 @@ class StepReader(OwnsArrays):
                 blank = np.zeros_like(next((one for one in values if one is not None), False))
                 values = [blank if value is None else value for value in values]
             columns[key] = np.array(values)
+        if self.spec.has_lives:  # a recorder of episodes reports at the end of a game
+            columns["_episode"] = np.array(["episode" in info for info in infos])
         return columns
 
     def _read(

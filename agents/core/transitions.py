@@ -98,6 +98,12 @@ class Transitions(Sequence[Transition]):
         batch.__dict__ = columns
         return batch
 
+    @classmethod
+    def joined(cls, batches: Sequence["Transitions"], names: Iterable[str] = ()) -> Self:
+        """Several batches as one, with only the named arrays if any are named."""
+        each = ((name, [vars(one)[name] for one in batches]) for name in names or COLUMNS)
+        return cls.from_arrays(**{name: stack(parts, np.concatenate) for name, parts in each})
+
     def replace(self, **columns: Observations) -> Self:
         return self.from_arrays(**vars(self) | columns)
 
@@ -130,3 +136,12 @@ class Transitions(Sequence[Transition]):
 
 
 COLUMNS = [name for name in Transitions.__annotations__ if name != "frozen"]
+
+
+def earlier_steps(slots: np.ndarray, first: np.ndarray) -> np.ndarray:
+    """For each step, the row of the one before it in its episode, or −1."""
+    order = np.argsort(slots, kind="stable")
+    earlier = np.full(len(order), -1)
+    follows = (np.diff(slots[order]) == 0) & ~first[order[1:]]
+    earlier[order[1:][follows]] = order[:-1][follows]
+    return earlier

@@ -1,86 +1,115 @@
-"""Gradient steps that teach a torch policy an adviser's actions, between its own updates."""
+"""Gradient steps that teach a torch policy a teacher's actions, between its own updates."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from agents.core.batches import Observations, stack
+from agents.core.batches import blank_batch, each_part, take
+from agents.core.env_spec import EnvSpec
+from agents.explore.driver import Driver
 from agents.explore.losses import Loss
-from agents.explore.teaching import Lessons, Teacher
+from agents.explore.settings import ExplorationSettings
+from agents.explore.teaching import Lessons
 
-ROUND = 256  # the fewest of the learner's steps between rounds
-STEPS_PER_UPDATE = 32
-FIRST_UPDATES = 400  # at most, when an adviser has just passed its trial
-BATCH_SIZE = 128
-LEARNING_RATE = 1e-3
-GRADIENT_CLIP = 0.5
-LEARNED = 0.02  # the loss below which there is nothing left to teach
-PATIENCE = 5  # updates in a row at that loss, after which a round ends
+_FEWEST_UPDATES = 8  # of a round, since each round has a fixed cost
+_FEWEST_SEQUENCES = 8  # of a batch
 
 
 class Imitation:
     """`length` is how many steps in a row the policy must see: 1, unless it has a memory."""
 
-    def __init__(self, policy: nn.Module, loss: Loss, seed: int, length: int = 1) -> None:
+    def __init__(
+        self,
+        policy: nn.Module,
+        loss: Loss,
+        settings: ExplorationSettings,
+        seed: int,
+        length: int = 1,
+    ) -> None:
         self.updates = 0
-        self.loss = np.nan  # the latest
         self.policy = policy
-        self._loss = loss
-        self._length = length
+        self._loss, self._settings, self._length = loss, settings, length
         self._rng = np.random.default_rng([seed, 6])
-        self._lessons: object = None
-        self._taught_at = 0
+        self._optimiser: torch.optim.Optimizer | None = None
+        self._credit = float(settings.most_updates)
+        self._credited_at = 0  # steps
+        self._next_round = 0
 
-    def teach(self, teacher: Teacher, learner_steps: int) -> None:
-        is_new = teacher.lessons is not self._lessons
-        if not (teacher.is_teaching or teacher.is_rehearsing):
-            self._taught_at = learner_steps
+    def try_out(self, spec: EnvSpec) -> None:
+        """So that a policy that cannot be taught is refused now, and not in the middle of a run."""
+        actions = spec.actions.sample(self._rng, 2)
+        lessons = {"observations": blank_batch(spec.observation_space, 2), "actions": actions}
+        lessons |= {"weights": np.ones(2), "first": np.ones(2, bool)}
+        with borrowed(self.policy):
+            try:
+                is_taught = self._loss(each_part(lambda part: part[:, None], lessons)).requires_grad
+            except (NotImplementedError, RuntimeError, AttributeError) as error:
+                raise TypeError(
+                    f"this policy cannot be taught {spec.action_space}: {error!r}"
+                ) from error
+        if not is_taught:
+            raise TypeError("this policy cannot be taught: its distribution carries no gradient")
+
+    def teach(self, driver: Driver) -> None:
+        """Steps earn updates, and those that are not needed now are saved up."""
+        settings = self._settings
+        if driver.teaching.imitated is None or driver.steps < self._next_round:
             return
-        if learner_steps - self._taught_at < ROUND and not is_new:
-            return
-        updates = FIRST_UPDATES if is_new else (learner_steps - self._taught_at) // STEPS_PER_UPDATE
-        self._lessons, self._taught_at = teacher.lessons, learner_steps
-        self.fit(teacher.lessons, updates, is_new)
+        earned = (driver.steps - self._credited_at) / settings.steps_per_update
+        self._credit = min(self._credit + earned, settings.most_updates)
+        self._credited_at = driver.steps
+        self._next_round = driver.steps + _FEWEST_UPDATES * settings.steps_per_update
+        if (lessons := driver.teaching.lessons(self._length, self._rng)) is not None:
+            self._credit -= self.fit(lessons, int(self._credit))
 
-    def fit(self, sources: Sequence[Lessons], updates: int, is_new: bool) -> None:
-        """At most so many updates. New lessons get a new optimiser."""
-        sources = [lessons for lessons in sources if len(lessons.history)]
-        was_training = self.policy.training
-        self.policy.eval()  # batch statistics must stay those of the learner's own data
-        with torch.enable_grad():
-            if is_new:
-                self._optimiser = torch.optim.Adam(
-                    self.policy.parameters(), LEARNING_RATE, fused=True
-                )
-                self._inputs = _FirstLayers(
-                    self.policy, lambda: self._loss(self._sample(sources, 8))
-                )
-            self._update(sources, updates)
-        self.policy.zero_grad()
-        self.policy.train(was_training)
+    def fit(self, lessons: Lessons, most_updates: int) -> int:
+        """Until the loss is within the tolerance. Returns the number of updates."""
+        settings, size = self._settings, len(lessons["actions"])
 
-    def _sample(self, sources: Sequence[Lessons], batches: int = 1) -> dict[str, Observations]:
-        count = batches * max(BATCH_SIZE // self._length, 8) // len(sources)
-        return stack(
-            [one.sample(count, self._length, self._rng) for one in sources], np.concatenate
-        )
+        def loss_of_a_batch(batches: int = 1) -> Tensor:
+            count = batches * max(settings.batch_size // self._length, _FEWEST_SEQUENCES)
+            return self._loss(take(lessons, self._rng.integers(size, size=count)))
 
-    def _update(self, sources: Sequence[Lessons], updates: int) -> None:
-        learned = 0
-        for _ in range(updates):
-            # cuDNN cannot differentiate an LSTM in evaluation mode.
-            with torch.backends.cudnn.flags(enabled=self._length == 1):
-                loss = self._loss(self._sample(sources))
-            self.loss = loss.item()
-            learned = learned + 1 if self.loss < LEARNED else 0
-            if learned == PATIENCE:
-                return
-            self._optimiser.zero_grad()
-            loss.backward()
-            self._inputs.step(self._optimiser, self.policy)
-            self.updates += 1
+        updates, inputs = 0, None
+        with borrowed(self.policy):
+            if self._optimiser is None:
+                weights = self.policy.parameters()
+                self._optimiser = torch.optim.Adam(weights, settings.learning_rate, fused=True)
+            while updates < most_updates and (loss := loss_of_a_batch()) >= settings.tolerance:
+                if inputs is None:
+                    inputs = _FirstLayers(
+                        self.policy,
+                        (lambda: loss_of_a_batch(8)) if settings.standardise else (lambda: None),
+                    )
+                self._optimiser.zero_grad()
+                loss.backward()
+                inputs.step(self._optimiser, self.policy, settings.gradient_clip)
+                updates += 1
+        self.updates += updates
+        return updates
+
+
+@contextmanager
+def borrowed(policy: nn.Module) -> Iterator[None]:
+    """Use the learner's network, and leave its modes, gradients and batch statistics as found."""
+    modes = [(module, module.training) for module in policy.modules()]
+    gradients = [(weight, weight.grad) for weight in policy.parameters()]
+    uses_cudnn = torch.backends.cudnn.enabled
+    policy.eval()
+    # cuDNN cannot differentiate a recurrent layer in evaluation mode.
+    torch.backends.cudnn.enabled &= not any(isinstance(one, nn.RNNBase) for one, _ in modes)
+    try:
+        with torch.inference_mode(False), torch.enable_grad():
+            yield
+    finally:
+        torch.backends.cudnn.enabled = uses_cudnn
+        for module, was_training in modes:
+            module.training = was_training
+        for weight, gradient in gradients:
+            weight.grad = gradient
 
 
 class _FirstLayers:
@@ -111,13 +140,13 @@ class _FirstLayers:
             self._layers[layer] = inputs.mean(0), torch.where(reach > 0, 1 / reach, 0)
 
     @torch.no_grad()
-    def step(self, optimiser: torch.optim.Optimizer, policy: nn.Module) -> None:
+    def step(self, optimiser: torch.optim.Optimizer, policy: nn.Module, clip: float) -> None:
         before = {}
         for layer, (mean, factor) in self._layers.items():
             if layer.weight.grad is not None and layer.bias.grad is not None:
                 layer.weight.grad.sub_(torch.outer(layer.bias.grad, mean)).mul_(factor)
                 before[layer] = layer.weight.clone()
-        nn.utils.clip_grad_norm_(policy.parameters(), GRADIENT_CLIP)
+        nn.utils.clip_grad_norm_(policy.parameters(), clip)
         optimiser.step()
         for layer, weight in before.items():
             mean, factor = self._layers[layer]

@@ -1,4 +1,4 @@
-"""How far a torch policy is from advice. Each loss is 0 once the advice is followed reliably."""
+"""How far a torch policy is from a teacher. Each loss is 0 once it follows the teacher reliably."""
 
 import math
 from collections.abc import Callable
@@ -6,68 +6,91 @@ from collections.abc import Callable
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.distributions import Distribution, Independent, Normal
+from torch.distributions import Distribution, Independent, Normal, TransformedDistribution
 
 from agents.core.actions import ActionCodec
 from agents.core.batches import Observations, each_part
+from agents.explore.settings import ExplorationSettings
+from agents.explore.teaching import Lessons
 
-CHANCE = 0.9  # that a policy must give the advised action; it may explore with the rest
-MARGIN = 0.1  # of an advised action's value, as a share of the spread of values, as in DQfD
-WIDEST = 0.6  # a Gaussian policy's deviation, as a share of half the range of actions
-
-# From arrays of shape (sequences, steps, ...) to one number.
-Loss = Callable[[dict[str, Observations]], Tensor]
+Loss = Callable[[Lessons], Tensor]
 
 
-def flattened(lessons: dict[str, Observations]) -> dict[str, Observations]:
+def flattened(lessons: Lessons) -> dict[str, Observations]:
     return each_part(lambda part: part.reshape(-1, *part.shape[2:]), lessons)
 
 
-def of_values(values: Tensor, advised: Tensor) -> Tensor:
-    margin = MARGIN * values.detach().std() + 1e-9
-    rivals = (values + margin).scatter(1, advised, -torch.inf).amax(1)
-    return (rivals - values.gather(1, advised)[:, 0]).relu() / margin
+def tensor_for(policy: nn.Module, array: np.ndarray) -> Tensor:
+    """In the precision of its weights, as some devices have no other."""
+    weight = next(policy.parameters())
+    return torch.as_tensor(array, dtype=weight.dtype, device=weight.device)
 
 
-def of_log_chances(log_chances: Tensor) -> Tensor:
-    return (math.log(CHANCE) - log_chances).relu()
+def of_values(values: Tensor, taught: Tensor, settings: ExplorationSettings) -> Tensor:
+    """The large-margin loss of DQfD (Hester et al., 2018), in units of the values' spread."""
+    margin = settings.margin * values.detach().std() + 1e-9
+    rivals = (values + margin).scatter(1, taught, -torch.inf).amax(1)
+    return (rivals - values.gather(1, taught)[:, 0]).relu() / margin
 
 
-def of_gaussian(normal: Normal, advised: Tensor, codec: ActionCodec) -> Tensor:
-    """`advised` is from −1 to 1, and the distribution is over actions that the env will clip."""
-    middle, reach = (advised.new_tensor(one) for one in codec.range)
-    reach = reach.clamp(min=1e-9)
-    means = (normal.mean.flatten(1) - middle) / reach
-    deviations = normal.stddev.flatten(1) / reach
+def of_log_chances(log_chances: Tensor, settings: ExplorationSettings) -> Tensor:
+    return (math.log(settings.confidence) - log_chances).relu()
+
+
+def of_gaussian(
+    normal: Normal, taught: Tensor, codec: ActionCodec, settings: ExplorationSettings
+) -> Tensor:
+    """`taught` is from −1 to 1, and the distribution is over actions that the env will clip."""
+    means = _from_range(normal.mean, codec)
+    deviations = _from_range(normal.mean.detach() + normal.stddev, codec) - means.detach()
     # An action at a bound is taken reliably only by a mean beyond it.
-    is_at_bound = advised.abs() > 0.999
-    gaps = means - advised * (1 + is_at_bound * deviations.detach().clamp(max=1))
-    gaps = torch.where(is_at_bound & (gaps * advised > 0), 0, gaps)
-    return (gaps.square() + 0.1 * (deviations / WIDEST).log().relu()).mean(1)
+    is_at_bound = (taught.abs() > 0.999) & settings.beyond_bounds
+    gaps = means - taught * (1 + is_at_bound * deviations.detach().clamp(max=1))
+    gaps = torch.where(is_at_bound & (gaps * taught > 0), 0, gaps)
+    return (
+        gaps.square() + 0.1 * (deviations.clamp(min=settings.widest) / settings.widest).log()
+    ).mean(1)
+
+
+def _from_range(actions: Tensor, codec: ActionCodec) -> Tensor:
+    middle, reach = (actions.new_tensor(one) for one in codec.range)
+    return (actions.reshape(len(actions), -1) - middle) / torch.where(reach > 0, reach, 1)
+
+
+def _centre(distribution: Distribution) -> Tensor:
+    """The mean, or for a transformed distribution its base's mean, transformed."""
+    if isinstance(distribution, Independent):
+        return _centre(distribution.base_dist)
+    if not isinstance(distribution, TransformedDistribution):
+        return distribution.mean
+    centre = _centre(distribution.base_dist)
+    for transform in distribution.transforms:
+        centre = transform(centre)
+    return centre
 
 
 def loss_of_distribution(
-    distribution_of: Callable[[Tensor], Distribution], codec: ActionCodec, policy: nn.Module
+    distribution_of: Callable[[Tensor], Distribution],
+    codec: ActionCodec,
+    policy: nn.Module,
+    settings: ExplorationSettings,
 ) -> Loss:
-    def tensor(array: np.ndarray) -> Tensor:
-        return torch.as_tensor(array, dtype=torch.float32, device=next(policy.parameters()).device)
-
-    def loss(lessons: dict[str, Observations]) -> Tensor:
+    def loss(lessons: Lessons) -> Tensor:
         flat = flattened(lessons)
-        distribution = distribution_of(each_part(tensor, flat["observations"]))
-        distribution = (
-            distribution.base_dist if isinstance(distribution, Independent) else distribution
-        )
-        advised = tensor(codec.entries(flat["actions"]))
-        if isinstance(distribution, Normal):
-            losses = of_gaussian(distribution, advised, codec)
-        elif codec.is_box:
-            raise TypeError(
-                f"for Box actions, teach needs a Normal distribution, not {distribution}"
-            )
+        observations = each_part(lambda part: tensor_for(policy, part), flat["observations"])
+        distribution = distribution_of(observations)
+        if not isinstance(distribution, Distribution):
+            raise TypeError(f"teach needs a torch Distribution, not {type(distribution).__name__}")
+        while isinstance(distribution, Independent):
+            distribution = distribution.base_dist
+        taught = tensor_for(policy, codec.entries(flat["actions"]))
+        if not codec.is_box:
+            log_chances = distribution.log_prob(taught.reshape(distribution.batch_shape))
+            losses = of_log_chances(log_chances.reshape(len(taught), -1).sum(1), settings)
+        elif isinstance(distribution, Normal):
+            losses = of_gaussian(distribution, taught, codec, settings)
         else:
-            log_chances = distribution.log_prob(advised.reshape(distribution.batch_shape))
-            losses = of_log_chances(log_chances.reshape(len(advised), -1).sum(1))
-        return (losses * tensor(flat["weights"])).mean()
+            losses = (_from_range(_centre(distribution), codec) - taught).square().mean(1)
+        return (losses * tensor_for(policy, flat["weights"])).mean()
 
     return loss

@@ -1,235 +1,104 @@
-"""Teaching that cannot hurt: only a policy that has beaten the learner in a trial is taught.
+"""The teachers, and the one test: a teacher is imitated while its recent episodes are better.
 
-A good episode may be luck, so none is taught as it stands. It goes into an adviser, which then
-plays whole episodes from the true start. The learner is taught that adviser's actions, on the
-adviser's states and on its own (as in DAgger, Ross et al., 2011), until it has caught up.
-
-A learner that is left alone may drift, and lose what it was taught. So in a deterministic task it
-goes on rehearsing its lessons. That holds it back from nothing: any better way comes as a plan.
+A good episode may be luck, so none is imitated as it stands. It goes into a teacher, which then
+acts in episodes of its own, and goes on doing so while it is imitated. So a teacher that was lucky,
+that the learner has caught up with, or whose task has changed, fails the same test.
 """
-
-import math
-from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
-from agents.core.batches import Observations, take
-from agents.core.copies import OwnsArrays
-from agents.core.env_spec import EnvSpec
-from agents.core.episodes import EpisodeLog, Finished
-from agents.core.history import History
-from agents.core.reader import Situations
-from agents.core.transitions import Transitions
-from agents.explore.advisers import DISCOUNT, Advice, Adviser, Clone, Experience, Plan
-from agents.explore.schedule import LONGEST_EPISODE, lead, progress
+from agents.core.batches import Observations, each_part
+from agents.core.run_log import LEARNER, RunLog
+from agents.core.saving import Stateful
+from agents.core.transitions import earlier_steps
+from agents.explore.clone import Clone
+from agents.explore.comparison import p_value, recent_returns
+from agents.explore.plan import plan_from
+from agents.explore.policy import Policy, Situations
+from agents.explore.schedule import LOG_TEACHER, OWN_TEACHER
+from agents.explore.settings import ExplorationSettings
 
-TRIAL_EPISODES = 8  # at least, and as many in each env
-TRIAL_STEPS = 300  # at least, so that short episodes give a better mean
-PROOF = 2.0  # standard errors, by which an adviser must beat the learner
-PATIENCE = 10_000  # steps, before which a learner that has any signal is not taught a clone
-CAUGHT_UP = 0.2  # the share of the adviser's first lead that may be left
-SHORTEST_TEACHING = 5_000  # steps, so that the learner is taught on the states that it strays to
-RECENT = 16  # episodes of the learner's, by which it is judged
-SHELF_LIFE = 8  # times its steps, after which a trial is too old to go by
-LESSON_STEPS = 20_000
-_LESSON_BYTES = 2**27
+_LESSON_STEPS = 4_096  # that are labelled after each fit of the teachers
+_LONGEST_FIT_GAP = 8_192  # steps
+# Arrays of shape (sequences, steps, ...): `observations`, the teacher's `actions`, the `weights` of
+# the loss, and `first`, where a recurrent policy's memory is blank.
+Lessons = dict[str, Observations]
 
 
-class Lessons(OwnsArrays):
-    """Observations with the actions advised there. `earlier` links each to its episode's last."""
+class Teaching(Stateful):
+    saved_fields = {"clone": "_clone"}
 
-    def __init__(self) -> None:
-        self.history = History(LESSON_STEPS, _LESSON_BYTES)
-        self._latest: dict[int, int] = {}
+    def __init__(self, log: RunLog, settings: ExplorationSettings) -> None:
+        self.teachers: dict[int, Policy] = {}  # by actor
+        self.imitated: int | None = None
+        self.best_return = np.nan  # the best teacher's recent mean
+        self.lead = 0.0  # of the imitated teacher's recent mean over the learner's
+        self._log, self._settings = log, settings
+        self._clone = Clone(log, settings)
+        self._fit_at = 0.0
+        self._fitted_rows = 0  # that the history had been given by the last fit
+        self._lessons: dict[tuple[int, int], Lessons] = {}
 
-    def add(self, situations: Situations, advice: Advice) -> None:
-        slots = situations.slots.tolist()
-        earlier = np.where(situations.first, -1, [self._latest.get(slot, -1) for slot in slots])
-        numbers = self.history.add(
-            observations=situations.observations,
-            actions=advice.actions,
-            is_given=advice.is_given,
-            earlier=earlier,
-        )
-        self._latest.update(zip(slots, numbers.tolist(), strict=True))
-
-    def sample(self, count: int, length: int, rng: np.random.Generator) -> dict[str, Observations]:
-        """Runs of steps, of shape (count, length, ...), with `first` where memory is blank."""
-        history = self.history
-        rows = [rng.integers(len(history), size=count)]
-        for _ in range(length - 1):
-            earlier = history.indices_of(history["earlier"][rows[0]])
-            rows.insert(0, np.where(earlier >= 0, earlier, rows[0]))
-        steps = np.column_stack(rows)
-        # A short run is padded with its first step, which must not drown the others in the loss.
-        is_real = np.diff(steps, append=-1) != 0
-        weights = history["is_given"][steps] * is_real / is_real.mean()
-        return {name: take(history[name], steps) for name in ("observations", "actions")} | {
-            "weights": weights.astype(np.float32),
-            "first": history.indices_of(history["earlier"][steps]) < 0,
+    def review(self, own_teacher: Policy | None, rng: np.random.Generator) -> None:
+        """`own_teacher` is the one that the explorer supplies, such as its guide."""
+        log, settings = self._log, self._settings
+        recent = {
+            actor: recent_returns(log, actor, settings, settings.fewest_episodes)
+            for actor in (LEARNER, LOG_TEACHER, OWN_TEACHER)
         }
+        learner = recent.pop(LEARNER)
+        self._clone.read_log()
+        if log.steps >= self._fit_at:
+            self._fit_at = min(settings.refit_growth * log.steps, log.steps + _LONGEST_FIT_GAP)
+            self._fitted_rows, self._lessons = log.history.added, {}
+            from_log: Policy | None = plan_from(log, settings, rng)
+            if from_log is None and len(learner):
+                from_log = self._clone.beating(learner.mean())
+            both = {LOG_TEACHER: from_log, OWN_TEACHER: own_teacher}
+            self.teachers = {actor: one for actor, one in both.items() if one is not None}
+        tested = [a for a in self.teachers if len(recent[a]) >= settings.fewest_episodes]
+        self.imitated = None
+        if tested and len(learner):
+            best = max(tested, key=lambda actor: recent[actor].mean())
+            self.best_return = recent[best].mean()
+            self.lead = self.best_return - learner.mean()
+            if p_value(recent[best], learner) < settings.significance:
+                self.imitated = best
 
-
-class Trial:
-    """An adviser, and what it returned in each env's first episodes, which favours no length."""
-
-    def __init__(self, adviser: Adviser, n_envs: int) -> None:
-        self.adviser = adviser
-        self.lessons = Lessons()
-        self.steps = 0
-        self._returns: list[list[float]] = [[] for _ in range(n_envs)]
-
-    def add(self, steps: int, finished: list[Finished], first_slot: int) -> None:
-        self.steps += steps
-        for episode in finished:
-            self._returns[episode.slot - first_slot].append(episode.value)
-
-    @property
-    def returns(self) -> np.ndarray:
-        each = min(map(len, self._returns))
-        return np.ravel([returns[:each] for returns in self._returns])
-
-    @property
-    def is_over(self) -> bool:
-        episodes = min(map(len, self._returns)) * len(self._returns)
-        has_enough = episodes >= TRIAL_EPISODES or (
-            episodes >= 2 and self.steps >= 2 * LONGEST_EPISODE
-        )
-        return has_enough and self.steps >= TRIAL_STEPS
-
-
-class Teacher(OwnsArrays):
-    def __init__(self, spec: EnvSpec, n_envs: int, guide: Adviser | None = None) -> None:
-        self.experience = Experience(spec, n_envs)
-        self.adviser: Adviser | None = None  # the best that has passed a trial
-        self.adviser_returns = np.zeros(0)
-        self.adviser_length = 0.0  # of its episodes
-        self.lessons = Lessons(), Lessons()  # on the adviser's states, and on the learner's
-        self.is_rehearsing = False  # the lessons of an adviser that has retired
-        self.trial: Trial | None = None
-        self.trials = 0
-        self._guide = guide
-        self._n_envs = n_envs
-        self._discounted = EpisodeLog(DISCOUNT)  # the learner's returns, as a plan predicts them
-        self._untried: list[str] = []
-        self._waits = False  # with a clone, until the learner has had its time
-        self._learner_before = 0.0  # its mean return when the adviser passed
-        self._passed_at = 0  # the learner's steps by then
-        self._expires_at = math.inf
-
-    @property
-    def is_teaching(self) -> bool:
-        return self.adviser is not None
-
-    @property
-    def lead(self) -> float:
-        """By how much the adviser beat the learner in its trial."""
-        return float(self.adviser_returns.mean() - self._learner_before)
-
-    def note_search(self) -> None:
-        """The explorer has had a turn, so there may be something new to try."""
-        self.is_rehearsing = self.is_rehearsing and self.experience.is_deterministic()
-        self._untried = ["guide"] * (
-            self._guide is not None and self.adviser is not self._guide
-        ) + ["experience"]
-
-    def observe(
-        self, batch: Transitions, rewards: np.ndarray, finished: list[Finished], by_learner: bool
-    ) -> None:
-        self.experience.add(batch, rewards, finished)
-        if by_learner:
-            self._discounted.add(batch.slots, rewards, batch.first, batch.ended)
-
-    def begin_trial(self, learner: EpisodeLog) -> bool:
-        """Whether there is an adviser worth trying. The learner must have played first."""
-        if learner.episodes < self._n_envs:
-            return False
-        if self._waits and learner.steps >= PATIENCE:
-            self._waits = False
-            self._untried.append("experience")
-        candidate = None
-        if self.is_teaching and learner.steps >= self._expires_at:
-            # An adviser that the learner cannot learn from is dropped.
-            candidate = (
-                self.adviser if self._recent(learner).mean() > self._learner_before else None
-            )
-            self.adviser = None
-        while candidate is None and self._untried:
-            candidate = self._guide if self._untried.pop(0) == "guide" else self._proposal(learner)
-        self.trial = None if candidate is None else Trial(candidate, self._n_envs)
-        return self.trial is not None
-
-    def _to_beat(self, learner: EpisodeLog) -> float:
-        """A learner that is improving will soon match its own best, and is better left alone."""
-        recent = self._recent(learner)
-        own = recent.max() if progress(learner) > PROOF else recent.mean()
-        return float(max(own, self.adviser_returns.mean()) if self.adviser else own)
-
-    def _proposal(self, learner: EpisodeLog) -> Adviser | None:
-        proposal = self.experience.propose(self._to_beat(learner))
-        # A clone is a rough policy, and a learner's first steps are too few to show its progress.
-        if isinstance(proposal, Clone) and learner.steps < PATIENCE and np.ptp(learner.returns()):
-            self._waits = True
+    def lessons(self, length: int, rng: np.random.Generator) -> Lessons | None:
+        """Sequences of so many steps, from the teacher's states and the learner's, as in DAgger."""
+        if self.imitated is None:
             return None
-        if proposal is None or _is_same(proposal, self.adviser):
-            return None
-        so_far = self._recent(self._discounted).mean()
-        return proposal if proposal.expected_return > so_far + 0.01 * abs(so_far) else None
+        if (key := (self.imitated, length)) not in self._lessons:
+            self._lessons[key] = self._labelled(self.imitated, length, rng)
+        return self._lessons[key] or None
 
-    def end_trial(self, learner: EpisodeLog) -> None:
-        trial, self.trial = self.trial, None
-        assert trial is not None
-        self.trials += 1
-        recent, returns = self._recent(learner), trial.returns
-        if (
-            len(returns) > 1
-            and returns.mean() >= self._to_beat(learner)
-            and lead(returns, recent) > PROOF
-        ):
-            self.adviser = trial.adviser
-            self.adviser_returns = returns
-            self.adviser_length = trial.steps / len(returns)
-            self.lessons = trial.lessons, Lessons()
-            self.is_rehearsing = False
-            self._learner_before = float(recent.mean())
-            self._passed_at = learner.steps
-            self._expires_at = learner.steps + max(SHELF_LIFE * trial.steps, SHORTEST_TEACHING)
-
-    def review(self, learner: EpisodeLog) -> None:
-        """The adviser retires once the learner has caught up. To teach again takes a new trial."""
-        if (
-            self.adviser is not None
-            and learner.steps - self._passed_at >= SHORTEST_TEACHING
-            and self._recent(learner).mean() >= self.adviser_returns.mean() - CAUGHT_UP * self.lead
-        ):
-            self.adviser = None
-            self.is_rehearsing = self.experience.is_deterministic()
-            self._untried.append("experience")  # which now holds the learner's better episodes
-
-    def _recent(self, learner: EpisodeLog) -> np.ndarray:
-        """The returns of its latest episodes; more of them where they are short."""
-        returns = learner.returns(since=learner.steps - 2 * TRIAL_STEPS)
-        wanted = max(RECENT, self._n_envs)
-        return returns if len(returns) >= wanted else learner.returns()[-wanted:]
-
-    def state_dict(self) -> dict[str, Any]:
-        """Without the lessons, which may hold many pictures: a new trial gives them again."""
+    def _labelled(self, actor: int, length: int, rng: np.random.Generator) -> Lessons:
+        history, share = self._log.history, self._settings.learner_states
+        rows = history.in_order()[: max(len(history) - history.added + self._fitted_rows, 0)]
+        actors, keys, first, slots = history.rows(rows, "actor", "key", "first", "slot").values()
+        picks = []
+        for whose, part in ((actor, 1 - share), (LEARNER, share)):
+            # Each state counts once, or an actor that stands still would drown the rest.
+            (latest_first,) = np.nonzero(actors[::-1] == whose)
+            own = len(rows) - 1 - latest_first
+            own = own[np.unique(keys[own], return_index=True)[1]]
+            picks += [rng.choice(own, int(part * _LESSON_STEPS / length))] if len(own) else []
+        if not sum(map(len, picks)):
+            return {}
+        earlier = earlier_steps(slots, first) if length > 1 else np.full(len(rows), -1)
+        steps = [np.concatenate(picks)]
+        for _ in range(length - 1):  # a sequence that meets its episode's start is padded with it
+            steps.insert(0, np.where(earlier[steps[0]] >= 0, earlier[steps[0]], steps[0]))
+        sequences = np.column_stack(steps)
+        distinct, places = np.unique(sequences, return_inverse=True)
+        observations, states = self._log.situations(rows[distinct])
+        situations = Situations(slots[distinct], observations, states, first[distinct])
+        actions = np.asarray(self.teachers[actor].act(situations))
+        is_real = np.diff(sequences, append=-1) != 0
         return {
-            "experience": self.experience.state_dict(),
-            "trials": self.trials,
-            "discounted": self._discounted.state_dict(),
+            "observations": each_part(lambda part: part[places], observations),
+            "actions": actions[places],
+            "weights": (is_real / is_real.mean()).astype(np.float32),
+            "first": earlier[sequences] < 0,
         }
-
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        self.experience.load_state_dict(state["experience"])
-        self._discounted.load_state_dict(state["discounted"])
-        self.trials = int(state["trials"])
-        self.adviser, self.is_rehearsing = None, False
-        self.note_search()
-
-
-def _is_same(proposal: Plan | Clone, adviser: Adviser | None) -> bool:
-    return isinstance(adviser, type(proposal)) and all(
-        map(np.array_equal, proposal.arrays[:2], adviser.arrays[:2])
-    )

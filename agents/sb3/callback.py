@@ -44,7 +44,6 @@ class ExplorationCallback(BaseCallback):
             rewards = normaliser.get_original_reward()
         logs = {}
         if (exploration := getattr(self.model, "exploration", None)) is not None:
-            self._running[exploration.began_episodes] = 0  # a turn may have cut the last ones short
             logs = {"beta": exploration.explorer.beta, "explorer_steps": exploration.explorer_steps}
         elif "explorer_steps" in infos[0]:
             logs["beta"] = max(info["beta"] for info in infos)

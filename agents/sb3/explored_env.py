@@ -1,149 +1,141 @@
 """The one VecEnv wrapper through which a model with an explorer steps its env."""
 
 import copy
+from collections.abc import Callable
+from functools import partial
+from itertools import compress
+from typing import Any
 
 import numpy as np
-from gymnasium import spaces
-from stable_baselines3.common.preprocessing import is_image_space
+from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import (
-    VecCheckNan,
+    DummyVecEnv,
+    SubprocVecEnv,
     VecEnv,
     VecEnvWrapper,
     VecMonitor,
     VecNormalize,
-    VecTransposeImage,
+    unwrap_vec_normalize,
 )
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs, VecEnvStepReturn
 
-from agents.core.batches import Observations, each_part, stack, take
 from agents.core.rewards import PARTS, RewardParts, note_own_score
+from agents.core.run_log import LEARNER
 from agents.core.transitions import Transitions
-from agents.explore.exploration import Exploration
-from agents.explore.explorers.base import Explorer
-from agents.rewards.base import RewardModel
+from agents.explore.driver import Driver
+from agents.sb3.preparation import Preparation
 from agents.sb3.vec_envs import has_method, read_step, reset_infos, spec_of, vec_layers
-
-_PREPARING = VecNormalize, VecTransposeImage, VecMonitor, VecCheckNan
+from agents.sb3.vector_adapter import VectorEnvAdapter
+from agents.wrappers.monitor_files import MonitorFiles, files_of_vector
 
 
 class ExploredEnv(VecEnvWrapper):
     """It lies outside the model's own env, whose stack must stay as deep as its evaluation env's.
 
-    The explorer sees what lies beneath the wrappers that only prepare data for a network.
+    `make_driver` takes the env's spec, the number of envs, and `masks`.
     """
 
-    def __init__(
-        self,
-        venv: VecEnv,
-        explorer: Explorer,
-        reward_model: RewardModel | str | None,
-        imitation: bool,
-        explorer_share: float | None,
-    ) -> None:
+    def __init__(self, venv: VecEnv, make_driver: Callable[..., Driver]) -> None:
         super().__init__(venv)
-        layers = vec_layers(venv)
-        depth = next(
-            (i for i, one in enumerate(layers) if not isinstance(one, _PREPARING)), len(layers) - 1
-        )
-        self._preparing = layers[:depth]
-        self._normaliser = next(
-            (one for one in self._preparing if isinstance(one, VecNormalize)), None
-        )
-        self._inner = layers[depth]
-        self._base = layers[-1]
+        *wrappers, self._base = vec_layers(venv)
+        self.preparation = Preparation(venv)
+        self._normaliser = unwrap_vec_normalize(venv)
+        self._vec_monitors = [w for w in wrappers if isinstance(w, VecMonitor) and w.results_writer]
+        self.files = _files_of(self._base)
         if has_method(venv, "report_states"):
             venv.env_method("report_states")
-        self._has_masks = has_method(venv, "action_masks")
-        self.exploration = Exploration(
-            explorer, reward_model, spec_of(self._inner), self.num_envs, imitation, explorer_share
+        masks = (
+            partial(venv.env_method, "action_masks") if has_method(venv, "action_masks") else None
         )
+        self.driver = make_driver(spec_of(self.preparation.beneath), self.num_envs, masks=masks)
+        self.selects_actions = True  # false where the algorithm has asked the driver already
+        self.actions: np.ndarray  # that ran in the latest step
+        self.by_explorer: np.ndarray
         self.latest: tuple[Transitions, RewardParts]
         self.result: VecEnvStepReturn
 
-    def prepared(self, observations: Observations) -> Observations:
-        """As the policy would be shown them now."""
-        for layer in reversed(self._preparing):
-            if isinstance(layer, VecNormalize):
-                observations = layer.normalize_obs(observations)
-            elif isinstance(layer, VecTransposeImage):
-                observations = layer.transpose_observations(observations)
-        return observations
-
-    def unprepared(self, observations: Observations, is_normalised: bool = True) -> Observations:
-        """A batch as the env gave it. A replay buffer's was never normalised."""
-        for layer in self._preparing:
-            if isinstance(layer, VecNormalize) and is_normalised:
-                observations = layer.unnormalize_obs(observations)
-            elif isinstance(layer, VecTransposeImage) and not layer.skip:
-                observations = _channels_last(layer.venv.observation_space, observations)
-        return observations
-
-    def _raw(self, observations: VecEnvObs) -> Observations:
-        if self._normaliser is None:
-            return self.unprepared(observations)
-        observations = self._normaliser.get_original_obs()  # exact, where normalising has clipped
-        for layer in self._preparing[self._preparing.index(self._normaliser) :]:
-            if isinstance(layer, VecTransposeImage) and not layer.skip:
-                observations = _channels_last(layer.venv.observation_space, observations)
-        return observations
-
     def reset(self) -> VecEnvObs:
-        observations = self.venv.reset()
-        self.exploration.reader.reset(self._raw(observations), reset_infos(self._base))
-        self._ask_for_masks()
+        self.begin(observations := self.venv.reset())
         return observations
+
+    def begin(self, observations: Any) -> None:
+        """The env has been reset, and has shown these."""
+        raw = self.preparation.unprepared(observations, "latest")
+        self.driver.reader.reset(raw, reset_infos(self._base))
+        self.driver.begin()
 
     def step_async(self, actions: np.ndarray) -> None:
-        if self.exploration.player == "learner":
-            self.exploration.before_learner_acts()
-        self._actions = actions
-        self.venv.step_async(actions)
+        self.actions = self.driver.select_actions(actions) if self.selects_actions else actions
+        self.by_explorer = self.driver.actors != LEARNER
+        self._is_own = ~(self.by_explorer | self.driver.is_shared)
+        if self.files.exist:
+            self.files.write_only(self._is_own)
+        self.venv.step_async(self.actions)
 
     def step_wait(self) -> VecEnvStepReturn:
-        normaliser, exploration = self._normaliser, self.exploration
-        changes_rewards = (
-            exploration.reward_model is not None or exploration.explorer.bonus is not None
-        )
-        if normaliser is not None and changes_rewards:
+        normaliser, driver = self._normaliser, self.driver
+        if normaliser is not None and driver.changes_rewards:
             statistics = copy.copy(normaliser.ret_rms), normaliser.returns.copy()
-        observations, rewards, dones, infos = self.venv.step_wait()
-        raw_rewards = rewards if normaliser is None else normaliser.get_original_reward()
-        raw = self._raw(observations), raw_rewards, dones, list(map(self._raw_info, infos))
-        batch, parts = read_step(exploration.reader, self._actions, raw, self._base)
-        self._ask_for_masks()
-        self.latest = batch, (parts := exploration.observe(batch, parts))
-        for info, own in zip(infos, parts.as_info(), strict=True):
-            info["by_explorer"] = exploration.player != "learner"
-            if changes_rewards:
+        observations, rewards, dones, infos = self._step_beneath()
+        raw = (
+            self.preparation.unprepared(observations, "latest"),
+            rewards if normaliser is None else normaliser.get_original_reward(),
+            dones,
+            list(map(self.preparation.unprepared_info, infos))
+            if np.count_nonzero(dones)
+            else infos,
+        )
+        batch, parts = read_step(driver.reader, self.actions, raw, self._base)
+        self.latest = batch, (parts := driver.observe(batch, parts))
+        for info, by_explorer, is_own in zip(
+            infos, self.by_explorer.tolist(), self._is_own.tolist(), strict=True
+        ):
+            info["by_explorer"], info["handed_over"] = by_explorer, not (by_explorer or is_own)
+        if driver.changes_rewards:
+            for info, own in zip(infos, parts.as_info(), strict=True):
                 note_own_score(info)
                 info |= {PARTS: own, "extrinsic_reward": own[0] + own[1]}
-        if changes_rewards:
-            rewards = parts.total.astype(np.float32)
+            changed = parts.total.astype(np.float32)
             if normaliser is not None:
+                added_outside = np.nan_to_num(rewards - normaliser.normalize_reward(raw[1]))
                 normaliser.ret_rms, normaliser.returns = statistics
-                rewards = _normalised(normaliser, rewards, dones)
+                changed = _normalised(normaliser, changed, dones) + added_outside
+            rewards = changed
         self.result = observations, rewards, dones, infos
         return self.result
 
-    def _raw_info(self, info: dict[str, object]) -> dict[str, object]:
-        if (last := info.get("terminal_observation")) is None or not self._preparing:
-            return info
-        last = take(self.unprepared(stack([last])), 0)
-        if self._normaliser is not None:  # it keeps no original, and counts need exact integers
-            last = each_part(
-                lambda x: np.where(np.isclose(x, np.round(x), atol=1e-5), np.round(x), x), last
-            )
-        return info | {"terminal_observation": last}
+    def _step_beneath(self) -> VecEnvStepReturn:
+        """A VecMonitor has one file for all envs, so its rows are held back and then sifted."""
+        if not self._vec_monitors:
+            return self.venv.step_wait()
+        held = [(one, one.results_writer, _Rows()) for one in self._vec_monitors]
+        for monitor, _, rows in held:
+            monitor.results_writer = rows  # type: ignore[assignment]
+        try:
+            result = self.venv.step_wait()
+        finally:
+            for monitor, writer, _ in held:
+                monitor.results_writer = writer
+        for _, writer, rows in held:
+            for row in compress(rows.rows, self._is_own[result[2]]):
+                writer.write_row(row)  # type: ignore[union-attr]
+        return result
 
-    def _ask_for_masks(self) -> None:
-        if self._has_masks:
-            self.exploration.reader.allowed = np.array(self.venv.env_method("action_masks"))
+
+class _Rows:
+    def __init__(self) -> None:
+        self.rows: list[dict[str, float]] = []
+        self.write_row = self.rows.append
 
 
-def _channels_last(space: spaces.Space, batch: Observations) -> Observations:
-    if isinstance(space, spaces.Dict):
-        return {name: _channels_last(part, batch[name]) for name, part in space.items()}
-    return batch.transpose(0, 2, 3, 1) if is_image_space(space) else batch
+def _files_of(base: VecEnv) -> MonitorFiles:
+    if isinstance(base, VectorEnvAdapter):
+        return files_of_vector(base.env)
+    if isinstance(base, SubprocVecEnv) and any(base.env_is_wrapped(Monitor)):
+        return MonitorFiles(
+            base.num_envs, send=lambda env, value: base.set_attr("_monitor_message", value, env)
+        )
+    return MonitorFiles(base.num_envs, base.envs if isinstance(base, DummyVecEnv) else ())
 
 
 def _normalised(normaliser: VecNormalize, rewards: np.ndarray, dones: np.ndarray) -> np.ndarray:

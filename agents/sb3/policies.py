@@ -1,4 +1,4 @@
-"""The loss by which each of Stable-Baselines3's and sb3-contrib's policies imitates advice."""
+"""The loss by which each of Stable-Baselines3's and sb3-contrib's policies imitates a teacher."""
 
 from collections.abc import Callable
 from typing import Any
@@ -8,28 +8,34 @@ import torch
 from torch import Tensor
 
 from agents.core.actions import ActionCodec
-from agents.core.batches import Observations
+from agents.core.batches import Observations, each_part
 from agents.explore import losses
 from agents.explore.imitation import Imitation
+from agents.explore.settings import ExplorationSettings
+from agents.explore.teaching import Lessons
 
 SEQUENCE_LENGTH = 32  # over which a recurrent policy is unrolled, from a blank memory
 
 
 def imitation_for(
-    policy: Any, codec: ActionCodec, prepare: Callable[[Observations], Observations], seed: int
+    policy: Any,
+    codec: ActionCodec,
+    prepare: Callable[[Observations], Observations],
+    settings: ExplorationSettings,
+    seed: int,
 ) -> Imitation:
     """`prepare` turns a batch of the env's observations into what the policy is now shown."""
     values = getattr(policy, "q_net", getattr(policy, "quantile_net", None))
     actor = getattr(policy, "actor", None)
     is_recurrent = hasattr(policy, "lstm_actor")
 
-    def loss(lessons: dict[str, Observations]) -> Tensor:
+    def loss(lessons: Lessons) -> Tensor:
         flat = losses.flattened(lessons)
-        observations = policy.obs_to_tensor(prepare(flat["observations"]))[0]
-        advised = torch.as_tensor(codec.entries(flat["actions"]), device=policy.device)
+        observations = policy.obs_to_tensor(each_part(_single, prepare(flat["observations"])))[0]
+        advised = torch.as_tensor(_single(codec.entries(flat["actions"])), device=policy.device)
         if values is not None:
-            q = values(observations)
-            each = losses.of_values(q.mean(1) if q.ndim == 3 else q, advised)  # over any quantiles
+            q = values(observations)  # perhaps as quantiles
+            each = losses.of_values(q.mean(1) if q.ndim == 3 else q, advised, settings)
         elif actor is not None:
             each = (actor._predict(observations, deterministic=True) - advised).square().mean(1)
         else:
@@ -38,16 +44,22 @@ def imitation_for(
             distribution = distribution[0] if is_recurrent else distribution
             if not codec.is_box:
                 each = losses.of_log_chances(
-                    distribution.log_prob(advised[:, 0] if codec.is_discrete else advised.float())
+                    distribution.log_prob(advised[:, 0] if codec.is_discrete else advised.float()),
+                    settings,
                 )
             elif policy.squash_output:
                 each = (distribution.mode() - advised).square().mean(1)
             else:
-                each = losses.of_gaussian(distribution.distribution, advised, codec)
+                each = losses.of_gaussian(distribution.distribution, advised, codec, settings)
         return (each * torch.as_tensor(flat["weights"], device=policy.device)).mean()
 
     taught = values if values is not None else actor if actor is not None else policy
-    return Imitation(taught, loss, seed, SEQUENCE_LENGTH if is_recurrent else 1)
+    return Imitation(taught, loss, settings, seed, SEQUENCE_LENGTH if is_recurrent else 1)
+
+
+def _single(array: np.ndarray) -> np.ndarray:
+    """Some devices, such as Apple's, have no double precision."""
+    return array.astype(np.float32) if array.dtype == np.float64 else array
 
 
 def _blank_memory(policy: Any, first: np.ndarray) -> tuple[tuple[Tensor, Tensor], Tensor]:

@@ -50,7 +50,7 @@ class VecBonus(VecEnvWrapper):
         super().__init__(venv)
         self._shaper = Shaper(bonus, spec, venv.num_envs, scale, extrinsic_weight)
         self.bonus = self._shaper.bonus
-        self.evidence = self._shaper.evidence
+        self.run_log = self._shaper.log
         self.frozen = frozen
         self._base = vec_layers(venv)[-1]
         self._is_new_run = False

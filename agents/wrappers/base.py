@@ -5,8 +5,8 @@ from typing import Any
 
 import gymnasium as gym
 
-from agents.analysis.diagnosis.evidence import Evidence
 from agents.core.layers import layers
+from agents.core.run_log import RunLog
 from agents.io.storage import Tree
 from agents.plugin import PlugIn
 
@@ -28,7 +28,7 @@ def unrecorded(argument: Any) -> Any:
 class PlugInWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
     """While `frozen` is true, its plug-ins learn nothing from this env."""
 
-    evidence: Evidence
+    run_log: RunLog
     keeps_task = True
     states_reward_parts = True
     trees_to_import: Sequence[Tree] = ()  # a vector env can set each env's, but calls all alike
@@ -49,8 +49,8 @@ class PlugInWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
         return [plug_in for holder in holders for plug_in in holder.plug_ins]
 
     @property
-    def all_evidence(self) -> list[Evidence]:
-        return [layer.evidence for layer in layers(self) if isinstance(layer, PlugInWrapper)]
+    def run_logs(self) -> list[RunLog]:
+        return [layer.run_log for layer in layers(self) if isinstance(layer, PlugInWrapper)]
 
     def export_plug_ins(self) -> list[Tree]:
         return [plug_in.as_tree() for plug_in in self.all_plug_ins]

@@ -44,7 +44,7 @@ class BonusWrapper(PlugInWrapper):
         super().__init__(env, frozen, bonus=bonus, scale=scale, extrinsic_weight=extrinsic_weight)
         self._shaper = Shaper(bonus, spec, 1, scale, extrinsic_weight)
         self.bonus = self._shaper.bonus
-        self.evidence = self._shaper.evidence
+        self.run_log = self._shaper.log
         self.plug_ins = [self.bonus]
         if env.has_wrapper_attr("compute_reward"):
             self.compute_reward = self._reward_for_other_goals

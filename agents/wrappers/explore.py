@@ -5,44 +5,47 @@ import numpy as np
 
 from agents.bonuses.guides import Guide
 from agents.core import checks
-from agents.core.batches import Action, Info, Observation, StepResult, rows_of
+from agents.core.batches import Action, Info, Observation, StepResult, blank_batch, rows_of
 from agents.core.env_spec import EnvSpec
 from agents.core.layers import ask_for_states, attribute
 from agents.core.rewards import PARTS, no_parts, note_own_score
-from agents.explore.exploration import Exploration
+from agents.core.run_log import LEARNER
+from agents.explore.driver import Driver
 from agents.explore.explorers.base import Explorer
 from agents.explore.explorers.registry import as_explorer
+from agents.explore.settings import GivenSettings, as_settings
 from agents.rewards.base import RewardModel
 from agents.wrappers.base import PlugInWrapper, unrecorded
+from agents.wrappers.monitor_files import MonitorFiles
 
-JUMP_STARTS = 0.5  # the share of the agent's episodes that an adviser begins, while it teaches
+_ONLY_ENV = np.zeros(1, np.int64)
 
 
 class ExploreWrapper(PlugInWrapper):
-    """Lets an explorer take its turns inside `reset`, for any agent. No action is overridden.
+    """The method of `with_explorer`, for any agent. No action of the agent's is overridden.
 
-    Turns are few while the agent improves and many while it is stuck. Each ends at one of the
-    explorer's goals, where the agent goes on. A policy that has beaten the agent in a trial then
-    begins half its episodes (Uchendu et al., 2023), and going against it costs, until the agent has
-    caught up. In a monitored env the agent's reward is filled in, as by `RewardModelWrapper`.
+    The explorer and the teachers run their episodes inside `reset`, before the one that the agent
+    gets. While a teacher's episodes beat the agent's, each action that differs from the teacher's
+    has a cost. In a monitored env the agent's reward is filled in, as by `RewardModelWrapper`.
 
     `info` holds `explorer_steps`, the total so far; `beta`; `by_explorer`, which is true of a reset
-    in which it played; and `handed_over`, which is true throughout an episode that it began.
+    in which others acted; and `handed_over`, which is true throughout an episode that they began.
 
     Args:
         env: Any env that the explorer suits.
         explorer: An `Explorer`, a `Guide`, or the name of either.
         seed: Fixes the explorer, and the first reset if that is given no seed. By default the
             explorer follows the first reset's seed.
-        max_steps: The most that the explorer takes in one reset.
+        max_steps: The most that others take in one reset. The agent finishes their episode.
         reward_model: As for `RewardModelWrapper`.
-        advice_cost: The most that a step against the advice costs, as a share of what following
-            it adds to the return. 0 switches the teaching off.
-        frozen: While this attribute is true, the explorer does not play and nothing is learned.
+        advice_cost: The most that a step against the teacher costs, as a share of the teacher's
+            lead in return. 0 switches the teachers off.
+        settings: An `ExplorationSettings`, or a dict of changes to the defaults.
+        frozen: While this attribute is true, the explorer does not act and nothing is learned.
 
     Example:
         >>> env = agents.ExploreWrapper(gym.make("MonMDP/Coins-Button-v0"), "directed", seed=0)
-        >>> [env.reset()[1]["explorer_steps"] for _ in range(20)][-1] >= 20
+        >>> env.reset()[1]["explorer_steps"] > 0
         True
     """
 
@@ -55,6 +58,7 @@ class ExploreWrapper(PlugInWrapper):
         max_steps: int = 2_000,
         reward_model: RewardModel | str | None = None,
         advice_cost: float = 0.1,
+        settings: GivenSettings = None,
         frozen: bool = False,
     ) -> None:
         spec, explorer, reward_model = EnvSpec.of(env), *map(unrecorded, (explorer, reward_model))
@@ -66,6 +70,7 @@ class ExploreWrapper(PlugInWrapper):
             max_steps=max_steps,
             reward_model=reward_model,
             advice_cost=advice_cost,
+            settings=settings,
         )
         ask_for_states(env)
         self._max_steps = checks.whole("max_steps", max_steps)
@@ -74,96 +79,102 @@ class ExploreWrapper(PlugInWrapper):
         self._needs_seed = seed is None and not self.explorer.n_slots  # else another's has set it
         if seed is not None:
             self.explorer.seed = checks.whole("seed", seed)
-        self.exploration = Exploration(self.explorer, reward_model, spec, 1, self._advice_cost > 0)
+        masks = self._masks if env.has_wrapper_attr("action_masks") else None
+        self.exploration = Driver(
+            self.explorer, reward_model, spec, 1, as_settings(settings), advice_cost > 0, masks
+        )
         self.reward_model = self.exploration.reward_model
         self.plug_ins = self.exploration.plug_ins
-        self.evidence = self.exploration.evidence
+        self.run_log = self.exploration.log
         self._slot = int(self.exploration.reader.slots[0])
         self._first_seed = None if seed is None else int(seed) + self._slot
-        self._options: Info | None = None
-        self._has_masks = env.has_wrapper_attr("action_masks")
+        self._options: str | None = None
+        self._files = MonitorFiles(1, [env])
+        self._no_action = blank_batch(env.action_space, 1)
 
     @property
     def explorer_steps(self) -> int:
         return self.exploration.explorer_steps
 
+    def _masks(self) -> list[np.ndarray]:
+        return [attribute(self.env, "action_masks")()]
+
     def reset(
         self, *, seed: int | None = None, options: Info | None = None
     ) -> tuple[Observation, Info]:
-        exploration = self.exploration
-        seed, self._first_seed = self._first_seed if seed is None else seed, None
-        is_new_task = bool(options) and repr(options) != repr(self._options)
-        if is_new_task and exploration.reader.observations is not None and not self.frozen:
-            self.explorer.restart(self._slot)
-            exploration.start_afresh()
-        self._options = options or self._options
-        self._reset(seed, options)
+        driver, before = self.exploration, self.explorer_steps
+        if options and not self.frozen:
+            if repr(options) != self._options and driver.steps:
+                self.explorer.restart(self._slot)  # a guide's search may no longer hold
+            self._options = repr(options)
+        self._reset(self._first_seed if seed is None else seed, options)
         if self._needs_seed and not self.explorer._was_restored:
-            self.explorer.reseed(abs(self.np_random_seed or 0) if seed is None else seed)
-            exploration.start_afresh()
-        self._needs_seed = False
-
-        before = self.explorer_steps
+            driver.reseed(abs(self.np_random_seed or 0) if seed is None else seed)
+        self._needs_seed, self._first_seed = False, None
         if not self.frozen:
-            self._play(before + self._max_steps, options)
-        exploration.is_handed_over = not exploration.reader.first[0]
+            self._let_others_act(before + self._max_steps, seed, options)
+        self._is_handed_over = bool(driver.is_shared[0]) and not self.frozen
+        self._files.write_only(not self._is_handed_over)
         observation, info = self._latest
         return observation, info | no_parts() | self._progress(self.explorer_steps > before)
 
-    def _play(self, last_step: int, options: Info | None) -> None:
-        exploration = self.exploration
-        if (
-            self.explorer_steps < last_step
-            and not exploration.begin_turn()
-            and exploration.rng.random() < JUMP_STARTS
-        ):
-            exploration.begin_jump_start()
-        while exploration.player != "learner":
-            can_stop = (
-                exploration.player != "explorer"
-                or exploration.has_arrived
-                or exploration.reader.first[0]
-            )
-            must_stop = self.explorer_steps >= last_step or (can_stop and exploration.is_turn_over)
-            if must_stop or (actions := exploration.choose()) is None:
-                exploration.end_turn()
-            elif any(self._step(rows_of(actions)[0])[2:4]):
-                self._reset(None, options)
+    def _let_others_act(self, last_step: int, seed: int | None, options: Info | None) -> None:
+        driver, has_seed = self.exploration, True
+        driver.begin()
+        while driver.actors[0] != LEARNER and self.explorer_steps < last_step:
+            (action,) = rows_of(driver.select_actions(self._no_action))
+            if driver.actors[0] != LEARNER:
+                self._files.write_only(False)
+                if any(self._step(action)[2:4]):
+                    # Their later episodes go unseeded, or all would have the same luck.
+                    has_seed = driver.actors[0] == LEARNER
+                    self._reset(seed if has_seed else None, options)
+        if seed is not None and not has_seed:
+            self._reset(seed, options)
+            driver.begin()
+        self._take_over()
+
+    def _take_over(self) -> None:
+        if self.exploration.actors[0] != LEARNER:
+            self.exploration.hand_over(_ONLY_ENV)
 
     def step(self, action: Action) -> StepResult:
+        cost = 0.0
         if not self.frozen:
-            self.exploration.before_learner_acts()
+            self._take_over()  # others cannot act in the agent's episode, however long it is
+            cost = self._cost_of(action)
         observation, reward, terminated, truncated, info = self._step(action)
-        if not self.frozen and (
-            cost := self._advice_cost * self.exploration.loss_against_advice(action)
-        ):
+        if cost:
             reward = float(reward) - cost
             info[PARTS][2] -= cost
         return observation, reward, terminated, truncated, info | self._progress(False)
 
+    def _cost_of(self, action: Action) -> float:
+        if (taught := self.exploration.teachers_actions()) is None:
+            return 0.0
+        codec = self.exploration.spec.actions
+        gaps = codec.entries(codec.read(np.array([action]))) - codec.entries(taught)
+        distance = float(np.square(gaps).clip(max=1).mean())
+        return self._advice_cost * self.exploration.teaching.lead * distance
+
     def _reset(self, seed: int | None, options: Info | None) -> None:
-        self._latest = self.env.reset(seed=seed, options=options)
+        self._latest = self.env.reset(seed=seed, options=options and dict(options))
         self.exploration.reader.reset_one(*self._latest)
-        self._ask_for_mask()
 
     def _step(self, action: Action) -> StepResult:
-        observation, _, terminated, truncated, info = result = self.env.step(action)
+        observation, reward, terminated, truncated, info = result = self.env.step(action)
         self._latest = observation, info
         batch, parts = self.exploration.reader.step_one(action, result)
-        self._ask_for_mask()
         batch.frozen = self.frozen
         (own,) = self.exploration.observe(batch, parts).as_info()
         note_own_score(info := dict(info))
-        return observation, float(own.sum()), terminated, truncated, info | {PARTS: own}
-
-    def _ask_for_mask(self) -> None:
-        if self._has_masks:
-            self.exploration.reader.allowed = np.array([attribute(self.env, "action_masks")()])
+        reward = float(own.sum()) if self.exploration.changes_rewards else reward
+        return observation, reward, terminated, truncated, info | {PARTS: own}
 
     def _progress(self, by_explorer: bool) -> Info:
         return {
             "by_explorer": by_explorer,
-            "handed_over": self.exploration.is_handed_over,
+            "handed_over": self._is_handed_over,
             "explorer_steps": self.explorer_steps,
             "beta": self.explorer.beta,
         }

@@ -98,7 +98,7 @@ class QueryWrapper(PlugInWrapper):
         self.observation_space = self._asking.own_spec.observation_space
         self.action_space = self._asking.own_spec.action_space
         self.reward_model = self._buyer.reward_model
-        self.evidence = self._buyer.evidence
+        self.run_log = self._buyer.log
         self.plug_ins = [self.reward_model, self._buyer.book]
         if env.has_wrapper_attr("action_masks") and judge is None:
             self.action_masks = self._own_action_masks
@@ -167,7 +167,7 @@ class VectorQueryWrapper(VectorWrapper):
         self.observation_space = batch_space(spec.observation_space, env.num_envs)
         self.action_space = batch_space(spec.action_space, env.num_envs)
         self.reward_model = self._buyer.reward_model
-        self.evidence = self._buyer.evidence
+        self.run_log = self._buyer.log
         self.plug_ins = [self.reward_model, self._buyer.book]
         self.frozen = frozen
         self._mode = autoreset_mode(env)

@@ -2,11 +2,11 @@
 
 import gymnasium as gym
 
-from agents.analysis.diagnosis.evidence import Evidence
 from agents.core.batches import Action, Info, Observation, StepResult
 from agents.core.env_spec import EnvSpec
 from agents.core.layers import ask_for_states
 from agents.core.rewards import PARTS, no_parts
+from agents.core.run_log import Entry, RunLog
 from agents.rewards.base import RewardModel
 from agents.rewards.registry import as_reward_model
 from agents.wrappers.base import PlugInWrapper, unrecorded
@@ -37,7 +37,7 @@ class RewardModelWrapper(PlugInWrapper):
         ask_for_states(env)
         self.plug_ins = [self.reward_model]
         self._reader = self.reward_model.attach(spec)
-        self.evidence = Evidence(self._reader.spec)
+        self.run_log = RunLog(self._reader.spec)
 
     def reset(
         self, *, seed: int | None = None, options: Info | None = None
@@ -53,5 +53,5 @@ class RewardModelWrapper(PlugInWrapper):
         self.reward_model.update(batch)
         (own,) = parts._replace(env=self.reward_model.filled_in(batch)).as_info()
         if not self.frozen:
-            self.evidence.add(batch, own[:1] + own[1])
+            self.run_log.add(Entry(batch, own[:1] + own[1], None, None))
         return observation, float(own.sum()), terminated, truncated, info | {PARTS: own}

@@ -42,7 +42,7 @@ class VectorBonusWrapper(VectorWrapper):
         super().__init__(env)
         self._shaper = Shaper(bonus, spec, env.num_envs, scale, extrinsic_weight)
         self.bonus = self._shaper.bonus
-        self.evidence = self._shaper.evidence
+        self.run_log = self._shaper.log
         self.plug_ins = [self.bonus]
         self.frozen = frozen
         self._mode = autoreset_mode(env)

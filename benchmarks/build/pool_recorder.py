@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 from gymnasium.vector import VectorWrapper
 
-from agents.analysis.recorder import Record, record, require_finite_actions
+from agents.analysis.recorder import Record, require_finite_actions
 from agents.core import success
 from agents.core.batches import VectorStepResult, rows_of
 from agents.core.env_spec import EnvSpec
 from agents.tabular.compiling.kernels import call
+from agents.tabular.tally import record
 from benchmarks.build.env_pool import Pool
 
 

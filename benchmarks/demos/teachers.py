@@ -9,9 +9,6 @@ import numpy as np
 import agents
 from agents.build import AGENTS, assemble
 from agents.core import checks
-from agents.core.reader import Situations
-from agents.explore.advisers import Advice
-from agents.explore.teaching import Lessons
 from benchmarks.build.environments import make_env
 from benchmarks.config import files
 
@@ -87,11 +84,15 @@ def cloned(env: Any, seed: int, budget: int, learner: str, teacher: str, **setti
 
     shown = one_episode(teacher, seed)
     (episode,) = next(iter(shown)).episodes
-    every = np.ones(len(episode.actions), bool)
-    situations = Situations(np.arange(len(every)), episode.observations[:-1], None, every, None)
-    lessons = Lessons()
-    lessons.add(situations, Advice(episode.actions, every))
+    every = np.ones(len(episode.actions), np.float32)
+    steps = {
+        "observations": episode.observations[:-1],
+        "actions": episode.actions,
+        "weights": every,
+    }
     model = assemble(AGENTS.find(learner), env, seed, budget, settings)
-    imitation = imitation_for(model.policy, shown.actions, lambda seen: seen, seed)
-    imitation.fit([lessons], _CLONING_UPDATES, is_new=True)
+    imitation = imitation_for(
+        model.policy, shown.actions, lambda seen: seen, agents.ExplorationSettings(), seed
+    )
+    imitation.fit({name: column[:, None] for name, column in steps.items()}, _CLONING_UPDATES)
     return model

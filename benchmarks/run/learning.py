@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from agents.analysis.coverage import coverage_and_entropy
+from agents.analysis.diagnosis.logs import logs_in
 from agents.analysis.diagnosis.report import diagnose
-from agents.analysis.diagnosis.wrappers import evidence_in
 from agents.analysis.recorder import Record
 from agents.build import is_deep
 from agents.core.layers import layers
@@ -115,7 +115,7 @@ def measure_learning(
     except (ValueError, RuntimeError):
         require_finite(agent)  # torch has many ways to fail on NaN, so name the cause
         raise
-    diagnosis = diagnose(watched) if evidence_in(watched) else None
+    diagnosis = diagnose(watched) if logs_in(watched) else None
     env.close()
 
     curves = dict(zip(_CURVES, np.array(rows).T, strict=True))
@@ -167,7 +167,7 @@ def measure_learning(
 def _bonus_paid(agent: object, watched: object) -> float:
     if isinstance(agent, TabularAgent):
         return agent.bonus_paid
-    bonuses = {id(one.bonus): one.bonus for one in evidence_in(watched) if one.bonus is not None}
+    bonuses = {id(one.bonus): one.bonus for one in logs_in(watched) if one.bonus is not None}
     return sum(bonus.paid for bonus in bonuses.values()) if bonuses else math.nan
 
 

@@ -6,10 +6,11 @@ import numpy as np
 import scipy
 
 from agents.analysis.diagnosis.evidence import Evidence
-from agents.bonuses.noise_gate import FEWEST_NEW, earlier_steps, tell_noise
+from agents.bonuses.noise_gate import FEWEST_NEW, tell_noise
 from agents.bonuses.sizing import HORIZON, is_cost_of_acting
 from agents.core.features import Features
 from agents.core.text import rounded
+from agents.core.transitions import earlier_steps
 
 FEWEST_STEPS = 1_000
 FEWEST_SEEN = 100  # rewards, unless they are a fair share of the steps
@@ -55,33 +56,36 @@ def places(evidence: Evidence) -> np.ndarray:
 
 def _has_found_a_reward(evidence: Evidence) -> bool:
     """A cost that follows from the action alone is no reward: standing still avoids it."""
-    if evidence.best_reward > 0 or evidence.successes:
+    if evidence.log.best_reward > 0 or evidence.log.successes:
         return True
     sample, codec = evidence.sample, evidence.spec.actions
     rewards = sample["rewards"][seen := sample["observed"]]
     if not len(rewards):
         return False
     if rewards.max() == rewards.min():  # where every step costs alike, an ending pays
-        return bool(evidence.best_reward > rewards[0] or (rewards[0] < 0 and evidence.terminations))
+        return bool(
+            evidence.log.best_reward > rewards[0] or (rewards[0] < 0 and evidence.has_terminated)
+        )
     if codec.has_numbers and is_cost_of_acting(codec.features(sample["actions"][seen]), rewards):
         return False
     return bool(
-        evidence.best_reward > np.median(rewards) or (rewards.max() < 0 and evidence.terminations)
+        evidence.log.best_reward > np.median(rewards)
+        or (rewards.max() < 0 and evidence.has_terminated)
     )
 
 
 def _hidden_rewards(evidence: Evidence, has_reward: bool) -> Finding | None:
-    share = evidence.rewards_seen / evidence.steps
-    is_seldom = evidence.rewards_seen < FEWEST_SEEN and share < FAIR_SHARE
+    share = evidence.log.rewards_seen / evidence.steps
+    is_seldom = evidence.log.rewards_seen < FEWEST_SEEN and share < FAIR_SHARE
     if not (is_seldom or (share < 0.5 and not has_reward)):
         return None
     return Finding(
         "hidden_rewards",
         "Rewards are hidden, or too seldom seen.",
-        f"The env's reward was seen on {evidence.rewards_seen:,} of {evidence.steps:,} steps.",
+        f"The env's reward was seen on {evidence.log.rewards_seen:,} of {evidence.steps:,} steps.",
         "Use with_explorer, which learns to make a monitor show them, or give QueryWrapper "
         "more labels.",
-        {"rewards_seen": evidence.rewards_seen, "steps": evidence.steps},
+        {"rewards_seen": evidence.log.rewards_seen, "steps": evidence.steps},
     )
 
 
@@ -125,7 +129,7 @@ def _heavy_bonus(evidence: Evidence) -> Finding | None:
     if not latest.any():
         return None
     bonus = HORIZON * float(np.abs(sample["bonus"][latest]).mean())
-    task = max(HORIZON * float(np.abs(sample["task"][latest]).mean()), evidence.best_reward)
+    task = max(HORIZON * float(np.abs(sample["task"][latest]).mean()), evidence.log.best_reward)
     if bonus <= task:
         return None
     return Finding(
@@ -175,13 +179,17 @@ def _misses_the_way_out(evidence: Evidence) -> bool:
     """A learner that only avoids penalties gains in return, and would pass for healthy."""
     sample = evidence.sample
     rewards = sample["rewards"][sample["observed"]]
-    if evidence.best_reward >= 0 or not len(rewards) or evidence.best_ending < np.median(rewards):
+    if (
+        evidence.log.best_reward >= 0
+        or not len(rewards)
+        or evidence.log.best_ending < np.median(rewards)
+    ):
         return False
-    return evidence.last_ending < (1 - LATEST) * evidence.learner.steps
+    return evidence.last_ending < (1 - LATEST) * evidence.steps
 
 
 def _learning(evidence: Evidence) -> Finding:
-    if not evidence.learner.episodes:
+    if not len(evidence.returns):
         advice = "Train until it has played a few."
         return Finding(
             "too_early",
@@ -190,8 +198,8 @@ def _learning(evidence: Evidence) -> Finding:
             advice,
             {"steps": evidence.steps},
         )
-    returns = evidence.learner.returns()
-    first, best = float(np.mean(evidence.first_returns)), evidence.best_return
+    returns = evidence.returns
+    first, best = float(np.mean(evidence.log.first_returns)), evidence.log.best_return
     now = float(returns[-int(np.clip(len(returns) // 4, 1, 100)) :].mean())
     seen = (
         f"The learner's mean return has gone from {rounded(first)} to {rounded(now)}, and the "

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from agents.analysis.diagnosis.evidence import Evidence
 from agents.analysis.diagnosis.findings import FEWEST_STEPS, Finding, findings, places
-from agents.analysis.diagnosis.wrappers import evidence_in
+from agents.analysis.diagnosis.logs import logs_in
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -69,13 +70,11 @@ def diagnose(subject: object) -> Diagnosis:
         >>> agents.diagnose(env).findings[0].verdict
         'Exploring has stalled.'
     """
-    if not (records := evidence_in(subject)):
+    if not (records := list(map(Evidence, logs_in(subject)))):
         raise TypeError(
             f"diagnose reads what a plug-in's wrapper has seen, and {subject} has none. To watch a "
             'run without changing it, train in BonusWrapper(env, "constant", scale=0).'
         )
-    for record in records:
-        record.catch_up()
     # The innermost sees an explorer's steps too, and which rewards were hidden.
     main = max(reversed(records), key=lambda record: record.steps)
     others = [one for record in records if record is not main for one in findings(record)]

@@ -1,36 +1,33 @@
-"""The default explorer: directed exploration where it can work, and an episodic bonus."""
+"""The default explorer: directed exploration where it can work, and an episodic bonus elsewhere."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from agents.bonuses.base import Bonus, as_bonus
 from agents.core.env_spec import EnvSpec
 from agents.core.features import Features
-from agents.core.observations import hash_rows
 from agents.core.reader import StepReader
+from agents.core.states import StateIndex
 from agents.core.transitions import Transitions
 from agents.explore.explorers.directed import MOST_NUMBERED_STATES, DirectedExplorer
 
-FEW_NUMBERS = 32  # in an observation, for which cells are always worth trying
-SAMPLE = 4_096  # steps, in which it looks for repeats
-REPEATING = 0.98  # distinct state-action pairs for each distinct move, at least
+_DETERMINISTIC = 0.98  # distinct state-action pairs for each distinct transition, at least
 
 
 class AutoExplorer(DirectedExplorer):
-    """Directed exploration, and an episodic bonus for the learner until the task gives a signal.
+    """Directed exploration where it can work, and otherwise an episodic bonus for the learner.
 
-    Directed exploration needs states that mean the same from one episode to the next. So it plays
-    where states are numbered or are a few numbers, behind a monitor, and wherever moves are seen to
-    repeat across episodes. Where each episode is a new level, the bonus works alone. It is left out
-    where the states are real numbers or fit a table, since directed exploration covers those.
+    Directed exploration needs states that mean the same from one episode to the next. So it acts
+    where states are discrete or have few dimensions, and behind a monitor. Elsewhere each episode
+    may be a new level, so the learner gets a bonus, and directed exploration joins it only if the
+    first transitions repeat. The logger `agents` says which it chose, as does SB3's.
 
     Args:
         directed: False leaves the bonus alone.
-        bonus: A `Bonus` or its name; or None for none. By default an episodic count where an
-            observation is a few numbers, and otherwise ETD, which needs the [deep] extra.
+        bonus: A `Bonus` or its name, to add in any case; or None for none. By default, where one is
+            needed, it is an episodic count for few dimensions, and otherwise ETD, which needs the
+            [deep] extra.
 
     Example:
         >>> env = agents.ExploreWrapper(gym.make("MountainCar-v0"), agents.AutoExplorer(), seed=0)
@@ -38,15 +35,16 @@ class AutoExplorer(DirectedExplorer):
         True
     """
 
+    saved_fields = {"suits": "_directs", "steps": "_probed_steps", "bonus": "_stored_bonus"}
+
     def __init__(self, *, directed: bool = True, bonus: Bonus | str | None = "auto") -> None:
         super().__init__()
-        self._is_directed = directed
+        self._may_direct = directed
         self._picks_a_bonus = bonus == "auto"
         self.bonus = None if bonus is None or self._picks_a_bonus else as_bonus(bonus)
-        self._suits = False
-        self._is_real = False
-        self._sample: list[np.ndarray] = []
-        self._steps = 0
+        self._directs = False
+        self._probe: list[np.ndarray] = []
+        self._probed_steps = 0  # once the probe is over
 
     @property
     def _keeps_a_table(self) -> bool:
@@ -56,67 +54,73 @@ class AutoExplorer(DirectedExplorer):
     def setup(self) -> None:
         super().setup()
         spec = self.layout
-        self._features = Features(spec.env_observation_space)
-        self._suits = bool(spec.n_states or spec.is_monitored or self._features.size <= FEW_NUMBERS)
+        self._index = StateIndex(spec.env_observation_space)
+        size = Features(spec.env_observation_space).size
+        is_small = bool(spec.n_states) or size <= self.method.few_dimensions
+        if self.bonus is not None and not self.may_add_bonus:
+            raise ValueError("HerReplayBuffer's relabelled rewards would lack the explorer's bonus")
+        self._directs = self._may_direct and (
+            is_small or spec.is_monitored or not self.may_add_bonus
+        )
+        if self._picks_a_bonus and self.may_add_bonus and not self._directs:
+            self.bonus = as_bonus("count-episodic" if is_small else "etd")
+        if not self._may_direct:
+            self._why = "directed=False was given"
+        elif spec.n_states:
+            self._why = f"the env has {spec.n_states:,} discrete states"
+        elif is_small:
+            self._why = f"an observation has only {size} dimensions"
+        elif self._directs:
+            self._why = "a monitor hides rewards" if spec.is_monitored else "HER can keep no bonus"
+        else:
+            self._why = f"an observation has over {self.method.few_dimensions} dimensions"
 
     def attach(self, spec: EnvSpec, n_envs: int = 1) -> StepReader:
-        if self._picks_a_bonus and self.bonus is None:
-            size = Features(spec.env_observation_space).size
-            is_small = spec.n_states or size <= FEW_NUMBERS
-            self.bonus = as_bonus("count-episodic" if is_small else "etd")
+        reader = super().attach(spec, n_envs)
         if self.bonus is not None:
-            self.bonus.attach(self.adapt(spec), n_envs)
-        return super().attach(spec, n_envs)
+            self.bonus.attach(reader.spec, n_envs)
+        return reader
+
+    @property
+    def reason(self) -> str:  # type: ignore[override]
+        over = "a table" if self._keeps_a_table else "cells"
+        parts = [f"directed exploration over {over}"] if self._directs else []
+        parts += [f"a bonus, {type(self.bonus).__name__}"] if self.bonus else []
+        why = (
+            "the first transitions repeated" if self._directs and self._probed_steps else self._why
+        )
+        return f'The explorer "auto" chose {" and ".join(parts) or "to do nothing"}, because {why}.'
 
     @property
     def wants_to_play(self) -> bool:
-        return self._is_directed and self._suits and super().wants_to_play
+        return self._directs and super().wants_to_play
 
-    @property
-    def wants_bonus(self) -> bool:
-        """A table, or real-valued states that cells can cover, are left to directed exploration."""
-        is_covered = self._suits and (self._is_real or self._keeps_a_table)
-        return self.bonus is not None and not (self._is_directed and is_covered)
-
-    def update(self, transitions: Transitions) -> ArrayLike:
-        if self._is_directed and self._suits:
-            if not (self._is_real or self.layout.n_states):
-                features = self._features(
-                    self.layout.env_observation(transitions.next_observations)
-                )
-                self._is_real = bool((features != features.round()).any())
-            return super().update(transitions)
-        if self._is_directed and self._steps < SAMPLE:
+    def update(self, transitions: Transitions) -> None:
+        if self._directs:
+            super().update(transitions)
+        elif self._may_direct and not self._probed_steps:
             self._look_for_repeats(transitions)
-        return np.zeros(len(transitions), bool)
 
     def _look_for_repeats(self, batch: Transitions) -> None:
-        before, after = (
-            hash_rows(self._features(one)) for one in (batch.observations, batch.next_observations)
-        )
-        self._sample.append(
-            np.column_stack([before, self.layout.actions.nearest_choices(batch.actions), after])
-        )
-        self._steps += len(batch)
-        if self._steps >= SAMPLE:
-            steps, self._sample = np.concatenate(self._sample), []
+        before, after = map(self._index.keys, (batch.observations, batch.next_observations))
+        choices = self.layout.actions.nearest_choices(batch.actions)
+        self._probe.append(np.column_stack([before, choices, after]))
+        if len(self._probe) * len(batch) >= self.method.probe_steps:
+            steps, self._probe = np.concatenate(self._probe), []
             moves = steps[steps[:, 0] != steps[:, 2]]
             pairs, outcomes = (len(np.unique(one, axis=0)) for one in (moves[:, :2], moves))
-            self._suits = pairs < len(moves) / 2 and pairs >= REPEATING * outcomes
+            self._directs = _DETERMINISTIC * outcomes <= pairs < len(moves) / 2
+            self._probed_steps = len(steps)
 
-    def state_dict(self) -> dict[str, Any]:
-        own = {
-            "suits": self._suits,
-            "real": self._is_real,
-            "steps": self._steps * (self._steps >= SAMPLE),
-            "bonus": self.bonus and self.bonus.as_tree(),
-        }
-        return super().state_dict() | own
+    @property
+    def _stored_bonus(self) -> dict[str, Any]:
+        return self.bonus.as_tree() if self.bonus else {}
 
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        super().load_state_dict(state)
-        self._suits = bool(state["suits"])
-        self._is_real = bool(state["real"])
-        self._steps = int(state["steps"])
-        if self.bonus is not None:
-            self.bonus.restore("the explorer's bonus", state["bonus"])
+    @_stored_bonus.setter
+    def _stored_bonus(self, tree: dict[str, Any]) -> None:
+        if tree and self.bonus is None:  # it keeps the choice that it made when it was saved
+            self.bonus = Bonus.from_tree("the explorer's bonus", tree)
+            if self.n_slots:
+                self.bonus.attach(self.layout, self.n_slots)
+        elif tree and self.bonus is not None:
+            self.bonus.restore("the explorer's bonus", tree)

@@ -1,7 +1,7 @@
 """Where each action has led from each cell, and one S-function for all that is still new.
 
 A node is `cell * monitor states + monitor state`. An action counts as tried once it has left its
-node, changed nothing at all, or been held for `HOLD` steps.
+node, changed nothing at all, or been held for `hold` steps.
 """
 
 from typing import Any, NamedTuple
@@ -10,19 +10,20 @@ import numpy as np
 
 from agents.core import checks
 from agents.core.indices import env_part, monitor_part
+from agents.explore.settings import ExplorationSettings
 from agents.tabular.compiling.kernels import helper, kernel
 
-HOLD = 20
-DISCOUNT = 0.97
 LINKS = 6  # the commonest next nodes that are kept for each pair
-UNSEEN = 0.1  # the worth of a pair whose unseen reward would stay so, as a share
-PATIENCE = 8  # times as many tries for a reward that has only ever ended an episode unseen
 ENDED, STUCK = -1, -2  # in place of a next node
 _BYTES_PER_PAIR = 8 * LINKS + 40
 _GROWING = ("targets", "counts", "tries", "rewards", "remoteness", "values")
 
 
 class Graph(NamedTuple):
+    hold: int  # these four are as in `ExplorationSettings`
+    discount: float
+    hidden_weight: float
+    hidden_patience: float
     monitor_states: int
     monitor_choices: int
     targets: np.ndarray  # (nodes, choices, LINKS)
@@ -34,11 +35,21 @@ class Graph(NamedTuple):
     values: np.ndarray  # (nodes,)
 
 
-def new_graph(cells: int, monitor_states: int, env_choices: int, monitor_choices: int) -> Graph:
+def new_graph(
+    settings: ExplorationSettings,
+    cells: int,
+    monitor_states: int,
+    env_choices: int,
+    monitor_choices: int,
+) -> Graph:
     pairs = cells * monitor_states, env_choices * monitor_choices
     size = _BYTES_PER_PAIR * pairs[0] * pairs[1]
     checks.fits_in_memory("the explorer's cells", size, "Use NeuralExplorer.")
     return Graph(
+        int(settings.hold),
+        float(settings.cell_discount),
+        float(settings.hidden_weight),
+        float(settings.hidden_patience),
         monitor_states,
         monitor_choices,
         np.zeros((*pairs, LINKS), np.int32),
@@ -67,12 +78,12 @@ def learned_arrays(graph: Graph, cells: int) -> dict[str, np.ndarray]:
     return used | {"visibility": graph.visibility}
 
 
-@kernel
+@helper
 def absorb(graph: Graph, node: int, choice: int, target: int, observed: bool, final: bool) -> None:
     states, choices = graph.monitor_states, graph.monitor_choices
     graph.visibility[monitor_part(node, states), monitor_part(choice, choices), int(observed)] += 1
     graph.rewards[env_part(node, states), env_part(choice, choices), int(final), int(observed)] += 1
-    weight = 1 / HOLD if target == node else 1.0
+    weight = 1 / graph.hold if target == node else 1.0
     graph.tries[node, choice] += weight
     targets, counts, link = graph.targets[node, choice], graph.counts[node, choice], 0
     for other in range(LINKS):
@@ -97,8 +108,10 @@ def _novelty(graph: Graph, node: int, choice: int) -> float:
     worth, tries = graph.remoteness[env_part(node, states)], graph.tries[node, choice]
     hides_an_ending = rewards[1, 0] > 0 and rewards[1, 1] == 0
     if hides_an_ending or rewards[0, 1] + rewards[1, 1] == 0:
-        worth *= UNSEEN + (1 - UNSEEN) * (shown[1] + 1) / (shown[0] + shown[1] + 1)
-    return worth / (1 + (tries / PATIENCE if hides_an_ending else tries)) ** 2
+        worth *= graph.hidden_weight + (1 - graph.hidden_weight) * (shown[1] + 1) / (
+            shown[0] + shown[1] + 1
+        )
+    return worth / (1 + (tries / graph.hidden_patience if hides_an_ending else tries)) ** 2
 
 
 @helper
@@ -111,16 +124,33 @@ def _onward(graph: Graph, node: int, choice: int) -> float:
         total += count
         if target >= 0 and target != node:
             future += count * graph.values[target]
-    return DISCOUNT * future / total if total else 0.0
+    return graph.discount * future / total if total else 0.0
 
 
 @kernel
-def rate(graph: Graph, nodes: np.ndarray, scores: np.ndarray) -> None:
-    """Fill `scores` with each choice's novelty, and with the worth of where it leads."""
-    for row in range(len(nodes)):
-        for choice in range(scores.shape[2]):
-            scores[0, row, choice] = _novelty(graph, nodes[row], choice)
-            scores[1, row, choice] = _onward(graph, nodes[row], choice)
+def choose(
+    graph: Graph, node: int, allowed: np.ndarray, factors: np.ndarray, ties: np.ndarray
+) -> int:
+    """The newest choice here, unless another leads to something newer. `ties` breaks them."""
+    newest, furthest = 0.0, 0.0
+    for choice in range(len(allowed)):
+        if allowed[choice]:
+            newest = max(newest, _novelty(graph, node, choice))
+            furthest = max(furthest, _onward(graph, node, choice))
+        else:  # it is noted as leading nowhere, so that it never becomes a goal
+            absorb(graph, node, choice, ENDED, False, False)
+    best, best_value = -1, -1.0
+    for choice in range(len(allowed)):
+        if allowed[choice]:
+            is_here = newest > furthest
+            value = (
+                _novelty(graph, node, choice) * factors[choice]
+                if is_here
+                else _onward(graph, node, choice)
+            )
+            if value > best_value or (value == best_value and ties[choice] > ties[best]):
+                best, best_value = choice, value
+    return best
 
 
 @kernel

@@ -1,19 +1,18 @@
 """Directed exploration as an explorer: on a table of states, or on cells of its own finding."""
 
 import inspect
-import math
 from collections.abc import Mapping
 from typing import Any
 
 from numpy.typing import ArrayLike
 
 from agents.core.env_spec import EnvSpec
-from agents.core.indices import join
-from agents.core.reader import Situations
+from agents.core.states import StateFn
 from agents.core.transitions import Transitions
 from agents.explore.explorers.base import Explorer
 from agents.explore.explorers.on_cells import CellExplorer
-from agents.explore.explorers.tabular import StateFn, TabularExplorer
+from agents.explore.explorers.tabular import TabularExplorer
+from agents.explore.policy import Situations
 from agents.tabular.algorithms import directed
 from agents.tabular.compiling.kernels import call
 
@@ -29,16 +28,9 @@ class _OnStates(TabularExplorer):
     def wants_to_play(self) -> bool:
         return bool(self.beta > self._arrays.beta_threshold or not self._arrays.core.steps[0])
 
-    @property
-    def has_untried_pairs(self) -> bool:
-        return math.isinf(self.beta)
-
     def _choose(self, state: int) -> int | None:
         call(directed.admit, self._arrays, state)
         return call(directed.act, self._arrays, state) if self.wants_to_play else None
-
-    def _is_goal(self, state: int, action: int) -> bool:
-        return bool(join(state, action, self.layout.actions.choices) == self._arrays.goal[0])
 
 
 class DirectedExplorer(Explorer):
@@ -92,7 +84,7 @@ class DirectedExplorer(Explorer):
         if not self._keeps_a_table:
             self._refuse_settings()
             self._inner = CellExplorer()
-        self._inner.seed = self.seed
+        self._inner.seed, self._inner.method = self.seed, self.method
         self._inner.layout = self.layout
         self._inner.setup()
 
@@ -122,21 +114,18 @@ class DirectedExplorer(Explorer):
     def wants_to_play(self) -> bool:
         return self._inner.wants_to_play
 
-    @property
-    def has_untried_pairs(self) -> bool:
-        return self._inner.has_untried_pairs
-
     def act(self, situations: Situations) -> ArrayLike | None:
         return self._inner.act(situations)
 
-    def update(self, transitions: Transitions) -> ArrayLike:
-        return self._inner.update(transitions)
+    def update(self, transitions: Transitions) -> None:
+        self._inner.update(transitions)
 
     def view(self) -> dict[str, Any]:
         return self._inner.view()
 
     def state_dict(self) -> dict[str, Any]:
-        return self._inner.state_dict()
+        return self._inner.state_dict() | super().state_dict()
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         self._inner.load_state_dict(state)
+        super().load_state_dict(state)

@@ -1,6 +1,5 @@
 """SUN (Yang, Mustafin, Baumann, Pajarinen and Parisi, 2026): head for what is rare and in reach."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from typing import TYPE_CHECKING, Any
 
@@ -15,9 +14,10 @@ from agents.core.features import Features
 from agents.core.history import History
 from agents.core.inputs import InputScaler
 from agents.core.observations import array_shape, as_arrays, is_continuous
-from agents.core.reader import Situations, StepReader
+from agents.core.reader import StepReader
 from agents.core.transitions import Transitions
-from agents.explore.explorers.base import Explorer, best_choice
+from agents.explore.explorers.base import Explorer
+from agents.explore.policy import Situations, best_choice
 from agents.networks import Device, Encoder, make_encoder
 
 if TYPE_CHECKING:
@@ -78,8 +78,15 @@ class NeuralExplorer(Explorer):
     Example:
         >>> env = agents.ExploreWrapper(gym.make("Pendulum-v1"), agents.NeuralExplorer(), seed=0)
         >>> env.reset()[1]["explorer_steps"]
-        1000
+        200
     """
+
+    saved_fields = {
+        "learner": "_learner",
+        "history": "_history",
+        "inputs": "_scaler",
+        "random": "_rng",
+    }
 
     def __init__(
         self,
@@ -103,13 +110,13 @@ class NeuralExplorer(Explorer):
         self._encoder = encoder
         self.device = device
         self._pursuits = np.zeros(0, _PURSUIT)
-        self._is_playing = False
+        self._untrained_steps = 0  # of its own
 
     def adapt(self, spec: EnvSpec) -> EnvSpec:
         return spec.with_monitor_apart()
 
     def setup(self) -> None:
-        self.layout.actions.require_numbers("NeuralExplorer")
+        self.layout.actions.require_few_choices("NeuralExplorer")
         self._features = Features(self.layout.observation_space)
         self._scaler = InputScaler((self._features.size,))
         self._history = History(self._recipe.memory)
@@ -166,7 +173,7 @@ class NeuralExplorer(Explorer):
         return self._learner.values(self._inputs(states), goals).cpu().numpy()
 
     def act(self, situations: Situations) -> np.ndarray:
-        self._is_playing = True
+        self._untrained_steps += len(situations)
         pursuits = self._pursuits[situations.slots]
         pursuits["age"] += 1
         chooses = (
@@ -215,7 +222,7 @@ class NeuralExplorer(Explorer):
         )
         return numbers[best], values[best]
 
-    def update(self, transitions: Transitions) -> np.ndarray:
+    def update(self, transitions: Transitions) -> None:
         history, recipe = self._history, self._recipe
         pursuits, places = (
             self._pursuits[transitions.slots],
@@ -240,15 +247,10 @@ class NeuralExplorer(Explorer):
         pursuits["latest"] = numbers
         pursuits["goal"][is_there] = -1
         self._pursuits[transitions.slots] = pursuits
-        was_playing, self._is_playing = self._is_playing, False
-        # It trains in its own turns alone, so that a learner that needs little help pays little.
-        for _ in numbers[
-            (numbers + 1 >= recipe.warm_up)
-            & ((numbers + 1) % recipe.train_every == 0)
-            & was_playing
-        ]:
+        # Only its own steps earn updates, so that a learner that needs little help pays little.
+        updates, self._untrained_steps = divmod(self._untrained_steps, recipe.train_every)
+        for _ in range(updates if history.added >= recipe.warm_up else 0):
             self._train()
-        return is_there & was_playing
 
     def _train(self) -> None:
         from agents.networks.devices import seeded
@@ -280,16 +282,5 @@ class NeuralExplorer(Explorer):
             {"places": self._history["place"][:, axes], "axes": axes} if len(self._history) else {}
         )
 
-    def _parts(self) -> dict[str, Any]:
-        return {"learner": self._learner, "history": self._history, "inputs": self._scaler}
-
-    def state_dict(self) -> dict[str, Any]:
-        return {name: part.state_dict() for name, part in self._parts().items()} | {
-            "random": self._rng.bit_generator.state
-        }
-
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        for name, part in self._parts().items():
-            part.load_state_dict(state[name])
-        self._rng.bit_generator.state = state["random"]
+    def after_loading(self) -> None:
         self._pursuits["latest"] = self._pursuits["goal"] = -1  # the envs start new episodes

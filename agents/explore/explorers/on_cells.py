@@ -1,152 +1,147 @@
 """The explorer behind `DirectedExplorer`, where an env has no states to list."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from agents.core import checks
-from agents.core.cells import FIRST_FIT, Cells
+from agents.core.cells import Cells
 from agents.core.env_spec import EnvSpec
 from agents.core.indices import env_part, join
 from agents.core.partition import MOST_AXES
-from agents.core.reader import Situations
 from agents.core.transitions import Transitions
 from agents.explore.explorers import cell_graph as graph
-from agents.explore.explorers.base import Explorer, best_choice
+from agents.explore.explorers.base import Explorer
+from agents.explore.policy import Situations
 from agents.tabular.algorithm import require_range
 from agents.tabular.compiling.kernels import call
 
-SWEEPS = 2
-PAIRS_PER_STEP = 1_000  # that its sweeps may update, on average
-OUTWARD = 0.5  # the most by which a choice's direction changes its novelty, as a share
-# What one env is doing: its choice, for how many more steps in this node, and whether that is new.
-_COURSE = np.dtype(
-    [("choice", np.int64), ("hold", np.int64), ("node", np.int64), ("is_goal", bool)]
-)
+_PAIRS_PER_STEP = 1_000  # that value iteration may update for each of the explorer's steps
+_SWEEPS = 2  # at a time: one in each direction
+
+
+class _Course(NamedTuple):
+    """What one env is doing."""
+
+    choice: int
+    node: int
+    steps_left: int  # for which the choice is held in that node
+    seen: bytes  # the last observation, without its noise
 
 
 class CellExplorer(Explorer):
+    saved_fields = {
+        "cells": "cells",
+        "keys": "cells.known",
+        "graph": "_learned_graph",
+        "effects": "_effects",
+        "absorbed": "_absorbed",
+        "sweep credit": "_sweep_credit",
+        "random": "_rng",
+    }
+    resizable_fields = ("keys",)
+
     def adapt(self, spec: EnvSpec) -> EnvSpec:
         return spec.with_monitor_apart()
 
     def setup(self) -> None:
-        self.layout.actions.require_numbers("DirectedExplorer")
-        self.cells = Cells(self.layout)
-        self._courses = np.zeros(0, _COURSE)
-        self._absorbed = 0  # how many steps of the history are in the graph
+        codec, method = self.layout.actions, self.method
+        codec.require_few_choices("DirectedExplorer")
+        self.cells = Cells(
+            self.layout, method.steps_per_cell, method.cell_growth, method.ignore_noise
+        )
+        self._courses: dict[int, _Course] = {}  # by slot
+        self._unsettled: set[int] = set()  # nodes where it has chosen since it last caught up
+        self._absorbed = 0  # how many of the remembered steps are in the graph
         self._sweep_credit = 0
-        self._is_playing = False
-        self._effects = np.zeros((self.layout.actions.choices, MOST_AXES))  # each one's mean move
-        self._start_graph([])
+        self._all_allowed = np.ones(codec.choices, bool)
+        self._effects = np.zeros((codec.choices, MOST_AXES))  # each one's mean move
+        self._start_graph()
         self.reseed(self.seed)
 
     def reseed(self, seed: int) -> None:
         self.seed = seed
         self._rng = np.random.default_rng([seed, 5])
 
-    def _start_graph(self, keys: list[int]) -> None:
+    def _start_graph(self) -> None:
         spec = self.layout
-        self._cell_of = {key: cell for cell, key in enumerate(keys)}
         sizes = spec.monitor_states, spec.actions.env_choices, spec.actions.monitor_choices
-        self._graph = graph.new_graph(len(keys) + 1, *sizes)
+        self._graph = graph.new_graph(self.method, len(self.cells) + 1, *sizes)
 
     def _nodes(self, features: np.ndarray, monitor_states: np.ndarray | int) -> np.ndarray:
-        keys = self.cells.partition.keys(features).tolist()
-        for row, key in enumerate(keys):
-            if key not in self._cell_of:
-                cell = self._cell_of[key] = len(self._cell_of)
-                if cell == len(self._graph.rewards):
-                    self._graph = graph.enlarged(self._graph)
-                self._graph.remoteness[cell] = self.cells.partition.remoteness(features[row])
-        return join(
-            np.array([self._cell_of[key] for key in keys]),
-            monitor_states,
-            self.layout.monitor_states,
-        )
+        partition, known = self.cells.partition, len(self.cells)
+        cells = np.array(self.cells.numbers(partition.keys(features)))
+        if len(self.cells) > known:
+            while len(self.cells) > len(self._graph.rewards):
+                self._graph = graph.enlarged(self._graph)
+            # Novelty grows with the distance from the mean observation, to push the edges out.
+            centres = np.floor(partition.position(features[is_new := cells >= known])) + 0.5
+            distances = np.linalg.norm(centres, axis=1)
+            self._graph.remoteness[cells[is_new]] = distances**self.method.remoteness
+        return join(cells, monitor_states, self.layout.monitor_states)
 
     def act(self, situations: Situations) -> np.ndarray:
-        self._catch_up()
-        self._is_playing = True
-        if (more := situations.slots.max() + 1 - len(self._courses)) > 0:
-            self._courses = np.append(self._courses, np.zeros(more, _COURSE))
-        seen = situations.observations, situations.states
-        features = self.cells.of(*seen)
-        nodes = self._nodes(features, self.layout.monitor_states_of(*seen))
-        courses, allowed = self._courses[situations.slots], situations.allowed
-        holds = (courses["hold"] > 0) & (courses["node"] == nodes) & ~situations.first
-        if allowed is not None:
-            holds &= allowed[np.arange(len(nodes)), courses["choice"]]
-        if not holds.all():
-            (free,) = np.nonzero(~holds)
-            courses[free] = self._choose(
-                features[free], nodes[free], None if allowed is None else allowed[free]
-            )
-        courses["hold"] -= 1
-        self._courses[situations.slots] = courses
-        return self.layout.actions.of_choices(courses["choice"].copy())
+        if self.cells.is_due:
+            self._refit()
+        where = situations.observations, situations.states
+        features = self.cells.features(*where)
+        nodes = self._nodes(features, self.layout.monitor_states_of(*where)).tolist()
+        informative = self.cells.partition.without_noise(features)
+        self._sweep_credit += _PAIRS_PER_STEP * len(nodes)
+        choices = []
+        for row, (slot, node) in enumerate(zip(situations.slots.tolist(), nodes, strict=True)):
+            allowed = self._all_allowed if situations.allowed is None else situations.allowed[row]
+            seen, course = informative[row].tobytes(), self._courses.get(slot)
+            if (
+                course is None
+                or situations.first[row]
+                or node != course.node
+                or seen == course.seen
+                or not (course.steps_left and allowed[course.choice])
+            ):
+                course = _Course(
+                    self._choose(node, features[row], allowed), node, self.method.hold, seen
+                )
+            self._courses[slot] = _Course(course.choice, node, course.steps_left - 1, seen)
+            choices.append(course.choice)
+        return self.layout.actions.of_choices(np.array(choices))
 
-    def _choose(
-        self, features: np.ndarray, nodes: np.ndarray, allowed: np.ndarray | None
-    ) -> np.ndarray:
-        n_nodes = len(self._cell_of) * self.layout.monitor_states
-        if self._sweep_credit >= SWEEPS * n_nodes * len(self._effects):
-            call(graph.sweep, self._graph, n_nodes, SWEEPS)
-            self._sweep_credit = 0
-        novelty, onward = scores = np.zeros((2, len(nodes), len(self._effects)))
-        call(graph.rate, self._graph, nodes, scores)
-        courses = np.zeros(len(nodes), _COURSE)
-        courses["node"] = nodes
-        courses["hold"] = graph.HOLD
-        courses["is_goal"] = is_goal = novelty.max(axis=1) > onward.max(axis=1)
-        values = np.where(is_goal[:, None], novelty * self._outwardness(features), onward)
-        if self._absorbed < FIRST_FIT:  # there are no cells yet, so it holds random actions
-            values = np.zeros_like(values)
-            courses["hold"] = 1 + self._rng.integers(graph.HOLD // 2, size=len(nodes))
-        courses["choice"] = best_choice(values, allowed, self._rng)
-        # A masked action is noted as leading nowhere, so that it never becomes a goal.
-        for row, choice in np.argwhere(~allowed).tolist() if allowed is not None else ():
-            call(graph.absorb, self._graph, int(nodes[row]), choice, graph.ENDED, False, False)
-        return courses
+    def _choose(self, node: int, features: np.ndarray, allowed: np.ndarray) -> int:
+        if node in self._unsettled:  # it must know how its last choice here turned out
+            self._catch_up()
+        self._unsettled.add(node)
+        # New choices that have tended to lead away from the mean are tried first.
+        pushes = self._effects @ self.cells.partition.position(features)
+        factors = 1 + self.method.outward * pushes / (np.abs(pushes).max() or 1)
+        ties = self._rng.random(len(allowed))
+        return call(graph.choose, self._graph, node, np.ascontiguousarray(allowed), factors, ties)
 
-    def _outwardness(self, features: np.ndarray) -> np.ndarray:
-        """A factor that favours the choices which have tended to lead away from the mean."""
-        pushes = self.cells.partition.position(features) @ self._effects.T
-        largest = np.abs(pushes).max(axis=1, keepdims=True)
-        return 1 + OUTWARD * pushes / np.where(largest > 0, largest, 1)
-
-    def update(self, transitions: Transitions) -> np.ndarray:
+    def update(self, transitions: Transitions) -> None:
         self.cells.add(transitions)
-        was_playing, self._is_playing = self._is_playing, False
-        if not was_playing:  # the graph can wait until its next turn
-            return np.zeros(len(transitions), bool)
-        history = self.cells.history
-        rows = history.indices_of(np.arange(history.added - len(transitions), history.added))
-        is_stuck = self.cells.partition.is_same(history["before"][rows], history["after"][rows])
-        self._courses["hold"][transitions.slots[is_stuck]] = 0
-        self._sweep_credit += PAIRS_PER_STEP * len(transitions)
-        return self._courses["is_goal"][transitions.slots]
 
     def _catch_up(self) -> None:
         history = self.cells.history
-        if self.cells.is_due or history.added - self._absorbed > len(history):
-            self._refit()
-        elif self._absorbed < history.added:
-            rows = history.indices_of(np.arange(self._absorbed, history.added))
-            nodes = self._nodes(history["before"][rows], history["monitor_before"][rows])
-            self._absorb(
-                rows, nodes, self._nodes(history["after"][rows], history["monitor_after"][rows])
+        if numbers := range(max(self._absorbed, history.added - len(history)), history.added):
+            steps = history.rows(history.indices_of(np.arange(numbers.start, numbers.stop)))
+            nodes = self._nodes(steps["before"], steps["monitor_before"])
+            targets = self._nodes(steps["after"], steps["monitor_after"])
+            before, after = map(
+                self.cells.partition.without_noise, (steps["before"], steps["after"])
             )
+            targets[(targets == nodes) & (before == after).all(axis=1)] = graph.STUCK
+            targets[steps["terminated"]] = graph.ENDED
+            facts = nodes, steps["choice"], targets, steps["observed"], steps["final"]
+            call(graph.absorb_all, self._graph, np.column_stack(facts))
         self._absorbed = history.added
+        self._unsettled.clear()
+        if self._sweep_credit >= _SWEEPS * self._n_nodes * len(self._effects):
+            call(graph.sweep, self._graph, self._n_nodes, _SWEEPS)
+            self._sweep_credit = 0
 
-    def _absorb(self, rows: np.ndarray | slice, nodes: np.ndarray, targets: np.ndarray) -> None:
-        names = "before", "after", "choice", "terminated", "observed", "final"
-        before, after, choices, terminated, *facts = (
-            self.cells.history[name][rows] for name in names
-        )
-        targets[(targets == nodes) & self.cells.partition.is_same(before, after)] = graph.STUCK
-        targets[terminated] = graph.ENDED
-        call(graph.absorb_all, self._graph, np.column_stack([nodes, choices, targets, *facts]))
+    @property
+    def _n_nodes(self) -> int:
+        return len(self.cells) * self.layout.monitor_states
 
     def _refit(self) -> None:
         """Cut the cells afresh, and count every remembered step again."""
@@ -156,15 +151,12 @@ class CellExplorer(Explorer):
         each = self.layout.actions.monitor_choices
         of_env = env_part(history["choice"], each)
         for choice in np.unique(of_env):
-            self._effects[choice * each : (choice + 1) * each] = moves[of_env == choice].mean(
-                axis=0
-            ) - moves.mean(axis=0)
-        keys, examples, nodes, targets = self.cells.nodes()
-        self._start_graph(keys.tolist())
-        self._graph.remoteness[: len(keys)] = partition.remoteness(examples)
-        self._absorb(slice(None), nodes, targets)
-        call(graph.sweep, self._graph, len(keys) * self.layout.monitor_states, graph.HOLD)
-        self._courses["hold"] = 0
+            effect = moves[of_env == choice].mean(axis=0) - moves.mean(axis=0)
+            self._effects[choice * each : (choice + 1) * each] = effect
+        self._start_graph()
+        self._absorbed, self._courses = 0, {}
+        self._catch_up()
+        call(graph.sweep, self._graph, self._n_nodes, self.method.hold)
 
     def view(self) -> dict[str, Any]:
         history = self.cells.history
@@ -175,35 +167,24 @@ class CellExplorer(Explorer):
         nodes = self._nodes(features, history["monitor_after"])
         return {"places": features[:, axes], "axes": axes, "S": self._graph.values[nodes]}
 
-    def state_dict(self) -> dict[str, Any]:
-        return {
-            "cells": self.cells.state_dict(),
-            "keys": np.array(list(self._cell_of), np.int64),
-            "graph": graph.learned_arrays(self._graph, len(self._cell_of)),
-            "effects": self._effects,
-            "absorbed": self._absorbed,
-            "sweep credit": self._sweep_credit,
-            "random": self._rng.bit_generator.state,
-        }
+    @property
+    def _learned_graph(self) -> dict[str, np.ndarray]:
+        return graph.learned_arrays(self._graph, len(self.cells))
 
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        self.cells.load_state_dict(state["cells"])
-        self._effects[:] = state["effects"]
-        self._absorbed = checks.whole(
-            "the steps absorbed", state["absorbed"], 0, self.cells.history.added
-        )
-        self._sweep_credit = int(state["sweep credit"])
-        self._rng.bit_generator.state = state["random"]
-        self._courses = np.zeros(0, _COURSE)
-        self._start_graph(state["keys"].tolist())
-        if len(self._cell_of) != len(state["keys"]):
-            raise ValueError("the explorer lists a cell twice")
-        for name, saved in state["graph"].items():
+    @_learned_graph.setter
+    def _learned_graph(self, arrays: Mapping[str, np.ndarray]) -> None:
+        self._start_graph()
+        for name, saved in arrays.items():
             own = getattr(self._graph, name)
             own[: len(saved)] = saved[: len(own)]
-        # The kernels check no bounds.
+
+    def after_loading(self) -> None:
+        """The kernels check no bounds, so all that reaches them is checked here."""
+        self._courses, self._unsettled = {}, set()
+        history = self.cells.history
+        checks.whole("the steps in the graph", self._absorbed, 0, history.added)
         require_range("a link", self._graph.targets, graph.STUCK, len(self._graph.values))
         limits = {"choice": len(self._effects)}
         limits |= dict.fromkeys(["monitor_before", "monitor_after"], self.layout.monitor_states)
-        for name, limit in limits.items() if len(self.cells.history) else ():
-            require_range("a remembered step", self.cells.history[name], 0, limit)
+        for name, limit in limits.items() if len(history) else ():
+            require_range("a remembered step", history[name], 0, limit)

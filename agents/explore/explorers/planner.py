@@ -1,6 +1,7 @@
 """The planner as an explorer."""
 
-from agents.explore.explorers.tabular import StateFn, TabularExplorer
+from agents.core.states import StateFn
+from agents.explore.explorers.tabular import TabularExplorer
 from agents.tabular.algorithms.planner import algorithm as planner
 from agents.tabular.compiling.kernels import call
 from agents.tabular.tally import beta_of
@@ -9,15 +10,13 @@ from agents.tabular.tally import beta_of
 class PlannerExplorer(TabularExplorer):
     """Goes where the planner would go to learn, and leaves the env to the agent otherwise.
 
-    In `ExploreWrapper` it plays on through its discoveries, and hands over at each later goal.
-
     Args:
         state_fn: Maps an observation to the numbers, array or text that stand for its state.
         max_states: The most different values that `state_fn` may give.
 
     Example:
         >>> env = agents.ExploreWrapper(gym.make("MonMDP/Loop-Ask-v0"), agents.PlannerExplorer())
-        >>> env.reset(seed=0)[1]["explorer_steps"] >= 45  # it has tried every env pair
+        >>> env.reset(seed=0)[1]["explorer_steps"] > 0
         True
     """
 
@@ -31,6 +30,3 @@ class PlannerExplorer(TabularExplorer):
     def _choose(self, state: int) -> int | None:
         action = call(planner.explore, self._arrays, state)
         return None if action == planner.NO_ACTION else action
-
-    def _is_goal(self, state: int, action: int) -> bool:
-        return not self._arrays.clock["is_seeking"][0] and bool(self._arrays.plan.is_goal[state])

@@ -1,12 +1,11 @@
 """SUN's goal-conditioned successor values, and how they are learned (Yang et al., 2026)."""
 
 import copy
-from collections.abc import Mapping
-from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from agents.core.saving import Stateful
 from agents.networks.encoders import train_mode
 
 DISCOUNT = 0.99
@@ -37,8 +36,10 @@ class SuccessorNetwork(nn.Module):
         return self(states[:, None], targets)
 
 
-class Learner:
+class Learner(Stateful):
     """Double DQN with Watkins's Q(λ)."""
+
+    saved_fields = {"network": "network", "target": "_target", "optimiser": "_optimiser"}
 
     def __init__(self, network: SuccessorNetwork, polyak: float) -> None:
         self.network = network
@@ -83,16 +84,6 @@ class Learner:
                 slow.lerp_(fast, self._polyak)
             for old, new in zip(self._target.buffers(), self.network.buffers(), strict=True):
                 old.copy_(new)
-
-    def _parts(self) -> dict[str, Any]:
-        return {"network": self.network, "target": self._target, "optimiser": self._optimiser}
-
-    def state_dict(self) -> dict[str, Any]:
-        return {name: part.state_dict() for name, part in self._parts().items()}
-
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        for name, part in self._parts().items():
-            part.load_state_dict(copy.deepcopy(state[name]))
 
 
 def q_lambda_targets(ahead: Tensor, goes_on: Tensor, reached: Tensor, ended: Tensor) -> Tensor:

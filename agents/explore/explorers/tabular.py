@@ -1,27 +1,28 @@
 """Explorers that are a tabular algorithm's own kernels."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from agents.core import checks
-from agents.core.batches import Observation, Observations, rows_of
+from agents.core.batches import Observations, rows_of
 from agents.core.env_spec import EnvSpec
-from agents.core.observations import key_of
-from agents.core.reader import Situations
+from agents.core.states import StateFn, StateIndex
 from agents.core.transitions import Transitions
 from agents.explore.explorers.base import Explorer
+from agents.explore.policy import Situations
 from agents.tabular.algorithm import Algorithm
 from agents.tabular.compiling.kernels import call
 from agents.tabular.core import Step, random_state, steps_of, uniform
 from agents.tabular.files import export_tables, import_tables
 
-StateFn = Callable[[Observation], object] | None
-
 
 class TabularExplorer(Explorer):
+    saved_fields = {"tables": "_tables", "keys": "_index.known", "names keys": "_index.names_keys"}
+    resizable_fields = ("keys",)
+
     def __init__(
         self,
         algorithm: Algorithm,
@@ -33,8 +34,6 @@ class TabularExplorer(Explorer):
         self._budget = checks.whole("budget", budget, 1)
         self._state_fn = state_fn
         self._max_states = checks.whole("max_states", max_states, 1)
-        self._names_keys = True  # false where the stored hashes are an earlier release's
-        self._indices: dict[int, int] = {}
 
     def adapt(self, spec: EnvSpec) -> EnvSpec:
         return spec if self._state_fn else spec.numbered()
@@ -56,18 +55,20 @@ class TabularExplorer(Explorer):
                 f"{name} needs discrete states, but the env has {self.layout.observation_space}. "
                 "Pass state_fn= to discretise or hash the observations."
             )
+        self._index = StateIndex(self.layout.observation_space, self._state_fn)
         self._arrays = self._algorithm.start(factors, self.seed, self._budget)
 
     def _states(self, observations: Observations, states: np.ndarray | None) -> list[int]:
         if self._state_fn is None:
             return rows_of(states)
-        keys = [key_of(self._state_fn(one), self._names_keys) for one in rows_of(observations)]
-        if len(self._indices) + len(set(keys) - self._indices.keys()) > self._max_states:
+        numbers = self._index.numbers(self._index.keys(observations))
+        if len(self._index) > self._max_states:
+            self._index.known = self._index.known[: self._max_states]
             raise ValueError(
                 f"state_fn has given more than max_states = {self._max_states:,} different "
                 "values; raise max_states, or make state_fn coarser"
             )
-        return [self._indices.setdefault(key, len(self._indices)) for key in keys]
+        return numbers
 
     def act(self, situations: Situations) -> np.ndarray | None:
         states = self._states(situations.observations, situations.states)
@@ -98,37 +99,27 @@ class TabularExplorer(Explorer):
         with np.errstate(over="ignore"):
             return int(options[int(uniform(self._arrays.core.random) * len(options))])
 
-    def update(self, transitions: Transitions) -> list[bool]:
+    def update(self, transitions: Transitions) -> None:
         self._arrays = self._algorithm.make_room(self._arrays, len(transitions))
         states = self._states(transitions.observations, transitions.states)
         next_states = self._states(transitions.next_observations, transitions.next_states)
         choices = self.layout.actions.nearest_choices(transitions.actions).tolist()
-        reached = []
         for step in steps_of(transitions, states, choices, next_states):
-            reached.append(self._is_goal(step.state, step.action))
             call(self._algorithm.kernels.update, self._arrays, step)
-        return reached
 
     @abstractmethod
     def _choose(self, state: int) -> int | None: ...
 
-    @abstractmethod
-    def _is_goal(self, state: int, action: int) -> bool: ...
-
     def view(self) -> dict[str, Any]:
         return {} if self._state_fn else self._algorithm.view(self._arrays)
 
-    def state_dict(self) -> dict[str, Any]:
-        tables = export_tables(self._algorithm, self._arrays)
-        return {
-            "tables": tables,
-            "keys": np.array(list(self._indices), np.int64),
-            "names keys": self._names_keys,
-        }
+    @property
+    def _tables(self) -> dict[str, Any]:
+        return export_tables(self._algorithm, self._arrays)
 
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        self._arrays = import_tables(self._algorithm, self._arrays, state["tables"])
-        self._names_keys = bool(state["names keys"])
-        keys = dict.fromkeys(state["keys"].tolist())
-        checks.whole("the number of states", len(keys), 0, self._max_states)
-        self._indices = {key: index for index, key in enumerate(keys)}
+    @_tables.setter
+    def _tables(self, tables: Mapping[str, Any]) -> None:
+        self._arrays = import_tables(self._algorithm, self._arrays, tables)
+
+    def after_loading(self) -> None:
+        checks.whole("the number of states", len(self._index), 0, self._max_states)

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from agents.analysis.diagnosis.evidence import Evidence
 from agents.core import checks
 from agents.core.batches import Action, Observation, rows_of, total
 from agents.core.env_spec import EnvSpec
+from agents.core.run_log import Entry, RunLog
 from agents.core.transitions import Transitions
 from agents.io.plug_ins import name_of_function
 from agents.io.storage import PathLike
@@ -59,7 +59,7 @@ class Buyer:
         self.reward_model.attach(spec)
         self.book = LabelBook.of(self.reward_model, judge is not None, checks.whole("seed", seed))
         self.reader = self.book.attach(spec, n_envs)
-        self.evidence = Evidence(self.reader.spec)
+        self.log = RunLog(self.reader.spec)
         self._rng = np.random.default_rng([seed, 8, self.reader.slots[0]])
         self._steps = 0
         self._bought = 0
@@ -135,8 +135,8 @@ class Buyer:
         is_known = ~np.isnan(known)
         batch = batch.replace(rewards=np.where(is_known, known, 0), observed=is_known)
         paid = np.where(is_known, known, self.reward_model.filled_in(batch)) * stepped
-        if not batch.frozen and np.count_nonzero(stepped):
-            self.evidence.add(batch.where(stepped), paid[stepped])
+        if not batch.frozen:
+            self.log.add(Entry(batch, paid, None, stepped))
         return paid, asked
 
     def _buy(self, step: Transitions) -> bool:

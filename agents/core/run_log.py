@@ -1,0 +1,214 @@
+"""The one run log, which the schedule, the teachers, imitation and `diagnose` all read.
+
+A step costs one append. The rest is done for many steps at once, or only when it is asked for.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from agents.core.batches import blank_batch, leaves_of
+from agents.core.env_spec import EnvSpec
+from agents.core.history import History
+from agents.core.indices import env_part, join
+from agents.core.saving import Stateful
+from agents.core.states import StateIndex
+from agents.core.transitions import Transitions
+
+LEARNER, NOBODY = 0, -1  # actors; an episode that two actors shared is nobody's
+_EPISODES = 20_000  # the latest, that are kept
+_CHUNK_STEPS, _CHUNK_BATCHES = 1_024, 16  # it catches up after so many of both
+_SAMPLE_STEPS = 8_192  # that are kept of the whole run, evenly spread
+_MOST_BYTES = 2**24  # of the observations of a chunk, and of the sample
+_HISTORY_BYTES = 2**28
+_FIRST_EPISODES = 10
+# The columns of `episodes`. `end` is the number of steps that the log then had.
+SLOT, ACTOR, RETURN, LENGTH, END, TERMINATED = range(6)
+
+
+class Entry(NamedTuple):
+    """One step of each env. Where the actors are not given, the learner took them all."""
+
+    batch: Transitions
+    rewards: np.ndarray  # the task's, as the learner is told them
+    bonuses: np.ndarray | None
+    stepped: np.ndarray | None  # false for an env that only reset; None if there is none
+    actors: np.ndarray | None = None
+    first: np.ndarray | None = None  # where the actors' episodes differ from the env's
+    ended: np.ndarray | None = None
+
+
+class RunLog(Stateful):
+    """Every episode's return, a sample of the steps, and on request the latest steps in full."""
+
+    saved_fields = {"steps": "steps", "episodes": "episodes", "history": "_stored_history"}
+    resizable_fields = ("episodes",)
+
+    def __init__(self, spec: EnvSpec, bonus: Any = None) -> None:
+        self.spec = spec
+        self.bonus = bonus  # the one whose rewards it is given
+        self.steps = 0  # until it last caught up, as is all the rest
+        self.episodes = np.zeros((0, 6))
+        self.history = History(1)
+        self.keeps_steps = False
+        self.first_returns: list[float] = []  # the learner's
+        self.steps_seen = 0  # since it was made or loaded, as are the totals below
+        self.rewards_seen = 0
+        self.successes = 0
+        self.best_return = -np.inf  # whoever acted
+        self.best_reward = -np.inf  # of the env's that were seen
+        self.best_ending = -np.inf  # likewise, on a step that terminated
+        self.latest: list[Entry] = []
+        self.sample: list[tuple[int, Entry]] = []  # each with the number of its first step
+        self._index = StateIndex(spec.env_observation_space)
+        self._waiting: list[Entry] = []
+        self._chunk = 1
+        self._most_sampled = 0
+        self._chance = 1.0  # that an entry is in the sample
+        self._rng = np.random.default_rng(0)
+        self._running = np.zeros((0, 3))  # each env's return, length and actor so far
+
+    def keep_steps(self, limit: int) -> None:
+        """From now on, keep so many of the latest in `history`."""
+        self.keeps_steps = True
+        if not self.history.added:
+            self.history = History(limit, _HISTORY_BYTES)
+
+    def add(self, entry: Entry) -> None:
+        self._waiting.append(entry)
+        if len(self._waiting) >= self._chunk:
+            self.catch_up()
+
+    def catch_up(self) -> None:
+        if not (entries := self._waiting):
+            return
+        self._waiting, n_envs = [], len(entries[0].rewards)
+        if not self._most_sampled:
+            size = sum(part.nbytes for part in leaves_of(entries[0].batch.observations))
+            room = max(_MOST_BYTES // max(size, 1), _CHUNK_BATCHES)
+            self._chunk = min(max(_CHUNK_STEPS // n_envs, _CHUNK_BATCHES), room)
+            self._most_sampled = min(max(_SAMPLE_STEPS // n_envs, 4 * _CHUNK_BATCHES), room)
+            self._running = np.zeros((n_envs, 3))
+        self.latest = [*self.latest, *entries][-self._chunk :]
+        names = "first", "terminated", "truncated", "rewards", "observed", "successes"
+        batch = Transitions.joined([entry.batch for entry in entries], names)
+        stepped = column(entries, "stepped", np.ones(n_envs, bool))
+        counts = np.count_nonzero(stepped.reshape(-1, n_envs), axis=1)
+        ends = self.steps + counts.cumsum()
+        actors = column(entries, "actors", np.zeros(n_envs, np.int8))
+        self._add_episodes(entries, batch, actors, ends)
+        self._add_totals(batch, batch.observed & stepped)
+        for row in np.flatnonzero(self._rng.random(len(entries)) < self._chance).tolist():
+            self.sample.append((int(ends[row] - counts[row]), entries[row]))
+        while len(self.sample) > self._most_sampled:
+            self.sample = [one for one in self.sample if self._rng.random() < 0.5]
+            self._chance /= 2
+        if self.keeps_steps:
+            self._add_steps(entries, stepped, actors)
+        self.steps_seen += int(ends[-1]) - self.steps
+        self.steps = int(ends[-1])
+
+    def _add_episodes(
+        self,
+        entries: list[Entry],
+        batch: Transitions,
+        actors: np.ndarray,
+        ends: np.ndarray,
+    ) -> None:
+        first, ended = batch.first, batch.ended
+        if entries[0].first is not None:
+            first, ended = column(entries, "first"), column(entries, "ended")
+
+        def by_env(values: np.ndarray) -> np.ndarray:
+            return values.reshape(len(entries), -1).T.ravel()
+
+        # Each env's steps lie in a row, cut into stretches wherever an episode begins.
+        first, ended, actors = by_env(first), by_env(ended), by_env(actors)
+        is_cut = first.copy()
+        is_cut[:: len(entries)] = True
+        is_cut[1:] |= ended[:-1]
+        (starts,) = is_cut.nonzero()
+        lasts = np.append(starts[1:], len(first)) - 1
+        envs, times = np.divmod(lasts, len(entries))
+        goes_on = (starts % len(entries) == 0) & ~first[starts]
+        earlier = self._running[envs] * goes_on[:, None]
+        returns = earlier[:, 0] + np.add.reduceat(by_env(column(entries, "rewards")), starts)
+        lengths = earlier[:, 1] + lasts + 1 - starts
+        began_by = np.where(goes_on, earlier[:, 2], actors[starts])
+        owners = np.where(began_by == actors[lasts], began_by, NOBODY)
+        is_over, is_last = ended[lasts], times == len(entries) - 1
+        self._running = (np.array([returns, lengths, owners]) * ~is_over).T[is_last]
+        terminated = batch.terminated[times * len(self._running) + envs]
+        slots = entries[0].batch.slots[envs]
+        finished = np.array([slots, owners, returns, lengths, ends[times], terminated]).T[is_over]
+        finished = finished[np.argsort(finished[:, END], kind="stable")]
+        self.episodes = np.concatenate([self.episodes, finished])[-_EPISODES:]
+        self.best_return = finished[:, RETURN].max(initial=self.best_return)
+        if (wanted := _FIRST_EPISODES - len(self.first_returns)) > 0:
+            self.first_returns += finished[finished[:, ACTOR] == LEARNER, RETURN][:wanted].tolist()
+
+    def _add_totals(self, batch: Transitions, seen: np.ndarray) -> None:
+        self.rewards_seen += np.count_nonzero(seen)
+        self.successes += np.count_nonzero(batch.successes)
+        self.best_reward = batch.rewards[seen].max(initial=self.best_reward)
+        self.best_ending = batch.rewards[seen & batch.terminated].max(initial=self.best_ending)
+
+    def keys(self, observations: Any, states: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+        """A key for each state of a batch, and one for its env part alone."""
+        spec = self.spec
+        if states is not None:
+            return states, env_part(states, spec.factors.monitor_states)
+        of_env = self._index.keys(spec.env_observation(observations))
+        return join(of_env, spec.monitor_states_of(observations, None), spec.monitor_states), of_env
+
+    def _add_steps(self, entries: list[Entry], stepped: np.ndarray, actors: np.ndarray) -> None:
+        batch = Transitions.joined([entry.batch for entry in entries]).where(stepped)
+        keys, env_keys = self.keys(batch.observations, batch.states)
+        self.history.add(
+            observations=batch.observations,
+            key=keys,
+            env_key=env_keys,
+            next_key=self.keys(batch.next_observations, batch.next_states)[0],
+            action=batch.actions,
+            reward=column(entries, "rewards")[stepped].astype(np.float32),
+            seen_reward=batch.rewards.astype(np.float32),
+            monitor_reward=batch.monitor_rewards.astype(np.float32),
+            observed=batch.observed,
+            terminated=batch.terminated,
+            final=batch.final,
+            first=batch.first,
+            slot=batch.slots.astype(np.int32),
+            actor=actors[stepped],
+        )
+
+    def situations(self, rows: np.ndarray) -> tuple[Any, np.ndarray | None]:
+        """The observations and the states at some rows of the history."""
+        steps = self.history.rows(rows, "observations", "key")
+        return steps["observations"], steps["key"] if self.spec.states_from else None
+
+    def returns(self, actor: int) -> tuple[np.ndarray, np.ndarray]:
+        """Of an actor's episodes, oldest first; and the step at which each ended."""
+        own = self.episodes[:, ACTOR] == actor
+        return self.episodes[own, RETURN], self.episodes[own, END]
+
+    @property
+    def _stored_history(self) -> dict[str, Any]:
+        """Without the observations, which may be images. A plan needs only their keys."""
+        state = self.history.state_dict()
+        state["columns"].pop("observations", None)
+        return state
+
+    @_stored_history.setter
+    def _stored_history(self, state: dict[str, Any]) -> None:
+        if columns := state["columns"]:
+            self.keeps_steps = True
+            columns["actor"][:] = NOBODY  # so that none is imitated
+            columns["observations"] = blank_batch(self.spec.observation_space, len(columns["key"]))
+        self.history.load_state_dict(state)
+
+
+def column(entries: Sequence[Entry], name: str, default: np.ndarray | None = None) -> np.ndarray:
+    """One field of some entries, as one array."""
+    field = Entry._fields.index(name)
+    return np.concatenate([default if one[field] is None else one[field] for one in entries])  # type: ignore[arg-type]

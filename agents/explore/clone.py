@@ -1,0 +1,82 @@
+"""A teacher for states that never repeat: act as the best episodes did nearby."""
+
+from typing import Any
+
+import numpy as np
+import scipy
+
+from agents.core.batches import Observations
+from agents.core.features import Features
+from agents.core.neighbours import NearestSteps
+from agents.core.run_log import END, LENGTH, RETURN, SLOT, RunLog
+from agents.core.saving import Stateful
+from agents.explore.policy import Situations
+from agents.explore.settings import ExplorationSettings
+
+
+class Clone(Stateful):
+    """It copies the best episodes out of the log, which may hold only a few if they are images."""
+
+    saved_fields = {"episodes": "_best"}
+
+    def __init__(self, log: RunLog, settings: ExplorationSettings) -> None:
+        self._log, self._settings = log, settings
+        self._features = Features(log.spec.env_observation_space)
+        self._best: list[dict[str, Any]] = []
+        self._read_until = 0  # steps
+        self._policy: NearestSteps | None = None
+
+    def after_loading(self) -> None:
+        self._read_until = self._log.steps  # a stored log has no observations
+
+    def _described(self, observations: Observations, states: np.ndarray | None) -> np.ndarray:
+        spec = self._log.spec
+        features = self._features(spec.env_observation(observations, states))
+        if spec.monitor_states <= 1:
+            return features
+        return np.column_stack([features, spec.monitor_states_of(observations, states)])
+
+    def read_log(self) -> None:
+        """Keep the best of the episodes in memory. Of two equal returns, the quicker is better."""
+        log, settings = self._log, self._settings
+        new = log.episodes[log.episodes[:, END] > self._read_until]
+        self._read_until = log.steps
+        best = [one for one in self._best if one["end"] > log.steps - settings.memory]
+        for episode in new[np.lexsort((new[:, LENGTH], -new[:, RETURN]))[: settings.best_episodes]]:
+            rank = -episode[RETURN], episode[LENGTH]
+            if sum(one["rank"] < rank for one in best) < settings.best_episodes:
+                best += self._copied(episode, rank)
+        self._best = sorted(best, key=lambda one: one["rank"])[: settings.best_episodes]
+
+    def _copied(self, episode: np.ndarray, rank: tuple[float, float]) -> list[dict[str, Any]]:
+        history = self._log.history
+        rows = history.in_order()[: max(len(history) - self._log.steps + int(episode[END]), 0)]
+        rows = rows[history["slot"][rows] == episode[SLOT]][-int(episode[LENGTH]) :]
+        if not len(rows):
+            return []
+        backwards = history["reward"][rows[::-1]]
+        copy = {
+            "rank": rank,
+            "end": episode[END],
+            "features": self._described(*self._log.situations(rows)),
+            "actions": history["action"][rows],
+            "returns": scipy.signal.lfilter([1], [1, -self._settings.discount], backwards)[::-1],
+        }
+        return [copy]
+
+    def beating(self, learner_return: float) -> "Clone | None":
+        """Itself, fitted to the episodes that are well above the learner's; or None if none is."""
+        returns = np.array([-one["rank"][0] for one in self._best])
+        if not len(returns) or returns[0] <= learner_return + 1e-9 * abs(learner_return):
+            return None
+        least = returns[0] - (1 - self._settings.clone_cut) * (returns[0] - learner_return)
+        good = self._best[: np.count_nonzero(returns >= least)]
+        columns = (
+            np.concatenate([one[n] for one in good]) for n in ("features", "actions", "returns")
+        )
+        self._policy = NearestSteps(*columns, self._settings.neighbours)  # type: ignore[call-arg]
+        return self
+
+    def act(self, situations: Situations) -> np.ndarray:
+        assert self._policy is not None
+        return self._policy(self._described(situations.observations, situations.states))

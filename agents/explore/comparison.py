@@ -1,0 +1,41 @@
+"""The one statistical test, on which both the schedule and imitation rest."""
+
+import math
+
+import numpy as np
+import scipy
+
+from agents.core.run_log import RunLog
+from agents.explore.settings import ExplorationSettings
+
+_ROUNDING = 1e-9  # the share of a return that may be rounding error
+
+
+def recent_returns(
+    log: RunLog, actor: int, settings: ExplorationSettings, fewest: int = 1, at: float = math.inf
+) -> np.ndarray:
+    """Of the episodes that an actor had lately finished, when the run had taken `at` steps."""
+    returns, ends = log.returns(actor)
+    last = int(ends.searchsorted(at, "right"))
+    if not last:
+        return returns[:0]
+    count = last - int(ends.searchsorted((1 - settings.window) * ends[last - 1], "right"))
+    return returns[:last][-min(max(count, fewest), settings.most_episodes) :]
+
+
+def p_value(better: np.ndarray, other: np.ndarray) -> float:
+    """How often one set of returns would lead another so far by luck, by a one-sided t-test.
+
+    The variances are unequal, the degrees of freedom are the smaller set's, and a lone return
+    borrows both from the other set. With nothing to go by, it is 0.5.
+    """
+    several = [returns for returns in (better, other) if len(returns) > 1]
+    if not (several and len(better) and len(other)):
+        return 0.5
+    lead = better.mean() - other.mean()
+    if abs(lead) <= _ROUNDING * abs(other.mean()):
+        return 0.5
+    variance = several[0].var(ddof=1) / len(better) + several[-1].var(ddof=1) / len(other)
+    if not variance:
+        return float(lead < 0)
+    return float(scipy.special.stdtr(min(map(len, several)) - 1, -lead / math.sqrt(variance)))

@@ -1,0 +1,261 @@
+"""The one driver, for every learner: it picks each episode's actor, and learns from every step.
+
+An adapter calls `select_actions` before each step of the learner's own loop, and `observe` after
+it. The driver never steps or resets an env.
+"""
+
+import logging
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from agents.core.batches import take
+from agents.core.env_spec import EnvSpec
+from agents.core.reader import StepReader
+from agents.core.rewards import RewardParts
+from agents.core.run_log import LEARNER, Entry, RunLog
+from agents.core.saving import Stateful
+from agents.core.transitions import Transitions
+from agents.explore.explorers.base import Explorer
+from agents.explore.policy import Policy, Situations
+from agents.explore.schedule import EXPLORER, N_ACTORS, Schedule
+from agents.explore.settings import ExplorationSettings
+from agents.explore.teaching import Teaching
+from agents.plugin import PlugIn
+from agents.rewards.base import RewardModel
+from agents.rewards.registry import as_reward_model
+
+_REVIEW_STEPS, _REVIEW_BATCHES = 256, 32  # it reads the log after so many of both
+
+
+class Driver(Stateful):
+    """`masks` returns the envs' `action_masks()`, where they have that method."""
+
+    saved_fields = {
+        "log": "log",
+        "teaching": "teaching",
+        "explorer steps": "explorer_steps",
+        "steps": "steps",
+        "random": "_rng",
+    }
+
+    def __init__(
+        self,
+        explorer: Explorer,
+        reward_model: RewardModel | str | None,
+        spec: EnvSpec,
+        n_envs: int,
+        settings: ExplorationSettings,
+        imitation: bool = True,
+        masks: Callable[[], ArrayLike] | None = None,
+    ) -> None:
+        self.explorer, self.settings = explorer, settings
+        self.reward_model: RewardModel | None = None
+        if not explorer.n_slots:
+            explorer.method = settings
+        if spec.is_monitored or reward_model is not None:
+            self.reward_model = as_reward_model(reward_model, spec)
+            spec = explorer.adapt(self.reward_model.adapt(spec))
+            self.reward_model.attach(spec)
+        reader = explorer.attach(spec, n_envs)
+        self.spec = reader.spec
+        self.reader = StepReader(self.spec, reader.slots, must_split=self.reward_model is not None)
+        self.log = RunLog(self.spec, explorer.bonus)
+        self.schedule = Schedule(settings, n_envs)
+        self.teaching = Teaching(self.log, settings)
+        self.steps = 0
+        self.explorer_steps = 0  # all that the learner did not choose
+        self.announce: Callable[[str], None] = logging.getLogger("agents").info
+        # The log holds these three arrays, so they are replaced and never written to.
+        self.actors = np.zeros(n_envs, np.int8)
+        self._begins = np.ones(n_envs, bool)  # whether each env's next step begins an episode
+        self._never = np.zeros(n_envs, bool)
+        self.is_shared = np.zeros(
+            n_envs, bool
+        )  # whether another acted earlier in the env's episode
+        self._rows: dict[int, np.ndarray] = {}  # the envs of each actor but the learner
+        self._has_ended = np.zeros(n_envs, bool)
+        self._clock = 0  # steps of each env
+        self._episode_began = np.zeros(n_envs, np.int64)
+        self._actor_began = np.zeros(n_envs, np.int64)
+        self._longest = settings.longest_episode
+        self._handover_at = self._longest
+        self._review_at = 0
+        self._imitates, self._masks = imitation, masks
+        self._announced: str | None = None
+        self._rng = np.random.default_rng([explorer.seed, 4])
+
+    @property
+    def plug_ins(self) -> list[PlugIn]:
+        return [self.explorer] if self.reward_model is None else [self.explorer, self.reward_model]
+
+    @property
+    def changes_rewards(self) -> bool:
+        return self.reward_model is not None or self.explorer.bonus is not None
+
+    @property
+    def is_learners_own(self) -> np.ndarray:
+        """Whether the learner alone has acted in each env's episode, and acts next."""
+        return (self.actors == LEARNER) & ~self.is_shared
+
+    def reseed(self, seed: int) -> None:
+        """Before the first step, where the seed was not known sooner."""
+        self.explorer.reseed(seed)
+        self._rng = np.random.default_rng([seed, 4])
+
+    def begin(self, mask: np.ndarray | bool = True) -> None:
+        """The caller resets these envs. Those whose episodes had ended have their actors."""
+        if self._clock >= self._review_at:
+            self._review()
+        (envs,) = np.nonzero(mask & ~self._has_ended)
+        self._begins = self._begins | (mask & ~self._has_ended)
+        self._episode_began[envs] = self._clock
+        self.is_shared[envs] = False
+        self._assign(envs)
+
+    def _assign(self, envs: np.ndarray) -> None:
+        before = self.actors[envs].tolist()
+        self._actor_began[envs] = self._clock
+        if (chosen := [self.schedule.next_actor(actor) for actor in before]) != before:
+            self._set_actors(envs, chosen)
+
+    def _set_actors(self, envs: np.ndarray, actors: ArrayLike) -> None:
+        self.actors = self.actors.copy()
+        self.actors[envs] = actors
+        others = set(self.actors.tolist()) - {LEARNER}
+        self._rows = {actor: (self.actors == actor).nonzero()[0] for actor in sorted(others)}
+
+    def hand_over(self, envs: np.ndarray) -> None:
+        """The learner takes these envs from where they stand."""
+        for actor in self.actors[envs].tolist():
+            self.schedule.hand_over(actor)
+        self.is_shared[envs] |= self._actor_began[envs] < self._clock
+        self._set_actors(envs, LEARNER)
+
+    def select_actions(self, actions: np.ndarray) -> np.ndarray:
+        """The learner's actions, as the envs take them, with the other actors' in their rows."""
+        if not self._rows:
+            return actions
+        actions, codec, masks = np.array(actions), self.spec.actions, self._current_masks()
+        for actor, envs in list(self._rows.items()):
+            if not len(envs := envs[~self.reader.is_resetting[envs]]):
+                continue
+            policy = self.explorer if actor == EXPLORER else self.teaching.teachers.get(actor)
+            if policy is None or (chosen := self._actions_of(policy, envs, masks)) is None:
+                self.hand_over(envs)
+            else:
+                actions[envs] = codec.write(chosen).reshape(len(envs), *actions.shape[1:])
+        return actions
+
+    def teachers_actions(self) -> np.ndarray | None:
+        """What the teacher that is being imitated would do in every env, if there is one."""
+        if self.teaching.imitated is None:
+            return None
+        teacher = self.teaching.teachers[self.teaching.imitated]
+        return self._actions_of(teacher, np.arange(len(self.actors)), self._current_masks())
+
+    def _current_masks(self) -> np.ndarray | None:
+        return self.spec.actions.read_masks(self._masks() if self._masks else self.reader.allowed)
+
+    def _actions_of(
+        self, policy: Policy, envs: np.ndarray, masks: np.ndarray | None
+    ) -> np.ndarray | None:
+        reader, codec = self.reader, self.spec.actions
+        seen = take(reader.observations, envs), take(reader.states, envs), reader.first[envs]
+        allowed = None if masks is None else codec.allowed_choices(masks[envs])
+        if (chosen := policy.act(Situations(reader.slots[envs], *seen, allowed))) is None:
+            return None
+        actions, shape = np.asarray(chosen), (len(envs), *(codec.space.shape or ()))
+        if actions.shape != shape or actions.dtype == object:
+            raise ValueError(
+                f"{type(policy).__name__}.act must return an array of shape {shape}, with an "
+                f"action for each env, or None; not {chosen!r}"
+            )
+        return actions if masks is None else codec.within_masks(actions, masks[envs], self._rng)
+
+    def observe(
+        self, batch: Transitions, parts: RewardParts, stepped: np.ndarray | None = None
+    ) -> RewardParts:
+        """Returns the parts of the learner's rewards: filled in, and with any bonus.
+
+        `stepped` is false for an env that only reset, whose row means nothing.
+        """
+        rows: Any = slice(None) if stepped is None else stepped
+        steps = batch if stepped is None else batch.where(stepped)
+        if self.reward_model is not None:
+            parts = parts._replace(env=np.zeros(len(batch)))
+            if len(steps):
+                self.reward_model.update(steps)
+                parts.env[rows] = self.reward_model.filled_in(steps)
+        if batch.frozen or not len(steps):
+            return parts
+        self.explorer.update(steps)
+        self.explorer.gather(steps)
+        bonuses = None
+        if (bonus := self.explorer.bonus) is not None:
+            bonuses, own = np.zeros(len(batch)), self.actors == LEARNER
+            if (own := own if stepped is None else own & stepped).any():
+                bonuses[own] = bonus(batch.where(own), bonus.usual_scale)
+            parts = parts._replace(bonus=parts.bonus + bonuses)
+        self._advance(Entry(batch, parts.env + parts.monitor, bonuses, stepped, self.actors))
+        return parts
+
+    def _advance(self, entry: Entry) -> None:
+        """Log a step, and give an actor to each episode that follows it."""
+        by_actor = np.bincount(self.actors, entry.stepped, N_ACTORS).astype(int).tolist()
+        self.schedule.count(by_actor)
+        self.steps += sum(by_actor)
+        if others := sum(by_actor[LEARNER + 1 :]):
+            self.explorer_steps += others
+            if self._imitates and not self.log.keeps_steps:
+                self.log.catch_up()
+                self.log.keep_steps(self.settings.memory)
+        self._clock += 1
+        self._has_ended = entry.batch.ended
+        is_over = (
+            self._has_ended & ~self.reader.lost_lives if self.spec.has_lives else self._has_ended
+        )
+        ends = is_over
+        if self._clock >= self._handover_at:  # so that others get to act in an endless episode
+            ends = is_over | (self._clock - self._actor_began >= self._longest)
+            self._handover_at = self._actor_began[~ends].min(initial=self._clock) + self._longest
+        self.log.add(entry._replace(first=self._begins, ended=ends))
+        self._begins = ends if entry.stepped is None else ends | (self._begins & ~entry.stepped)
+        if self._clock >= self._review_at:
+            self._review()
+        if len(envs := ends.nonzero()[0]):
+            self.is_shared[envs] |= self.actors[envs] != LEARNER
+            if len(over := is_over.nonzero()[0]):
+                length = self._clock - self._episode_began[over].min()
+                self._longest = max(self._longest, 2 * int(length))
+                self._episode_began[over], self.is_shared[over] = self._clock, False
+            self._assign(envs)
+
+    def _review(self) -> None:
+        self._review_at = self._clock + max(_REVIEW_STEPS // len(self.actors), _REVIEW_BATCHES)
+        if (reason := self.explorer.reason) != self._announced and reason:
+            self.announce(reason)
+            self._announced = reason
+        self.log.catch_up()
+        if self._imitates and len(self.log.history):
+            self.teaching.review(self.explorer.teacher, self._rng)
+        self.schedule.review(self.log, self.explorer.wants_to_play, list(self.teaching.teachers))
+
+    def logs(self) -> dict[str, float]:
+        """The steps that the learner did not choose, what was found, and what is imitated."""
+        self.log.catch_up()
+        logs = {
+            "explorer_share": self.explorer_steps / max(self.steps, 1),
+            "explorer_steps": self.explorer_steps,
+            "beta": self.explorer.beta,
+            "best_return": self.log.best_return,
+            "teaching": self.teaching.imitated is not None,
+            "teacher_return": self.teaching.best_return,
+        }
+        return {name: float(value) for name, value in logs.items() if value > -np.inf}
+
+    def state_dict(self) -> dict[str, Any]:
+        self.log.catch_up()
+        return super().state_dict()
