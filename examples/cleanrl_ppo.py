@@ -68,25 +68,31 @@ def collect(envs, agent, observations):
         seen = tensor(observations)
         distribution = agent.distribution(seen)
         actions = distribution.sample()
-        observations, rewards, terminated, truncated, infos = envs.step(agent.for_env(actions))
+        to_run = agent.for_env(actions)
+        if hasattr(envs, "select_actions"):
+            to_run = envs.select_actions(to_run)  # explore
+        observations, rewards, terminated, truncated, infos = envs.step(to_run)
+        is_own = ~infos.get("by_explorer", np.zeros(ENVS, bool))  # explore
         ended, reached = terminated | truncated, observations.copy()
         for env in np.flatnonzero(ended):
             reached[env] = infos["final_obs"][env]
-        outcome = map(tensor, (reached, rewards, terminated, ended))
+        outcome = map(tensor, (reached, rewards, terminated, ended, is_own))
         steps.append((seen, actions, distribution.log_prob(actions), *outcome))
     columns = map(torch.stack, zip(*steps, strict=True))
-    seen, actions, log_chances, reached, rewards, terminated, ended = columns
+    seen, actions, log_chances, reached, rewards, terminated, ended, is_own = columns
     values = agent.critic(seen)[..., 0]
     advantages = rewards + DISCOUNT * (1 - terminated) * agent.critic(reached)[..., 0] - values
     for step in reversed(range(ROLLOUT - 1)):
-        advantages[step] += DISCOUNT * GAE_LAMBDA * (1 - ended[step]) * advantages[step + 1]
+        goes_on = (1 - ended[step]) * is_own[step + 1]  # explore: not into another's steps
+        advantages[step] += DISCOUNT * GAE_LAMBDA * goes_on * advantages[step + 1]
     rollout = seen, actions, log_chances, advantages, advantages + values
-    return [column.flatten(0, 1) for column in rollout], observations
+    return [column[is_own > 0] for column in rollout], observations  # explore: its own alone
 
 
 def update(agent, optimiser, rollout):
-    for _ in range(EPOCHS):
-        for rows in torch.randperm(ENVS * ROLLOUT).split(BATCH):
+    size = len(rollout[0])
+    for _ in range(EPOCHS if size > 1 else 0):
+        for rows in torch.randperm(size).tensor_split(max(round(size / BATCH), 1)):
             seen, actions, log_chances, advantages, returns = (column[rows] for column in rollout)
             advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
             distribution = agent.distribution(seen)
@@ -127,12 +133,12 @@ def main():
     if args.explore:
         from agents import VectorExploreWrapper  # explore
 
-        envs = VectorExploreWrapper(envs, budget=args.steps)  # explore
+        envs = VectorExploreWrapper(envs)  # explore
     agent = Agent(envs.single_observation_space, envs.single_action_space)
     optimiser = torch.optim.Adam(agent.parameters(), LEARNING_RATE, eps=1e-5, fused=True)
 
     observations, steps = envs.reset(seed=args.seed * ENVS)[0], 0
-    while steps + getattr(envs, "explorer_steps", 0) < args.steps:  # explore: its steps count too
+    while steps < args.steps:
         rollout, observations = collect(envs, agent, observations)
         update(agent, optimiser, rollout)
         if args.explore:

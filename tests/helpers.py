@@ -150,3 +150,28 @@ class Drawn(gym.Env):
 def play_at_random(env, count, seed=0):
     env.action_space.seed(seed)
     return play(env, [env.action_space.sample() for _ in range(count)], seed)
+
+
+class Lock(gym.Env):
+    """Four right actions in a row open it, and a wrong one starts it again."""
+
+    observation_space, action_space = gym.spaces.Box(0, 4, (1,)), gym.spaces.Discrete(2)
+    code = 1, 0, 0, 1
+
+    def __init__(self, prize=1.0, cost=0.0):
+        self.prize, self.cost = prize, cost
+
+    def reset(self, *, seed=None, options=None):
+        self.place = self.clock = 0
+        return np.float32([0]), {}
+
+    def step(self, action):
+        self.place = (self.place + 1) * int(action == self.code[self.place])
+        self.clock += 1
+        is_open = self.place == 4
+        reward = self.prize * is_open - self.cost
+        return np.float32([self.place]), reward, is_open, self.clock == 6, {}
+
+
+# With no learning of its own, all that a policy knows was taught.
+TAUGHT_ALONE = {"learning_rate": 0, "n_steps": 64, "batch_size": 64, "n_epochs": 1, "seed": 0}

@@ -1,12 +1,15 @@
 """What a user gets from the wheel, outside the checkout and without any extra."""
 
+import configparser
 import os
 import shutil
 import subprocess
 import sys
 import zipfile
+from importlib import metadata
 
 import pytest
+from packaging.requirements import Requirement
 
 from tests.helpers import ROOT, python
 
@@ -125,3 +128,13 @@ def test_an_install_with_nowhere_to_write(tmp_path):
     }
     assert float(python("-c", LEARN, cwd=tmp_path, env=environment).stdout) > 0
     assert not list(tmp_path.rglob("*.nbi"))
+
+
+def test_our_lowest_torch_suits_sb3():
+    config = configparser.ConfigParser()
+    config.read(ROOT / "setup.cfg")
+    (ours,) = (line for line in config["options.extras_require"]["deep"].split() if "torch" in line)
+    (theirs,) = (
+        r for r in map(Requirement, metadata.requires("stable-baselines3")) if r.name == "torch"
+    )
+    assert ours.removeprefix("torch>=") in theirs.specifier

@@ -18,7 +18,6 @@ from agents.core import checks
 from agents.core.batches import total
 from agents.core.decay import Decay
 from agents.core.env_spec import EnvSpec
-from agents.core.episodes import EpisodeLog
 from agents.core.observations import has_arrays_alone, leaves
 from agents.core.reader import StepReader
 from agents.core.transitions import Transitions
@@ -96,11 +95,6 @@ class Bonus(PlugIn):
         return None
 
     @cached_property
-    def episodes(self) -> EpisodeLog:
-        """The task's own returns, which the bonus is sized against."""
-        return EpisodeLog()
-
-    @cached_property
     def auto_scale(self) -> AutoScale:
         return AutoScale()
 
@@ -153,16 +147,17 @@ class Bonus(PlugIn):
     def _sized(self, bonuses: np.ndarray | None, batch: Transitions) -> np.ndarray:
         rewards = batch.rewards + batch.monitor_rewards
         if not batch.frozen:
-            self.episodes.add(batch.slots, batch.rewards, batch.first, batch.ended)
-            self.auto_scale.look_for_costs(self.layout.actions, batch)
-            self.auto_scale.update(bonuses, rewards, self.episodes)
+            self.auto_scale.update(bonuses, batch, rewards, self.layout.actions)
         return (
             np.zeros(len(rewards)) if bonuses is None else self.auto_scale(bonuses, batch, rewards)
         )
 
     def _parts_stored(self) -> dict[str, Any]:
-        parts = {"scaler": self._scaler, "noise gate": self.noise_gate}
-        parts |= {"episodes": self.episodes, "auto scale": self.auto_scale}  # type: ignore[dict-item]
+        parts = {
+            "scaler": self._scaler,
+            "noise gate": self.noise_gate,
+            "auto scale": self.auto_scale,
+        }
         return {name: part for name, part in parts.items() if part is not None}
 
     def as_tree(self) -> dict[str, Any]:

@@ -1,7 +1,6 @@
 """Random network distillation (Burda, Edwards, Storkey and Klimov, 2018)."""
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from gymnasium import spaces
@@ -48,6 +47,13 @@ class RNDBonus(Bonus):
 
     may_rest = True
 
+    saved_fields = {
+        "target": "_target",
+        "predictor": "_predictor",
+        "inputs": "_inputs",
+        "errors": "_errors",
+    }
+
     def __init__(
         self,
         *,
@@ -84,9 +90,9 @@ class RNDBonus(Bonus):
         rng = np.random.default_rng(self._seed)
         self._target = self._network(rng)
         self._predictor = self._network(rng)
-        self._expect_inputs()
+        self.after_loading()
 
-    def _expect_inputs(self) -> None:
+    def after_loading(self) -> None:
         for network in (self._target, self._predictor):
             if not isinstance(network, Mlp):
                 network.expect_inputs(self._inputs.is_active)
@@ -117,22 +123,6 @@ class RNDBonus(Bonus):
         inputs = self._inputs(examples["inputs"])
         gaps = self._predictor.fit(inputs, self._target(inputs), self._learning_rate)
         self._errors.add(_mean_squares(gaps))
-
-    def _parts(self) -> dict[str, Any]:
-        return {
-            "target": self._target,
-            "predictor": self._predictor,
-            "inputs": self._inputs,
-            "errors": self._errors,
-        }
-
-    def state_dict(self) -> dict[str, Any]:
-        return {name: part.state_dict() for name, part in self._parts().items()}
-
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        for name, part in self._parts().items():
-            part.load_state_dict(state[name])
-        self._expect_inputs()
 
 
 def _mean_squares(gaps: np.ndarray) -> np.ndarray:

@@ -1,8 +1,5 @@
 """Bringing a bonus to about unit size, whatever its own."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import numpy as np
 
 from agents.core import checks
@@ -16,6 +13,8 @@ WINDOW = 1_024  # min-max uses the last 1,024 to 2,048 values
 
 class Scaler:
     """The statistics include the batch at hand, so that the first bonuses are in scale too."""
+
+    saved_fields = {"moments": "_moments", "returns": "_returns", "ranges": "_ranges"}
 
     def __init__(self, kind: str) -> None:
         checks.one_of("scaling", kind, SCALINGS)
@@ -50,15 +49,3 @@ class Scaler:
             self._ranges = [*self._ranges[-1:], [low, high, 0]]
         window = self._ranges[-1]
         window[:] = min(window[0], low), max(window[1], high), window[2] + len(bonuses)
-
-    def state_dict(self) -> dict[str, Any]:
-        return {
-            "moments": self._moments.state_dict(),
-            "returns": self._returns,
-            "ranges": self._ranges,
-        }
-
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        self._moments.load_state_dict(state["moments"])
-        self._returns = dict(state["returns"])
-        self._ranges = list(map(list, state["ranges"]))

@@ -1,8 +1,6 @@
 """Counts of SimHash codes (Tang et al., 2017)."""
 
 from collections import Counter
-from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 from gymnasium import spaces
@@ -38,9 +36,17 @@ class HashBonus(Bonus):
         1.0
     """
 
+    saved_fields = {
+        "counts": "_stored_counts",
+        "is fitted": "_is_fitted",
+        "inputs": "_inputs",
+        "scales at once": "_scales_at_once",
+    }
+    resizable_fields = ("counts",)
+
     tabular_scale = None
     _scales_at_once = True  # false in one that an earlier release saved during its warm-up
-    fit_every: int | None = WARM_UP
+    _is_fitted = False
 
     def __init__(
         self,
@@ -55,6 +61,10 @@ class HashBonus(Bonus):
         self._bits = checks.whole("bits", bits, 1, _MOST_BITS)
         self._seed = checks.whole("seed", seed)
         self._counts: Counter[int] = Counter()
+
+    @property
+    def fit_every(self) -> int | None:  # type: ignore[override]
+        return None if self._is_fitted else WARM_UP
 
     def setup(self) -> None:
         require_arrays(self.layout.observation_space, "HashBonus")
@@ -87,14 +97,12 @@ class HashBonus(Bonus):
             if not self._scales_at_once:
                 self._inputs.add(examples["inputs"])
             self._counts = Counter(self._codes(**examples))
-            self.fit_every = None
+            self._is_fitted = True
 
-    def state_dict(self) -> dict[str, Any]:
-        own = {"counts": counts.as_rows(self._counts), "is fitted": self.fit_every is None}
-        return own | {"inputs": self._inputs.state_dict(), "scales at once": self._scales_at_once}
+    @property
+    def _stored_counts(self) -> np.ndarray:
+        return counts.as_rows(self._counts).reshape(-1, 2)
 
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        self._inputs.load_state_dict(state["inputs"])
-        self._counts = counts.from_rows(state["counts"])
-        self._scales_at_once = bool(state["scales at once"])
-        self.fit_every = None if state["is fitted"] else WARM_UP
+    @_stored_counts.setter
+    def _stored_counts(self, rows: np.ndarray) -> None:
+        self._counts = counts.from_rows(rows)

@@ -7,15 +7,11 @@
 4. An ending that the task does not reward is charged, so that dying is no escape from dull states.
 """
 
-from collections.abc import Mapping
-from itertools import islice
-from typing import Any
-
 import numpy as np
 
 from agents.core.actions import ActionCodec
 from agents.core.batches import largest, stack, total
-from agents.core.episodes import EpisodeLog
+from agents.core.saving import Stateful
 from agents.core.transitions import Transitions
 
 WINDOW = 4_096  # steps, over which the means are taken
@@ -25,6 +21,7 @@ HORIZON = 100  # steps, as under a discount of 0.99
 LEAST_DEVIATION = 0.25  # of the root mean square, so that a bonus that is nearly flat stays so
 CLIP = 5.0  # deviations
 EPISODES = 64  # the latest, among which the task's signal is measured
+LONGEST = 2_000  # steps; a longer episode counts as several, so that an endless env gives some
 ENOUGH_SIGNAL = 0.2  # the share of them that must beat the worst, for the bonus to have faded away
 COST_STEPS = 512  # the first, from which it is told whether the rewards are only a cost of acting
 OVER_COSTS = 4  # times the mean of that cost, that then stands for the task's reward per step
@@ -40,7 +37,25 @@ def is_cost_of_acting(actions: np.ndarray, rewards: np.ndarray) -> bool:
     return bool(np.var(rewards - costs) < 0.01 * rewards.var())
 
 
-class AutoScale:
+class AutoScale(Stateful):
+    saved_fields = {
+        "steps": "_steps",
+        "mean": "_mean",
+        "latest mean": "_latest_mean",
+        "can die": "_can_die",
+        "mean square": "_mean_square",
+        "reward size": "_reward_size",
+        "best reward": "_best_reward",
+        "worst return": "_worst_return",
+        "cost": "_cost",
+        "first steps": "_first_steps",
+        "signal": "signal",
+        "returns": "_returns",
+        "running": "_running",
+        "lengths": "_lengths",
+    }
+    resizable_fields = "running", "lengths"
+
     def __init__(self) -> None:
         self._steps = 0
         self._mean = 0.0
@@ -50,7 +65,9 @@ class AutoScale:
         self._reward_size = 0.0  # the mean absolute reward of a step
         self._best_reward = 0.0
         self._worst_return = np.inf
-        self._episodes = 0  # that the signal was last measured at
+        self._returns: list[float] = []  # of the latest episodes
+        self._running = np.zeros(0)  # by slot: the return so far, and the steps
+        self._lengths = np.zeros(0, np.int64)
         self._cost = 0.0  # the mean of a step, where that is all that the first steps paid
         self._first_steps: list[tuple[np.ndarray, np.ndarray]] = []
         self.signal = 0.0
@@ -62,17 +79,15 @@ class AutoScale:
         unit = max(rewards) or 1 / HORIZON
         return SHARE * unit * max(1 - self.signal / ENOUGH_SIGNAL, 0.0)
 
-    def look_for_costs(self, codec: ActionCodec, batch: Transitions) -> None:
-        if self._steps >= COST_STEPS or not codec.has_numbers:
-            return
-        self._first_steps.append((codec.features(batch.actions), batch.rewards))
-        if self._steps + len(batch) >= COST_STEPS:
-            actions, rewards = stack(self._first_steps, np.concatenate)
-            self._first_steps = []
-            if is_cost_of_acting(actions, rewards):
-                self._cost, self.signal = -float(rewards.mean()), 0.0
-
-    def update(self, bonuses: np.ndarray | None, rewards: np.ndarray, log: EpisodeLog) -> None:
+    def update(
+        self,
+        bonuses: np.ndarray | None,
+        batch: Transitions,
+        rewards: np.ndarray,
+        codec: ActionCodec,
+    ) -> None:
+        if self._steps < COST_STEPS and codec.has_numbers:
+            self._look_for_costs(codec, batch)
         self._steps += (size := len(rewards))
         rate = min(size / min(self._steps, WINDOW), 1.0)
         if bonuses is not None:
@@ -82,13 +97,43 @@ class AutoScale:
             self._mean_square += rate * (float(bonuses.dot(bonuses)) / size - self._mean_square)
         self._reward_size += rate * (total(np.abs(rewards)) / size - self._reward_size)
         self._best_reward = max(self._best_reward, largest(rewards))
-        if log.episodes != self._episodes:
-            self._episodes = log.episodes
-            returns = [episode.value for episode in islice(reversed(log.finished), EPISODES)]
+        if finished := self._finished(batch):
+            self._returns = returns = [*self._returns, *finished][-EPISODES:]
             self._worst_return = min(self._worst_return, min(returns))
             worst = 0.0 if self._cost else self._worst_return
             bar = worst + 1e-6 * abs(worst)
             self.signal = len([value for value in returns if 0 != value > bar]) / len(returns)
+
+    def _look_for_costs(self, codec: ActionCodec, batch: Transitions) -> None:
+        self._first_steps.append((codec.features(batch.actions), batch.rewards))
+        if self._steps + len(batch) >= COST_STEPS:
+            actions, rewards = stack(self._first_steps, np.concatenate)
+            self._first_steps = []
+            if is_cost_of_acting(actions, rewards):
+                self._cost, self.signal = -float(rewards.mean()), 0.0
+
+    def _finished(self, batch: Transitions) -> list[float]:
+        """The returns of the episodes that these steps end."""
+        slots, ended = batch.slots, batch.ended
+        if (more := int(largest(slots)) + 1 - len(self._running)) > 0:
+            self._running = np.pad(self._running, (0, more))
+            self._lengths = np.pad(self._lengths, (0, more))
+        if np.count_nonzero(batch.first):
+            begun = slots[batch.first]
+            self._running[begun] = self._lengths[begun] = 0
+        # The same sums serve for one env's plain numbers, which are quicker than arrays.
+        rows, rewards = (
+            (slots.item(), batch.rewards.item()) if len(slots) == 1 else (slots, batch.rewards)
+        )
+        self._running[rows] += rewards
+        self._lengths[rows] += 1
+        if largest(self._lengths) == LONGEST:
+            ended = ended | (self._lengths[slots] == LONGEST)
+        if not np.count_nonzero(ended):
+            return []
+        finished = self._running[done := slots[ended]].tolist()
+        self._running[done] = self._lengths[done] = 0
+        return finished
 
     def __call__(
         self, bonuses: np.ndarray, transitions: Transitions, rewards: np.ndarray
@@ -110,9 +155,3 @@ class AutoScale:
             # charge for worse would teach the agent to hide from every risk.
             standard[dies] -= HORIZON * min(abs(self._mean) / deviation, 1.0)
         return self.scale * standard
-
-    def state_dict(self) -> dict[str, Any]:
-        return dict(vars(self))
-
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        vars(self).update({name: state[name] for name in vars(self)})

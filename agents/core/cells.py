@@ -17,7 +17,7 @@ MAX_STEPS = 200_000  # remembered; older ones are forgotten
 STEPS_PER_CELL = 40  # so the cells shrink as the steps add up
 REFIT_GROWTH = 1.25  # of the steps, between fits of the cells
 _FIRST_FIT = 100  # steps
-_SAMPLE = 20_000  # the latest steps, in which noise is looked for
+_SAMPLE = 4_096  # the latest steps, in which noise is looked for
 _MOST_WAITING = 1_024  # steps, that are turned into features at once
 
 

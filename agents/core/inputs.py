@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 from gymnasium.wrappers.utils import RunningMeanStd
 
-from agents.core import checks
-from agents.core.copies import OwnsArrays
+from agents.core.saving import Stateful
 
 MAX_INPUTS = 2**20  # numbers in one observation, with each category one-hot
 CLIP = 5.0  # standard deviations, as in RND
@@ -16,11 +15,13 @@ _ROUNDING = 1e-9  # the share of a mean below which a deviation is only rounding
 _TINY = 1e-30
 
 
-class RunningMoments(OwnsArrays, RunningMeanStd):
+class RunningMoments(Stateful, RunningMeanStd):
     """Gymnasium's, without its prior of mean 0 and variance 1, which has a unit."""
 
+    saved_fields = {"count": "count", "mean": "mean", "var": "var"}
+
     def __init__(self, shape: tuple[int, ...] = ()) -> None:
-        super().__init__(epsilon=0, shape=shape)
+        super().__init__(epsilon=0.0, shape=shape)
         self.var = np.zeros(shape)
 
     def add(self, rows: np.ndarray) -> None:
@@ -35,24 +36,14 @@ class RunningMoments(OwnsArrays, RunningMeanStd):
     def std(self) -> np.ndarray:
         return np.sqrt(self.var)
 
-    def state_dict(self) -> dict[str, Any]:
-        return {
-            "count": float(self.count),
-            "mean": np.asarray(self.mean),
-            "var": np.asarray(self.var),
-        }
-
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        self.count = checks.number("the count of the running moments", state["count"], 0)
-        self.mean = checks.same_shape("a running mean", state["mean"], np.asarray(self.mean))
-        self.var = checks.same_shape("a running variance", state["var"], np.asarray(self.var))
-
 
 class InputScaler(RunningMoments):
     """Standardises each number. One that has never varied goes to ±CLIP as soon as it does.
 
     Networks stored by earlier releases keep their own `constant_unit`, or no scaling at all.
     """
+
+    saved_fields = {"active": "is_active", "constant unit": "_constant_unit"}
 
     def __init__(self, shape: tuple[int, ...], is_active: bool = True) -> None:
         require_few_inputs(math.prod(shape))
@@ -86,18 +77,11 @@ class InputScaler(RunningMoments):
         """Only the numbers that have never varied are clipped."""
         return np.where(self._is_constant, self(rows), (rows - self._centre) * self._factor)
 
-    def state_dict(self) -> dict[str, Any]:
-        return super().state_dict() | {
-            "active": self.is_active,
-            "constant unit": self._constant_unit,
-        }
-
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        self.is_active = bool(state["active"])
-        self._constant_unit = float(state["constant unit"])
-        if self.is_active:
-            super().load_state_dict(state)
-            self._set_units()
+        if not state["active"]:  # then it has no moments, or none of this shape
+            state = self.state_dict() | {name: state[name] for name in self.saved_fields}
+        super().load_state_dict(state)
+        self._set_units()
 
 
 def require_few_inputs(size: int) -> None:

@@ -135,8 +135,9 @@ class RunLog(Stateful):
         earlier = self._running[envs] * goes_on[:, None]
         returns = earlier[:, 0] + np.add.reduceat(by_env(column(entries, "rewards")), starts)
         lengths = earlier[:, 1] + lasts + 1 - starts
-        began_by = np.where(goes_on, earlier[:, 2], actors[starts])
-        owners = np.where(began_by == actors[lasts], began_by, NOBODY)
+        owners = np.where(goes_on & (earlier[:, 1] > 0), earlier[:, 2], actors[starts])
+        for extreme in (np.minimum, np.maximum):
+            owners[extreme.reduceat(actors, starts) != owners] = NOBODY
         is_over, is_last = ended[lasts], times == len(entries) - 1
         self._running = (np.array([returns, lengths, owners]) * ~is_over).T[is_last]
         terminated = batch.terminated[times * len(self._running) + envs]

@@ -1,6 +1,7 @@
 """The one state index: a key for each state that is met, and a dense number for each key."""
 
 from collections.abc import Callable
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from agents.core.batches import Observation, Observations, rows_of
 from agents.core.observations import as_vectors, has_arrays_alone, hash_rows, key_of
 
+_FEW = 256  # keys, up to which a Python loop is quicker than sorting
 StateFn = Callable[[Observation], object] | None
 
 
@@ -39,9 +41,13 @@ class StateIndex:
             return hash_rows(as_vectors(self._space, observations))
         return np.array([key_of(one) for one in rows_of(observations)], np.int64)
 
-    def numbers(self, keys: np.ndarray) -> list[int]:
-        """Keys are numbered from 0, in the order in which they are first met."""
-        return [self._numbers.setdefault(key, len(self._numbers)) for key in keys.tolist()]
+    def numbers(self, keys: np.ndarray) -> np.ndarray:
+        """Keys are numbered from 0 as they are met."""
+        places: Any = slice(None)
+        if len(keys) > _FEW:
+            keys, places = np.unique(keys, return_inverse=True)
+        known = self._numbers
+        return np.array([known.setdefault(key, len(known)) for key in keys.tolist()])[places]
 
     @property
     def known(self) -> np.ndarray:

@@ -4,14 +4,12 @@ RND and the reward network use it in place of torch, so that they run without th
 never touch torch's global random stream. On a GPU, the same arithmetic runs on torch's tensors.
 """
 
-from collections.abc import Mapping
 from itertools import pairwise, starmap
-from typing import Any
 
 import numpy as np
 
 from agents.core import checks
-from agents.core.copies import OwnsArrays
+from agents.core.saving import Stateful
 from agents.networks import Device
 
 MAX_WIDTH = 2**16
@@ -26,7 +24,9 @@ def require_room(weights: int) -> None:
     )
 
 
-class Mlp(OwnsArrays):
+class Mlp(Stateful):
+    saved_fields = {"arrays": "_stored_arrays", "updates": "_updates"}
+
     def __init__(
         self,
         inputs: int,
@@ -109,10 +109,11 @@ class Mlp(OwnsArrays):
             for weight, span in zip(self.weights, self._spans, strict=True)
         ]
 
-    def state_dict(self) -> dict[str, Any]:
-        return {"arrays": list(map(self._fetched, self._arrays())), "updates": self._updates}
+    @property
+    def _stored_arrays(self) -> list[np.ndarray]:
+        return list(map(self._fetched, self._arrays()))
 
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        for own, saved in zip(self._arrays(), state["arrays"], strict=True):
+    @_stored_arrays.setter
+    def _stored_arrays(self, arrays: list[np.ndarray]) -> None:
+        for own, saved in zip(self._arrays(), arrays, strict=True):
             own[:] = self._placed(checks.same_shape("a layer", saved, self._fetched(own)))
-        self._updates = max(int(state["updates"]), 0)

@@ -1,9 +1,5 @@
 """A network behind a torch encoder, which is called and fitted as the NumPy one is."""
 
-import copy
-from collections.abc import Mapping
-from typing import Any
-
 import gymnasium as gym
 import numpy as np
 import torch
@@ -14,6 +10,8 @@ from agents.networks.devices import seeded
 
 
 class TorchRegressor:
+    saved_fields = {"network": "_network", "optimiser": "_optimiser", "updates": "_updates"}
+
     def __init__(
         self,
         encoder: Encoder,
@@ -56,13 +54,3 @@ class TorchRegressor:
             self._optimiser.step()
         self._network.eval()
         return gaps.detach().cpu().numpy()
-
-    def state_dict(self) -> dict[str, Any]:
-        parts = {"network": self._network.state_dict(), "optimiser": self._optimiser.state_dict()}
-        return parts | {"updates": self._updates}
-
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        self._network.load_state_dict(state["network"])
-        if state["optimiser"] is not None:
-            self._optimiser.load_state_dict(copy.deepcopy(state["optimiser"]))
-        self._updates = int(state["updates"])

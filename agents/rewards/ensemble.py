@@ -1,8 +1,6 @@
 """A reward model that knows what it does not know (after Mohammedalamen and Bowling, 2025)."""
 
-import copy
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -58,6 +56,14 @@ class EnsembleRewardModel(FittedRewardModel):
 
     seen_per_update = 8
     keeps_endings_apart = False
+
+    saved_fields = {
+        "network": "_network",
+        "optimiser": "_optimiser",
+        "observation": "_scalers.observation",
+        "change": "_scalers.change",
+        "action": "_scalers.action",
+    }
 
     def __init__(
         self,
@@ -200,17 +206,9 @@ class EnsembleRewardModel(FittedRewardModel):
         lowest = (mean.clip(*self._range) - (mean - heeded)).clip(*self._range)
         return self._finished(lowest, rows), np.where(is_seen, rewards.std(axis=0), np.inf)
 
-    def _parts(self) -> dict[str, Any]:
-        return (
-            super()._parts()
-            | {"network": self._network, "optimiser": self._optimiser}
-            | self._scalers
-        )
-
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+    def after_loading(self) -> None:
         from agents.networks.encoders import expect_inputs
 
-        super().load_state_dict({**state, "optimiser": copy.deepcopy(state["optimiser"])})
         expect_inputs(self._network, self._scalers["observation"].is_active)
 
 

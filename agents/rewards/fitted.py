@@ -1,8 +1,7 @@
 """What the reward models with networks share: their memory, their pace, and the rare rewards."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
@@ -23,6 +22,17 @@ Rows = dict[str, np.ndarray]
 
 class FittedRewardModel(RewardModel):
     """A subclass has an output for each discrete action, or else one."""
+
+    saved_fields = {
+        "history": "_history",
+        "rare": "_rare",
+        "actions seen": "_is_seen",
+        "range": "_range",
+        "hidden since": "_hidden_since",
+        "update credit": "_update_credit",
+        "random": "_rng",
+    }
+    resizable_fields = ("range",)
 
     seen_per_update: ClassVar[int]
     keeps_endings_apart: ClassVar[bool]
@@ -146,24 +156,3 @@ class FittedRewardModel(RewardModel):
         if len(self._rare):
             self._rare.overrule(estimates, self._places(rows), rows["kind"])
         return estimates
-
-    def _parts(self) -> dict[str, Any]:
-        return {"history": self._history, "rare": self._rare}
-
-    def state_dict(self) -> dict[str, Any]:
-        return {name: part.state_dict() for name, part in self._parts().items()} | {
-            "actions seen": self._is_seen,
-            "range": self._range,
-            "pace": [self._hidden_since, self._update_credit],
-            "random": self._rng.bit_generator.state,
-        }
-
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        for name, part in self._parts().items():
-            part.load_state_dict(state[name])
-        self._is_seen[:] = checks.same_shape(
-            "the actions seen", state["actions seen"], self._is_seen
-        )
-        self._range = np.array(state["range"], float)
-        self._hidden_since, self._update_credit = state["pace"]
-        self._rng.bit_generator.state = state["random"]

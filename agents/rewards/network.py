@@ -1,8 +1,5 @@
 """A reward model for observations that do not repeat."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import numpy as np
 from gymnasium import spaces
 
@@ -46,6 +43,8 @@ class NetworkRewardModel(FittedRewardModel):
 
     seen_per_update = 1
     keeps_endings_apart = True
+
+    saved_fields = {"network": "_network", "inputs": "_inputs", "scale": "_scale"}
 
     def __init__(
         self,
@@ -107,13 +106,3 @@ class NetworkRewardModel(FittedRewardModel):
             ]
             estimates = (outputs * self._scale[1] + self._scale[0]).clip(*self._range)
         return self._finished(estimates, rows)
-
-    def _parts(self) -> dict[str, Any]:
-        return super()._parts() | {"network": self._network, "inputs": self._inputs}
-
-    def state_dict(self) -> dict[str, Any]:
-        return super().state_dict() | {"scale": self._scale}
-
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        super().load_state_dict(state)
-        self._scale = np.array(checks.same_shape("the rewards' scale", state["scale"], self._scale))

@@ -1,12 +1,9 @@
 """Rewards that are too large and too rare to share a network with the rest."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import numpy as np
 
 from agents.core.batches import largest
-from agents.core.copies import OwnsArrays
+from agents.core.saving import Stateful
 
 MOST_KEPT = 1_000  # beyond it, each new one is merged with its nearest
 GAP = 10  # times the range of the ordinary rewards, by which a rare one lies beyond them
@@ -38,11 +35,16 @@ def ordinary_range(rewards: np.ndarray) -> tuple[float, float]:
         low, high = wider
 
 
-class RareRewards(OwnsArrays):
+class RareRewards(Stateful):
     """Each holds for the steps of its `kind` that are near it, and for no others.
 
     Its `rival` is the nearest ordinary step of that kind. Until there is one, all count as near.
     """
+
+    saved_fields = {
+        name: f"_rows.{name}" for name in ("places", "kinds", "sums", "rivals", "has rival")
+    } | {"bounds": "_bounds"}
+    resizable_fields = tuple(saved_fields)
 
     def __init__(self, size: int) -> None:
         self._rows = {
@@ -111,14 +113,3 @@ class RareRewards(OwnsArrays):
             row, distance = self._nearest(places[step], kinds[step])
             if not has_rival[row] or distance < REACH * self._distances(own[row], rivals[row]):
                 estimates[step] = sums[row, 0] / sums[row, 1]
-
-    def state_dict(self) -> dict[str, Any]:
-        return self._rows | {"bounds": self._bounds}
-
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        shaped = {
-            name: np.array(state[name]).reshape(-1, *own.shape[1:])
-            for name, own in self.state_dict().items()
-        }
-        self._bounds = shaped.pop("bounds")
-        self._rows = shaped

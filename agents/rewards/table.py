@@ -1,8 +1,5 @@
 """A reward model for discrete states."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import numpy as np
 
 from agents.core import checks
@@ -24,6 +21,8 @@ class TableRewardModel(RewardModel):
         >>> [env.step(asks)[1] for asks in (0, 1, 0)]
         [-1.0, -0.2, 0.0]
     """
+
+    saved_fields = {"means": "means", "counts": "counts"}
 
     keeps_seen_rewards = False
     reads_observations = False
@@ -48,10 +47,3 @@ class TableRewardModel(RewardModel):
     def estimate(self, pairs: Pairs) -> np.ndarray:
         at = pairs.states, pairs.actions
         return np.where(self.counts[at] > 0, self.means[at], self.cautious_value)
-
-    def state_dict(self) -> dict[str, Any]:
-        return {"means": self.means, "counts": self.counts}
-
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        self.means[:] = checks.same_shape("means", state["means"], self.means)
-        self.counts[:] = checks.same_shape("counts", state["counts"], self.counts).clip(0)

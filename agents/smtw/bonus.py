@@ -53,6 +53,9 @@ class SmtWBonus(Bonus):
         True
     """
 
+    saved_fields = {"histories": "_histories", "memoryless": "_memoryless"}
+
+    _histories: Histories = None  # type: ignore[assignment]
     _memoryless: "MemorylessReward | None" = None
 
     def __init__(
@@ -238,15 +241,7 @@ class SmtWBonus(Bonus):
         self._rated_batch = batch, values, memories
         return values, memories
 
-    def state_dict(self) -> dict[str, Any]:
-        if self._memoryless is None:
-            return {"histories": []}
-        return {"histories": self._histories.as_rows(), "memoryless": self._memoryless.state_dict()}
-
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        self._histories.load_rows(state["histories"])
-        if self._memoryless is not None and "memoryless" in state:
-            self._memoryless.load_state_dict(state["memoryless"])
+    def after_loading(self) -> None:
         self._rated, self._rated_batch = {}, None
 
 

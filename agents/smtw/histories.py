@@ -48,14 +48,14 @@ class Histories(OwnsArrays):
     def clear(self, slot: Any) -> None:
         self[slot] = NO_ACTION, False, self._blank
 
-    def as_rows(self) -> list[tuple[int, np.ndarray, int, bool]]:
+    def state_dict(self) -> list[tuple[int, np.ndarray, int, bool]]:
         begun = np.flatnonzero(self._actions != NO_ACTION).tolist()
         return [
             (slot, self._memories[slot].copy(), int(self._actions[slot]), bool(self._wins[slot]))
             for slot in begun
         ]
 
-    def load_rows(self, rows: Any) -> None:
+    def load_state_dict(self, rows: Any) -> None:
         self.clear(slice(None))
         for slot, memory, action, won in rows:
             self.reach(checks.whole("a history's slot", slot, 0, _LAST_SLOT))

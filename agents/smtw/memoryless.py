@@ -10,13 +10,13 @@ B(h, a) as it stands fails such a learner in three ways, and each has its remedy
    that won, and out of each later one, which starts from the memory of that win.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from agents.core.copies import OwnsArrays
 from agents.core.observations import hash_rows
+from agents.core.saving import Stateful
 from agents.core.transitions import Transitions
 from agents.smtw.histories import NO_ACTION, Histories, ends_a_search
 from agents.smtw.inference import Inference
@@ -31,8 +31,15 @@ MOST_STATES = 2**16  # beyond it, the first met are forgotten
 History = tuple[int, bool, np.ndarray]  # a row of `Histories`
 
 
-class MemorylessReward(OwnsArrays):
+class MemorylessReward(Stateful):
     """`view` turns an observation's array into the network's input."""
+
+    saved_fields = {
+        "habits": "_stored_habits",
+        "ways": "_ways",
+        "at win": "_at_win",
+        "on arrival": "_on_arrival",
+    }
 
     def __init__(self, network: Inference, view: Callable[[np.ndarray], np.ndarray]) -> None:
         self._network = network
@@ -136,20 +143,13 @@ class MemorylessReward(OwnsArrays):
         if self._at_win.pop(slot, None) and not self._at_win:
             self._on_arrival.clear()
 
-    def state_dict(self) -> dict[str, Any]:
-        return {
-            "states": np.array(list(self._habits), np.int64),
-            "habits": np.array(list(self._habits.values())),
-            "ways": self._ways,
-            "at win": self._at_win,
-            "on arrival": self._on_arrival,
-        }
+    @property
+    def _stored_habits(self) -> tuple[np.ndarray, np.ndarray]:
+        return np.array(list(self._habits), np.int64), np.array(list(self._habits.values()))
 
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        self._habits = dict(zip(state["states"].tolist(), state["habits"], strict=True))
-        self._ways = {slot: dict(way) for slot, way in state["ways"].items()}
-        self._at_win = dict(state["at win"])
-        self._on_arrival = {slot: dict(met) for slot, met in state["on arrival"].items()}
+    @_stored_habits.setter
+    def _stored_habits(self, columns: tuple[np.ndarray, np.ndarray]) -> None:
+        self._habits = dict(zip(columns[0].tolist(), columns[1], strict=True))
 
 
 def _states(arrays: np.ndarray) -> list[int]:

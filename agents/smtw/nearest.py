@@ -124,12 +124,6 @@ class NearestStepBonus(SmtWBonus):
     def restart(self, slot: int) -> None:
         pass
 
-    def state_dict(self) -> dict[str, Any]:
-        return {}
-
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        pass
-
 
 def _features(arrays: np.ndarray, transform: Any) -> np.ndarray:
     arrays = arrays if transform is None else np.array(list(map(transform, arrays)))

@@ -1,13 +1,11 @@
 """How long a guide may lead a tabular agent: for as long as following it brings something new."""
 
-from collections.abc import Mapping
 from typing import Any
-
-from agents.core import checks
 
 PATIENCE = 2_000  # steps to wait for a first win, from a guide that does not say how long it takes
 REPEATED_WINS = 20  # wins that count as news, with no new state-action pair among them
 REST_GROWTH = 1.5  # of the rest, with each lapse
+_COUNTS = "lapses", "rest", "steps_without_win", "repeated_wins"
 
 
 class Trust:
@@ -18,10 +16,12 @@ class Trust:
     logarithm of all steps.
     """
 
+    saved_fields = {name: f"_counts.{name}" for name in _COUNTS} | {"since_news": "_since_news"}
+
     def __init__(self, guide: Any) -> None:
         self._patience = getattr(guide, "patience", None) or PATIENCE
         self._since_news: set[int] = set()
-        self._counts = dict.fromkeys(("lapses", "rest", "steps_without_win", "repeated_wins"), 0)
+        self._counts = dict.fromkeys(_COUNTS, 0)
 
     @property
     def leads(self) -> bool:
@@ -50,9 +50,5 @@ class Trust:
         self._counts["lapses"] += 1
         self._since_news.clear()
 
-    def state_dict(self) -> dict[str, Any]:
-        return self._counts | {"since_news": sorted(self._since_news)}
-
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        self._counts = {name: checks.whole(name, state[name]) for name in self._counts}
-        self._since_news = set(state["since_news"])
+    def after_loading(self) -> None:
+        self._since_news = set(self._since_news)

@@ -9,6 +9,7 @@ import pytest
 from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+import agents
 import benchmarks
 from benchmarks.report import statistics
 from benchmarks.report.studies import read_studies
@@ -16,6 +17,8 @@ from benchmarks.report.tables import finding, main_tables
 from tests.helpers import command
 
 LABEL = '=1+1 <script>document.title="pwned"</script> $x^$ [bold]'
+
+
 TEX_LABELS = ["a_b & 5%", "[1] #{~} \\input{x} ε ≥ 中 | -3"]
 
 
@@ -209,3 +212,8 @@ def test_a_suites_finding_gives_only_the_figures_that_it_has(env, expected, tmp_
     benchmarks.run_experiment(study | {"steps": 4000}, tmp_path, jobs=1, progress=False)
     (study,) = read_studies(tmp_path, [])
     assert finding(study) == f"directed: {expected}."
+
+
+def test_a_missing_column_is_named():
+    with pytest.raises(AttributeError, match="rewards"):
+        _ = agents.Transitions.from_arrays(actions=np.zeros(1)).rewards

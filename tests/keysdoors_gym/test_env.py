@@ -149,3 +149,18 @@ def test_a_bad_action_is_named(action):
     envs.reset()
     with pytest.raises(ValueError, match="action"):
         envs.step([0, action])
+
+
+@pytest.mark.parametrize(("size", "limit"), [(3, 216), (7, 2744)])
+def test_a_remade_keysdoors_never_has_another_sizes_time_limit(size, limit):
+    env = gym.make(gym.make("KeysDoors-5-v0", size=size).spec)
+    assert (
+        [step[3] for step in play(env, [6] * limit)].index(True) + 1
+        == limit
+        == env.spec.max_episode_steps
+    )
+    assert (
+        gym.make(gym.make("KeysDoors-5-v0", max_episode_steps=9).spec).spec.max_episode_steps == 9
+    )
+    with pytest.raises(ValueError, match=f"limit of 1,000 steps.* needs {limit:,}"):
+        gym.make(gym.make("KeysDoors-5-v0").spec, size=size)

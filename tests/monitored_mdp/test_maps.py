@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 import agents
 from monitored_mdp import from_map
 from monitored_mdp.maps import read_map
-from tests.helpers import play
+from tests.helpers import pair, play
 
 CLEAN = "S.#C\n.~..\n"
 
@@ -71,3 +71,14 @@ def test_any_file_is_a_rectangle_or_an_error_that_names_it(tmp_path_factory, dat
         assert "damaged.txt" in str(error)
     else:
         assert from_map(path).observation_space.n == len(rows) * len(rows[0]) == len("".join(rows))
+
+
+def test_too_many_outcomes_are_refused_before_they_are_built():
+    with pytest.raises(ValueError, match="180,000,000 outcomes, is over the limit"):
+        pair("Empty-Experts", experts=100)
+
+
+def test_the_largest_map_is_built_right():
+    tables = from_map(("." * 500 + "\n") * 500, "Button").unwrapped.tables
+    assert [row.next_state for row in tables.rows(2 * 501 + 1, 1)] == [2 * 1001 + 1]
+    assert [row.next_state for row in tables.rows(1, 0)] == [0]

@@ -1,15 +1,28 @@
 import gymnasium as gym
 import numpy as np
 import pytest
+from gymnasium.spaces import Box, Dict, Discrete
 from gymnasium.utils.env_checker import check_env
 from hypothesis import given
 from hypothesis import strategies as st
+from sb3_contrib import MaskablePPO
+from sb3_contrib.common.wrappers import ActionMasker
+from stable_baselines3 import PPO
 
 import agents
+import agents.plots
 import monitored_mdp
+from agents.sb3 import with_explorer
 from monitored_mdp import AskMonitor, Monitor, Outcome, from_map
 from monitored_mdp.monitors import MONITORS
-from tests.helpers import Tape, assert_vector_env_matches_single, pair, play, random_actions
+from tests.helpers import (
+    Drawn,
+    Tape,
+    assert_vector_env_matches_single,
+    pair,
+    play,
+    random_actions,
+)
 
 maps = (
     st.integers(1, 4)
@@ -20,7 +33,11 @@ maps = (
     )
     .map(lambda rows: "S" + "\n".join(rows)[1:] + "\n")
 )
+
+
 monitors = st.sampled_from(sorted(MONITORS))
+
+
 options = st.fixed_dictionaries(
     {
         "observability": st.sampled_from([1, 0.5]),
@@ -156,3 +173,29 @@ def test_what_cannot_be_wrapped_says_why():
         AskMonitor(env)
     with pytest.raises(ValueError, match="needs an env with discrete states"):
         monitored_mdp.ButtonMonitor(gym.make("CartPole-v1"))
+
+
+QUICK = {"n_steps": 32, "batch_size": 32, "n_epochs": 1, "seed": 0}
+
+
+def test_a_monitor_keeps_a_dict_flat():
+    env = monitored_mdp.ButtonMonitor(
+        Drawn(Dict(a=Box(0, 1, (2,)), b=Discrete(3)), Discrete(2)), None, 0
+    )
+    assert set(env.observation_space) == {"a", "b", "monitor"}
+    assert with_explorer(PPO)("MultiInputPolicy", env, **QUICK).learn(64).explorer_steps
+
+
+def masked_taxi():
+    return ActionMasker(gym.make("Taxi-v4"), lambda env: env.unwrapped.action_mask(env.unwrapped.s))
+
+
+def test_a_monitor_widens_action_masks():
+    env = AskMonitor(masked_taxi())
+    mask = env.reset(seed=0)[1]["action_mask"]
+    assert (
+        mask.tolist()
+        == env.action_masks().tolist()
+        == np.repeat(env.env.action_masks(), 2).tolist()
+    )
+    MaskablePPO("MlpPolicy", env, n_steps=32, batch_size=32).learn(32)

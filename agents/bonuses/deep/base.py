@@ -1,6 +1,5 @@
 """The one way in which a bonus with networks is built, computed, trained and saved."""
 
-import copy
 import inspect
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping
@@ -79,6 +78,14 @@ class NetworkBonus(Bonus):
         True
     """
 
+    saved_fields = {
+        "networks": "networks",
+        "inputs": "_inputs",
+        "optimiser": "_optimiser",
+        "random": "_rng",
+        "scales actions": "_scales_actions",
+    }
+
     tabular_scale = None
     may_rest = True
     _scales_actions = True  # false in networks that an earlier release trained
@@ -150,6 +157,7 @@ class NetworkBonus(Bonus):
             self.networks = nn.ModuleDict(self.build()).to(self.device).eval()
         encoders.expect_inputs(self.networks, self._inputs.is_active)
         trained = [weight for weight in self.networks.parameters() if weight.requires_grad]
+        self.saved_fields = {name: f"memories.{name}" for name in self.memories}
         self._optimiser = None
         if trained and type(self).loss is not NetworkBonus.loss:
             self._optimiser = torch.optim.Adam(trained, self._learning_rate, fused=True)
@@ -211,20 +219,5 @@ class NetworkBonus(Bonus):
                 self._optimiser.step()
         self.networks.eval()
 
-    def _stored(self) -> dict[str, Any]:
-        optimiser = {} if self._optimiser is None else {"optimiser": self._optimiser}
-        return {"networks": self.networks, "inputs": self._inputs} | optimiser | self.memories
-
-    def state_dict(self) -> dict[str, Any]:
-        parts = {name: part.state_dict() for name, part in self._stored().items()}
-        return parts | {
-            "random": self._rng.bit_generator.state,
-            "scales actions": self._scales_actions,
-        }
-
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        for name, part in self._stored().items():
-            part.load_state_dict(copy.deepcopy(state[name]))
-        self._rng.bit_generator.state = state["random"]
-        self._scales_actions = bool(state["scales actions"])
+    def after_loading(self) -> None:
         encoders.expect_inputs(self.networks, self._inputs.is_active)

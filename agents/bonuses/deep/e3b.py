@@ -1,6 +1,5 @@
 """Exploration via elliptical episodic bonuses (Henaff, Raileanu, Jiang and Rocktäschel, 2022)."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -30,6 +29,8 @@ class E3BBonus(NetworkBonus):
         True
     """
 
+    saved_fields = {"inverses": "_inverses"}
+
     def __init__(self, ridge: float = 0.1, **common: Any) -> None:
         super().__init__(**common)
         self._ridge = checks.number("ridge", ridge, 1e-9)
@@ -58,9 +59,6 @@ class E3BBonus(NetworkBonus):
         before, after = self._dynamics(batch)
         return self._dynamics.inverse_loss(before, after, batch.actions)
 
-    def state_dict(self) -> dict[str, Any]:
-        return super().state_dict() | {"inverses": self._inverses}
-
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        super().load_state_dict(state)
-        self._inverses = {slot: np.array(one, order="F") for slot, one in state["inverses"].items()}
+    def after_loading(self) -> None:
+        super().after_loading()
+        self._inverses = {slot: np.asfortranarray(one) for slot, one in self._inverses.items()}

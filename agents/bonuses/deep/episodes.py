@@ -1,16 +1,15 @@
 """What each env has met in its current episode."""
 
-from collections.abc import Container, Mapping
-from typing import Any
+from collections.abc import Container
 
 import numpy as np
 from torch import nn
 
 from agents.bonuses.counts import EpisodeCounts
 from agents.bonuses.deep.base import Batch
-from agents.core.copies import OwnsArrays
 from agents.core.env_spec import EnvSpec
 from agents.core.observations import as_vectors, hash_rows
+from agents.core.saving import Stateful
 from agents.core.transitions import Transitions
 
 MOST_EMBEDDINGS = 2_000  # of one episode; older ones are forgotten
@@ -39,8 +38,10 @@ def starts(
     return [(slots[row], embedding) for row, embedding in zip(rows, embeddings, strict=True)]
 
 
-class EpisodeMemory(OwnsArrays):
+class EpisodeMemory(Stateful):
     """The embeddings of each episode so far."""
+
+    saved_fields = {"rows": "_rows", "sizes": "_sizes"}
 
     def __init__(self) -> None:
         self._rows: dict[int, np.ndarray] = {}
@@ -62,11 +63,3 @@ class EpisodeMemory(OwnsArrays):
         rows[size % MOST_EMBEDDINGS] = reached
         self._sizes[slot] = size + 1
         return gaps
-
-    def state_dict(self) -> dict[str, Any]:
-        rows = {slot: rows[: self._sizes[slot]] for slot, rows in self._rows.items()}
-        return {"rows": rows, "sizes": self._sizes}
-
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        self._rows = dict(state["rows"])
-        self._sizes = dict(state["sizes"])

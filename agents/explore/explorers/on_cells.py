@@ -71,14 +71,16 @@ class CellExplorer(Explorer):
 
     def _nodes(self, features: np.ndarray, monitor_states: np.ndarray | int) -> np.ndarray:
         partition, known = self.cells.partition, len(self.cells)
-        cells = np.array(self.cells.numbers(partition.keys(features)))
+        cells = self.cells.numbers(partition.keys(features))
         if len(self.cells) > known:
             while len(self.cells) > len(self._graph.rewards):
                 self._graph = graph.enlarged(self._graph)
             # Novelty grows with the distance from the mean observation, to push the edges out.
-            centres = np.floor(partition.position(features[is_new := cells >= known])) + 0.5
+            examples = np.zeros(len(self.cells), np.int64)
+            examples[cells] = np.arange(len(cells))
+            centres = np.floor(partition.position(features[examples[known:]])) + 0.5
             distances = np.linalg.norm(centres, axis=1)
-            self._graph.remoteness[cells[is_new]] = distances**self.method.remoteness
+            self._graph.remoteness[known : len(self.cells)] = distances**self.method.remoteness
         return join(cells, monitor_states, self.layout.monitor_states)
 
     def act(self, situations: Situations) -> np.ndarray:

@@ -68,7 +68,7 @@ class TabularExplorer(Explorer):
                 f"state_fn has given more than max_states = {self._max_states:,} different "
                 "values; raise max_states, or make state_fn coarser"
             )
-        return numbers
+        return numbers.tolist()
 
     def act(self, situations: Situations) -> np.ndarray | None:
         states = self._states(situations.observations, situations.states)

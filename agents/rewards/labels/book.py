@@ -1,7 +1,5 @@
 """The labels that one reward model has been given, whichever wrappers bought them."""
 
-from collections.abc import Mapping
-from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -19,6 +17,13 @@ _BOOKS: WeakKeyDictionary[RewardModel, "LabelBook"] = WeakKeyDictionary()
 
 class LabelBook(PlugIn):
     """With `sees_outcomes`, a step is rated after it is taken, and otherwise before."""
+
+    saved_fields = {
+        "labels": "_stored_labels",
+        "steps": "steps",
+        "tables": "_tables",
+        "worth": "worth",
+    }
 
     def __init__(self, sees_outcomes: bool, seed: int) -> None:
         self.sees_outcomes = sees_outcomes
@@ -76,28 +81,24 @@ class LabelBook(PlugIn):
         self.worth.add(self.places(*seen)[0], step.final.item(), reward, error)
         model.update(step)
 
-    def state_dict(self) -> dict[str, Any]:
-        tables = [
-            (np.array(list(one), np.int64), np.array(list(one.values())))
-            for one in (self._known, self._is_settled)
-        ]
-        return {
-            "labels": self.labels,
-            "steps": self.steps,
-            "tables": tables,
-            "worth": self.worth.state_dict(),
-        }
+    # A file of labels may hold some that were bought after a save, so loading takes none away.
+    @property
+    def _stored_labels(self) -> int:
+        return self.labels
 
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        # A file of labels may hold some that were bought after this was saved.
-        self.labels = max(self.labels, int(state["labels"]))
-        self.steps = int(state["steps"])
-        known, settled = (
-            zip(keys.tolist(), values.tolist(), strict=True) for keys, values in state["tables"]
-        )
-        self._known.update(known)
-        self._is_settled.update(settled)
-        self.worth.load_state_dict(state["worth"])
+    @_stored_labels.setter
+    def _stored_labels(self, labels: int) -> None:
+        self.labels = max(self.labels, labels)
+
+    @property
+    def _tables(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        tables = self._known, self._is_settled
+        return [(np.array(list(one), np.int64), np.array(list(one.values()))) for one in tables]
+
+    @_tables.setter
+    def _tables(self, tables: list[tuple[np.ndarray, np.ndarray]]) -> None:
+        for own, (keys, values) in zip((self._known, self._is_settled), tables, strict=True):
+            own.update(zip(keys.tolist(), values.tolist(), strict=True))
 
 
 def _pairs_and_steps(batch: Transitions) -> tuple[list[int], list[int]]:

@@ -4,14 +4,13 @@ There are two kinds, endings and the rest. Where a step must be rated before it 
 network predicts which it will be. That needs no labels, since every ending is seen.
 """
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from agents.core.copies import OwnsArrays
 from agents.core.history import History
 from agents.core.inputs import InputScaler
+from agents.core.saving import Stateful
 from agents.networks.mlp import Mlp
 
 COMPARED = 512  # of the latest labels of each kind, to which a step's distance is measured
@@ -24,7 +23,14 @@ _SAMPLED = 16  # steps of each kind, in an update
 _KINDS = np.repeat([[0], [1]], _SAMPLED, axis=0)
 
 
-class Worth(OwnsArrays):
+class Worth(Stateful):
+    saved_fields = {
+        "means": "_means",
+        "steps": "_steps",
+        "projection": "_projection",
+        "parts": "_parts",
+    }
+
     def __init__(self, size: int, seed: int) -> None:
         self._rng = np.random.default_rng([seed, 7])
         self._inputs = InputScaler((size,))
@@ -114,19 +120,9 @@ class Worth(OwnsArrays):
             )
         return 0.1 + distances / (self._means[2, 0] or 1)
 
+    @property
     def _parts(self) -> list[Any]:
         return [self._inputs, *self._labelled, *self._seen, self._ending]
 
-    def state_dict(self) -> dict[str, Any]:
-        arrays = {"means": self._means, "steps": self._steps, "projection": self._projection}
-        return arrays | {"parts": [part.state_dict() for part in self._parts()]}
-
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        for part, saved in zip(self._parts(), state["parts"], strict=True):
-            part.load_state_dict(saved)
-        self._means[:], self._steps[:], self._projection[:] = (
-            state["means"],
-            state["steps"],
-            state["projection"],
-        )
+    def after_loading(self) -> None:
         self._projected = [None, None]

@@ -1,0 +1,98 @@
+"""With no scale, Show me the Way pays what a learner with no memory can learn from."""
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from stable_baselines3 import PPO
+
+import agents
+import keysdoors_gym
+from keysdoors_gym import rules
+from keysdoors_gym.instance import make_instance
+from tests.agents.explore.test_guides import wins_everywhere
+from tests.helpers import play, random_actions
+
+
+def task(instance=103, size=5):
+    return gym.make(f"KeysDoors-{size}-v0", instance=instance)
+
+
+def knowing(env):
+    """A script that goes straight to the right pair."""
+    script = keysdoors_gym.make_behaviour("demonstrator", env)
+    script._pairs = [make_instance(env.unwrapped.size, env.unwrapped.instance)[2:]]
+    return script
+
+
+def stumble_on_the_win(env, rng):
+    script, (seen, info), has_won = knowing(env), env.reset(seed=0), False
+    while not has_won:
+        action = script(seen, info) if rng.random() < 0.3 else int(rng.integers(4))
+        seen, _, has_won, _, info = env.step(action)
+
+
+def test_what_the_learner_always_does_pays_the_same_whether_or_not_it_is_advised():
+    env = agents.BonusWrapper(task(), "smtw")
+    paid = [step[4]["bonus"] for step in play(env, [rules.LEFT, rules.RIGHT] * 300)]
+    assert np.ptp(paid[:10]) > 0.1 and np.ptp(paid[-10:]) < 0.01
+
+
+def test_until_a_win_any_key_is_worth_taking_and_no_empty_cell_is():
+    env = agents.BonusWrapper(task(), "smtw")
+    takes = {}
+    _, info = env.reset(seed=0)
+    for action in random_actions(env, 3_000):
+        held, row, column = rules.split(info["state"], 5)
+        *_, terminated, truncated, info = env.step(action)
+        if action == rules.TAKE and not held:
+            is_key = env.unwrapped.key_rows[column] == row
+            takes.setdefault(column if is_key else "empty", []).append(info["bonus"])
+        if terminated or truncated:
+            _, info = env.reset()
+    means = {place: np.mean(paid) for place, paid in takes.items()}
+    empty = means.pop("empty")
+    assert len(means) == 5 and empty < 0 and min(means.values()) > empty
+
+
+@pytest.mark.parametrize("instance", [101, 103, 109])
+def test_after_a_win_the_advice_is_right_however_long_the_learner_had_wandered(instance):
+    env, rng = agents.BonusWrapper(task(instance), "smtw"), np.random.default_rng(0)
+    stumble_on_the_win(env, rng)
+    script = knowing(env)
+    for _ in range(3):
+        seen, info = env.reset()
+        is_right, is_over = [], False
+        while not is_over:
+            is_right.append(env.bonus.action_values(0, seen).argmax() == script(seen, info))
+            seen, _, _, is_over, info = env.step(int(rng.integers(5)))  # it never opens
+        assert np.mean(is_right) > 0.95
+
+
+@pytest.mark.parametrize("has_won", [False, True])
+def test_it_goes_on_alike_after_saving(has_won, tmp_path):
+    env = agents.BonusWrapper(task(), "smtw")
+    play(env, random_actions(env, 200))
+    if has_won:
+        stumble_on_the_win(env, np.random.default_rng(0))
+    env.bonus.save(tmp_path / "bonus")
+    paid = []
+    for one in (env, agents.BonusWrapper(task(), agents.SmtWBonus.load(tmp_path / "bonus"))):
+        one.unwrapped.reset(seed=1)  # a seed given to the wrapper would start a new history
+        one.reset()
+        paid.append([one.step(action)[1] for action in random_actions(one, 100)])
+    assert paid[0] == pytest.approx(paid[1])
+
+
+def test_a_scale_and_the_papers_weights_pay_the_papers_form():
+    for bonus, scale in (("smtw", 1), (agents.SmtWBonus.pretrained("keysdoors-5-paper"), None)):
+        env = agents.BonusWrapper(task(), bonus, scale)
+        seen, _ = env.reset(seed=0)
+        expected = env.bonus.action_values(0, seen)[rules.WAIT]
+        assert env.step(rules.WAIT)[4]["bonus"] == pytest.approx(expected)
+    assert agents.SmtWBonus.pretrained("keysdoors-5-recovering").usual_scale is None
+
+
+@pytest.mark.slow
+def test_ppo_at_its_defaults_learns_the_task_from_the_reward_alone():
+    model = PPO("MlpPolicy", agents.BonusWrapper(task(105), "smtw"), seed=0, device="cpu")
+    assert wins_everywhere(task(105), model.learn(100_000))
