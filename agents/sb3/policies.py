@@ -51,7 +51,7 @@ def imitation_for(
                 each = (distribution.mode() - advised).square().mean(1)
             else:
                 each = losses.of_gaussian(distribution.distribution, advised, codec, settings)
-        return (each * torch.as_tensor(flat["weights"], device=policy.device)).mean()
+        return (each * losses.tensor_for(policy, flat["weights"])).mean()
 
     taught = values if values is not None else actor if actor is not None else policy
     return Imitation(taught, loss, settings, seed, SEQUENCE_LENGTH if is_recurrent else 1)

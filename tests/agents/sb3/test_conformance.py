@@ -131,7 +131,7 @@ def plain(kind):
 
 
 def idle(kind):
-    return with_explorer(kind, explorer_share=0)
+    return with_explorer(kind, "directed", explorer_share=0)
 
 
 def busy(kind):
