@@ -29,9 +29,14 @@ class Schedule:
             self._episode_length = log.episodes[-settings.most_episodes :, LENGTH].mean()
             oldest = log.episodes[0, END] - log.episodes[0, LENGTH] * self._n_envs
             now = recent_returns(log, LEARNER, settings)
-            halfway = (max(oldest, 0) + log.returns(LEARNER)[1].max(initial=0)) / 2
+            returns, ends = log.returns(LEARNER)
+            halfway = (max(oldest, 0) + ends.max(initial=0)) / 2
             before = recent_returns(log, LEARNER, settings, at=halfway)
-            self.share = min(max(p_value(now, before), settings.least_share), settings.most_share)
+            if len(before):
+                # A learner that settles on doing nothing goes on making ever smaller gains.
+                progress = now.mean() - returns[: settings.fewest_episodes].mean()
+                chance = p_value(now - settings.least_gain * max(progress, 0), before)
+                self.share = min(max(chance, settings.least_share), settings.most_share)
         self._settle()
         of_teachers = self.share * settings.teacher_share if teachers else 0.0
         self._shares = [

@@ -15,9 +15,10 @@ def _setting(default: Any, low: float = 0, high: float = 2**62) -> Any:
 class ExplorationSettings:
     """DOC"""
 
-    least_share: float = _setting(0.05, 0, 1)
+    least_share: float = _setting(0.02, 0, 1)
     most_share: float = _setting(0.5, 0, 1)
     teacher_share: float = _setting(1 / 3, 0, 1)
+    least_gain: float = _setting(0.1, 0, 1)
     longest_episode: int = _setting(2_000, 1)
 
     window: float = _setting(0.25, 0, 1)
@@ -52,7 +53,7 @@ class ExplorationSettings:
     guide_teaches: bool = True
 
     steps_per_cell: int = _setting(cells.STEPS_PER_CELL, 1)
-    cell_growth: float = _setting(cells.REFIT_GROWTH, 1)
+    cell_growth: float = _setting(2.0, 1)
     ignore_noise: bool = True
     hold: int = _setting(20, 1)
     cell_discount: float = _setting(0.97, 0, 1)
