@@ -6,19 +6,7 @@ import pytest
 
 from tests.helpers import ROOT, python
 
-MAY_IMPORT = {
-    "keysdoors_gym": set(),
-    "monitored_mdp": set(),
-    "agents": set(),
-    "benchmarks": {"agents", "keysdoors_gym", "monitored_mdp"},
-}
-
-
-@pytest.mark.parametrize("package", MAY_IMPORT)
-def test_imports_go_one_way(package):
-    source = "\n".join(path.read_text() for path in (ROOT / package).rglob("*.py"))
-    imported = set(re.findall(r"^\s*(?:from|import) (\w+)", source, re.MULTILINE))
-    assert imported & MAY_IMPORT.keys() <= MAY_IMPORT[package] | {package}
+PACKAGES = "keysdoors_gym", "monitored_mdp", "agents", "benchmarks"
 
 
 @pytest.mark.parametrize(
@@ -35,7 +23,7 @@ def test_importing_stays_light(modules, unwanted):
     )
 
 
-@pytest.mark.parametrize("package", [*MAY_IMPORT, "agents.sb3", "agents.plots"])
+@pytest.mark.parametrize("package", [*PACKAGES, "agents.sb3", "agents.plots"])
 def test_each_public_name_exists_and_is_in_the_manual(package):
     module = importlib.import_module(package)
     manual = "\n".join(
@@ -64,14 +52,6 @@ agent = agents.make_agent("myopic", env, bonus="travel", bonus_scale=0.001).lear
 print(agent.q_values.argmax(1)[-1], agent.bonus_paid > 0)
 """
     assert python("-c", program, cwd=tmp_path).stdout.split() == ["2", "True"]
-
-
-def test_the_bench_flows_one_way():
-    order = ["config", "build", "store", "run", "report", "tuning", "demos", "speed", "cli"]
-    for place, folder in enumerate(order):
-        source = "\n".join(path.read_text() for path in (ROOT / "benchmarks" / folder).glob("*.py"))
-        imported = set(re.findall(r"^\s*from benchmarks\.(\w+)", source, re.MULTILINE))
-        assert imported <= set(order[: place + 1]), folder
 
 
 def test_a_bonus_imports_no_numba():

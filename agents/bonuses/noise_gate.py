@@ -17,12 +17,11 @@ from agents.core.env_spec import EnvSpec
 from agents.core.noise import is_informative
 from agents.core.observations import array_shape, as_vectors, hash_rows, leaves
 from agents.core.saving import Stateful
-from agents.core.transitions import Transitions, earlier_steps
+from agents.core.transitions import MOVES, Transitions, earlier_steps
 
 SAMPLE = 1_024  # steps in a row, from which noise is told
 LONGEST_PAUSE = 8 * SAMPLE  # between samples
 FEWEST_NEW = 48  # steps between observations that do not repeat, for a verdict
-MOVES = "slots", "first", "observations", "actions", "next_observations"  # the arrays that it reads
 _MOST_NUMBERS = 2**22  # in a sample
 
 

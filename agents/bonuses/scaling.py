@@ -4,6 +4,7 @@ import numpy as np
 
 from agents.core import checks
 from agents.core.inputs import RunningMoments
+from agents.core.saving import Stateful
 from agents.core.transitions import Transitions
 
 SCALINGS = ("none", "std", "return", "min-max")
@@ -11,7 +12,7 @@ DISCOUNT = 0.99  # of the return of bonuses, which runs on through episodes, as 
 WINDOW = 1_024  # min-max uses the last 1,024 to 2,048 values
 
 
-class Scaler:
+class Scaler(Stateful):
     """The statistics include the batch at hand, so that the first bonuses are in scale too."""
 
     saved_fields = {"moments": "_moments", "returns": "_returns", "ranges": "_ranges"}

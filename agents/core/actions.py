@@ -7,6 +7,7 @@ space) or a real number (of a Box). A monitor's entries come last.
 import itertools
 import math
 from functools import cached_property
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
@@ -243,7 +244,7 @@ class ActionCodec:
         if self.is_discrete:
             return masks
         categories = self.entries(self.of_choices(np.arange(self.choices))) + self._offsets
-        allowed = masks[:, categories].all(axis=2)
+        allowed: Any = masks[:, categories].all(axis=2)
         return allowed | ~allowed.any(axis=1, keepdims=True)
 
     def within_masks(

@@ -11,11 +11,12 @@ from agents.core.noise import is_informative
 from agents.core.partition import Partition
 from agents.core.saving import Stateful
 from agents.core.states import StateIndex
-from agents.core.transitions import Transitions, earlier_steps
+from agents.core.transitions import MOVES, Transitions, earlier_steps
 
 MAX_STEPS = 200_000  # remembered; older ones are forgotten
 STEPS_PER_CELL = 40  # so the cells shrink as the steps add up
 REFIT_GROWTH = 1.25  # of the steps, between fits of the cells
+_READ = (*MOVES, "states", "next_states", "observed", "terminated", "ended_by_monitor")
 _FIRST_FIT = 100  # steps
 _SAMPLE = 4_096  # the latest steps, in which noise is looked for
 _MOST_WAITING = 1_024  # steps, that are turned into features at once
@@ -80,7 +81,7 @@ class Cells(StateIndex, Stateful):
 
     def _remember(self) -> None:
         batch, spec, first_number = (
-            Transitions.joined(self._waiting),
+            Transitions.joined(self._waiting, _READ),
             self._spec,
             self._history.added,
         )

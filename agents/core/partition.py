@@ -79,7 +79,7 @@ class Partition(Stateful):
         is_too_fine(_BINS[max(bisect.bisect(_BINS, False, key=is_too_fine) - 1, 0)])
 
     def _count(self, features: np.ndarray) -> int:
-        return 1 + np.count_nonzero(np.diff(np.sort(self.keys(features))))
+        return 1 + int(np.count_nonzero(np.diff(np.sort(self.keys(features)))))
 
 
 def _directions(features: np.ndarray) -> np.ndarray:

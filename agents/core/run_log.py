@@ -49,7 +49,7 @@ class RunLog(Stateful):
         self.spec = spec
         self.bonus = bonus  # the one whose rewards it is given
         self.steps = 0  # until it last caught up, as is all the rest
-        self.episodes = np.zeros((0, 6))
+        self._episodes = [np.zeros((0, 6))]
         self.history = History(1)
         self.keeps_steps = False
         self.first_returns: list[float] = []  # the learner's
@@ -68,6 +68,17 @@ class RunLog(Stateful):
         self._chance = 1.0  # that an entry is in the sample
         self._rng = np.random.default_rng(0)
         self._running = np.zeros((0, 3))  # each env's return, length and actor so far
+
+    @property
+    def episodes(self) -> np.ndarray:
+        """A row for each of the latest, in the order in which they ended."""
+        if len(self._episodes) > 1:
+            self._episodes = [np.concatenate(self._episodes)[-_EPISODES:]]
+        return self._episodes[0]
+
+    @episodes.setter
+    def episodes(self, episodes: np.ndarray) -> None:
+        self._episodes = [episodes]
 
     def keep_steps(self, limit: int) -> None:
         """From now on, keep so many of the latest in `history`."""
@@ -144,14 +155,16 @@ class RunLog(Stateful):
         slots = entries[0].batch.slots[envs]
         finished = np.array([slots, owners, returns, lengths, ends[times], terminated]).T[is_over]
         finished = finished[np.argsort(finished[:, END], kind="stable")]
-        self.episodes = np.concatenate([self.episodes, finished])[-_EPISODES:]
+        self._episodes.append(finished)
+        if len(self._episodes) > _CHUNK_BATCHES:
+            self.episodes = self.episodes  # which joins them, and drops the oldest
         self.best_return = finished[:, RETURN].max(initial=self.best_return)
         if (wanted := _FIRST_EPISODES - len(self.first_returns)) > 0:
             self.first_returns += finished[finished[:, ACTOR] == LEARNER, RETURN][:wanted].tolist()
 
     def _add_totals(self, batch: Transitions, seen: np.ndarray) -> None:
-        self.rewards_seen += np.count_nonzero(seen)
-        self.successes += np.count_nonzero(batch.successes)
+        self.rewards_seen += int(np.count_nonzero(seen))
+        self.successes += int(np.count_nonzero(batch.successes))
         self.best_reward = batch.rewards[seen].max(initial=self.best_reward)
         self.best_ending = batch.rewards[seen & batch.terminated].max(initial=self.best_ending)
 
@@ -212,4 +225,4 @@ class RunLog(Stateful):
 def column(entries: Sequence[Entry], name: str, default: np.ndarray | None = None) -> np.ndarray:
     """One field of some entries, as one array."""
     field = Entry._fields.index(name)
-    return np.concatenate([default if one[field] is None else one[field] for one in entries])  # type: ignore[arg-type]
+    return np.concatenate([default if one[field] is None else one[field] for one in entries])

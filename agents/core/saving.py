@@ -3,7 +3,6 @@
 import copy
 from collections.abc import Mapping
 from functools import reduce
-from operator import setitem
 from typing import Any, ClassVar
 
 import numpy as np
@@ -44,8 +43,11 @@ class Stateful(OwnsArrays):
                 loaded = _imported(name, saved, own, name in self.resizable_fields)
                 if loaded is not own:
                     *path, last = attribute.split(".")
-                    holder = reduce(_part, path, self)
-                    (setitem if isinstance(holder, dict) else setattr)(holder, last, loaded)
+                    holder: Any = reduce(_part, path, self)
+                    if isinstance(holder, dict):
+                        holder[last] = loaded
+                    else:
+                        setattr(holder, last, loaded)
         self.after_loading()
 
     def after_loading(self) -> None:

@@ -136,6 +136,7 @@ class Transitions(Sequence[Transition]):
 
 
 COLUMNS = [name for name in Transitions.__annotations__ if name != "frozen"]
+MOVES = "slots", "first", "observations", "actions", "next_observations"  # those that tell noise
 
 
 def earlier_steps(slots: np.ndarray, first: np.ndarray) -> np.ndarray:

@@ -65,16 +65,14 @@ class Clone(Stateful):
         return [copy]
 
     def beating(self, learner_return: float) -> "Clone | None":
-        """Itself, fitted to the episodes that are well above the learner's; or None if none is."""
-        returns = np.array([-one["rank"][0] for one in self._best])
-        if not len(returns) or returns[0] <= learner_return + 1e-9 * abs(learner_return):
+        """Itself, fitted to the episodes that beat the learner's; or None if none does."""
+        least = learner_return + 1e-9 * abs(learner_return)  # beyond any rounding error
+        if not (good := [one for one in self._best if -one["rank"][0] > least]):
             return None
-        least = returns[0] - (1 - self._settings.clone_cut) * (returns[0] - learner_return)
-        good = self._best[: np.count_nonzero(returns >= least)]
-        columns = (
+        features, actions, merits = (
             np.concatenate([one[n] for one in good]) for n in ("features", "actions", "returns")
         )
-        self._policy = NearestSteps(*columns, self._settings.neighbours)  # type: ignore[call-arg]
+        self._policy = NearestSteps(features, actions, merits, self._settings.neighbours)
         return self
 
     def act(self, situations: Situations) -> np.ndarray:

@@ -86,7 +86,7 @@ class Imitation:
                     )
                 self._optimiser.zero_grad()
                 loss.backward()
-                inputs.step(self._optimiser, self.policy, settings.gradient_clip)
+                inputs.step(self._optimiser)
                 updates += 1
         self.updates += updates
         return updates
@@ -140,13 +140,12 @@ class _FirstLayers:
             self._layers[layer] = inputs.mean(0), torch.where(reach > 0, 1 / reach, 0)
 
     @torch.no_grad()
-    def step(self, optimiser: torch.optim.Optimizer, policy: nn.Module, clip: float) -> None:
+    def step(self, optimiser: torch.optim.Optimizer) -> None:
         before = {}
         for layer, (mean, factor) in self._layers.items():
             if layer.weight.grad is not None and layer.bias.grad is not None:
                 layer.weight.grad.sub_(torch.outer(layer.bias.grad, mean)).mul_(factor)
                 before[layer] = layer.weight.clone()
-        nn.utils.clip_grad_norm_(policy.parameters(), clip)
         optimiser.step()
         for layer, weight in before.items():
             mean, factor = self._layers[layer]

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.distributions import Distribution, Independent, Normal, TransformedDistribution
+from torch.distributions import Distribution, Independent, TransformedDistribution
 
 from agents.core.actions import ActionCodec
 from agents.core.batches import Observations, each_part
@@ -37,24 +37,11 @@ def of_log_chances(log_chances: Tensor, settings: ExplorationSettings) -> Tensor
     return (math.log(settings.confidence) - log_chances).relu()
 
 
-def of_gaussian(
-    normal: Normal, taught: Tensor, codec: ActionCodec, settings: ExplorationSettings
-) -> Tensor:
-    """`taught` is from −1 to 1, and the distribution is over actions that the env will clip."""
-    means = _from_range(normal.mean, codec)
-    deviations = _from_range(normal.mean.detach() + normal.stddev, codec) - means.detach()
-    # An action at a bound is taken reliably only by a mean beyond it.
-    is_at_bound = (taught.abs() > 0.999) & settings.beyond_bounds
-    gaps = means - taught * (1 + is_at_bound * deviations.detach().clamp(max=1))
-    gaps = torch.where(is_at_bound & (gaps * taught > 0), 0, gaps)
-    return (
-        gaps.square() + 0.1 * (deviations.clamp(min=settings.widest) / settings.widest).log()
-    ).mean(1)
-
-
-def _from_range(actions: Tensor, codec: ActionCodec) -> Tensor:
-    middle, reach = (actions.new_tensor(one) for one in codec.range)
-    return (actions.reshape(len(actions), -1) - middle) / torch.where(reach > 0, reach, 1)
+def of_means(means: Tensor, taught: Tensor, codec: ActionCodec) -> Tensor:
+    """`means` are actions as the env takes them, and `taught` is from −1 to 1."""
+    middle, reach = (means.new_tensor(one) for one in codec.range)
+    scaled = (means.reshape(len(means), -1) - middle) / torch.where(reach > 0, reach, 1)
+    return (scaled - taught).square().mean(1)
 
 
 def _centre(distribution: Distribution) -> Tensor:
@@ -81,16 +68,13 @@ def loss_of_distribution(
         distribution = distribution_of(observations)
         if not isinstance(distribution, Distribution):
             raise TypeError(f"teach needs a torch Distribution, not {type(distribution).__name__}")
-        while isinstance(distribution, Independent):
-            distribution = distribution.base_dist
         taught = tensor_for(policy, codec.entries(flat["actions"]))
         if not codec.is_box:
-            log_chances = distribution.log_prob(taught.reshape(distribution.batch_shape))
+            shape = distribution.batch_shape + distribution.event_shape
+            log_chances = distribution.log_prob(taught.reshape(shape))
             losses = of_log_chances(log_chances.reshape(len(taught), -1).sum(1), settings)
-        elif isinstance(distribution, Normal):
-            losses = of_gaussian(distribution, taught, codec, settings)
         else:
-            losses = (_from_range(_centre(distribution), codec) - taught).square().mean(1)
+            losses = of_means(_centre(distribution), taught, codec)
         return (losses * tensor_for(policy, flat["weights"])).mean()
 
     return loss

@@ -22,7 +22,7 @@ class ExplorationSettings:
     longest_episode: int = _setting(2_000, 1)
 
     window: float = _setting(0.25, 0, 1)
-    fewest_episodes: int = _setting(5, 1)
+    fewest_episodes: int = _setting(8, 1)
     most_episodes: int = _setting(100, 1)
     significance: float = _setting(0.02, 0, 1)
 
@@ -31,7 +31,6 @@ class ExplorationSettings:
     repeating: float = _setting(0.25, 0, 1)
     discount: float = _setting(0.99, 0, 1)
     best_episodes: int = _setting(8, 0)
-    clone_cut: float = _setting(0.5, 0, 1)
     neighbours: int = _setting(5, 1)
 
     steps_per_update: int = _setting(32, 1)
@@ -43,9 +42,6 @@ class ExplorationSettings:
     standardise: bool = True
     confidence: float = _setting(0.9, 1e-9, 1)
     margin: float = _setting(0.1, 1e-9)
-    beyond_bounds: bool = True
-    widest: float = _setting(0.6, 1e-9)
-    gradient_clip: float = _setting(0.5, 1e-9)
 
     few_dimensions: int = _setting(32)
     probe_steps: int = _setting(4_096)

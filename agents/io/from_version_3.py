@@ -29,6 +29,10 @@ def anywhere(tree: Any) -> Any:
         tree["habits"] = tree.pop("states"), tree["habits"]
     if "histories" in keys and len(keys) == 1:  # SmtW, before it remembered any of that
         tree["memoryless"] = None
+    if {"absorbed", "sweep credit"} <= keys:  # the explorer of cells
+        tree["unsettled"] = set()
+    if {"learner", "history", "inputs"} <= keys:  # the neural explorer
+        tree["untrained steps"] = 0
     if {"suits", "real", "bonus"} <= keys and tree["bonus"] and not tree["bonus"]["steps"]:
         tree["bonus"] = {}  # "auto" made a bonus even where it never used one
     return tree

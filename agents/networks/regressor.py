@@ -5,11 +5,12 @@ import numpy as np
 import torch
 
 from agents.core.observations import array_shape
+from agents.core.saving import Stateful
 from agents.networks import Encoder, encoders
 from agents.networks.devices import seeded
 
 
-class TorchRegressor:
+class TorchRegressor(Stateful):
     saved_fields = {"network": "_network", "optimiser": "_optimiser", "updates": "_updates"}
 
     def __init__(

@@ -36,8 +36,13 @@ class OnPolicy(Exploring, OnPolicyAlgorithm):
         relay: Any = Relay(self, callback, show_what_ran)
         goes_on = super().collect_rollouts(explored, relay, rollout_buffer, *rest, **named)
         self._was_stopped, self._has_own_rows = not goes_on, True
+        if goes_on and len(others) != rollout_buffer.buffer_size:
+            raise TypeError(
+                f"{type(self).__name__}.collect_rollouts must call callback.update_locals after "
+                "each step, as SB3's own do, or the explorer's steps cannot be told from its own"
+            )
         if goes_on and (by_others := np.array(others)).any():
-            self._has_own_rows = np.count_nonzero(~by_others) > 1
+            self._has_own_rows = int(np.count_nonzero(~by_others)) > 1
             centres = getattr(self, "normalize_advantage", False)
             neutralise(rollout_buffer, by_others, np.array(sampled), centres)
         return goes_on

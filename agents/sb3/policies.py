@@ -50,7 +50,7 @@ def imitation_for(
             elif policy.squash_output:
                 each = (distribution.mode() - advised).square().mean(1)
             else:
-                each = losses.of_gaussian(distribution.distribution, advised, codec, settings)
+                each = losses.of_means(distribution.mode(), advised, codec)
         return (each * losses.tensor_for(policy, flat["weights"])).mean()
 
     taught = values if values is not None else actor if actor is not None else policy

@@ -61,7 +61,7 @@ class Preparation:
 
 
 def _with_integers_restored(values: np.ndarray) -> np.ndarray:
-    return np.where(np.isclose(values, np.round(values), atol=1e-5), np.round(values), values)
+    return np.where(np.isclose(values, np.round(values), atol=1e-5), np.round(values) + 0, values)
 
 
 def _each_frame(layer: Any, method: str, batch: Observations) -> Observations:

@@ -109,7 +109,7 @@ class Rollout(OwnsArrays):
         self.reader.first = np.array([elapsed == 0])
         self.elapsed = elapsed
         if _is_recorder(self.env):
-            self.env.state = state
+            self.env.state = state  # type: ignore[attr-defined]
 
     def for_fused_loop(self, bonus: CountTable, scale: float, paid: float) -> RolloutState:
         if self._tables[0] is not self._base.tables:

@@ -2,13 +2,15 @@
 
 from typing import Any
 
+from agents.core.saving import Stateful
+
 PATIENCE = 2_000  # steps to wait for a first win, from a guide that does not say how long it takes
 REPEATED_WINS = 20  # wins that count as news, with no new state-action pair among them
 REST_GROWTH = 1.5  # of the rest, with each lapse
 _COUNTS = "lapses", "rest", "steps_without_win", "repeated_wins"
 
 
-class Trust:
+class Trust(Stateful):
     """A guide lapses when it goes round a loop of known pairs, or is long overdue with a win.
 
     It then rests for the steps that it wasted, times a factor that grows with each lapse and

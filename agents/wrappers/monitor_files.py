@@ -10,12 +10,13 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from agents.core.copies import OwnsArrays
 from agents.core.layers import layers
 
 _MODULE = "stable_baselines3.common.monitor"
 
 
-class MonitorFiles:
+class MonitorFiles(OwnsArrays):
     """Of envs in this process; or in workers, where `send(env, value)` sets any attribute."""
 
     def __init__(

@@ -107,7 +107,7 @@ class VectorExploreWrapper(VectorWrapper):
         mask = (options or {}).get("reset_mask")  # which the envs remove
         observations, infos = self.env.reset(seed=seed, options=options)  # type: ignore[arg-type]
         if self._needs_seed and not self.explorer._was_restored:
-            seeds = [one for one in np.ravel(seed) if one is not None]  # type: ignore[arg-type]
+            seeds = [one for one in (seed if isinstance(seed, list) else [seed]) if one is not None]
             self.exploration.reseed(int(np.random.default_rng(seeds or None).integers(2**62)))
         self._needs_seed, self._selected = False, None
         self.exploration.reader.reset(observations, infos, mask)

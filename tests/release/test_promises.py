@@ -1,4 +1,4 @@
-"""Programs written against the last release still run. Those beside this are never edited."""
+"""Programs written against a release still run. Those beside this are never edited."""
 
 from pathlib import Path
 
@@ -6,8 +6,13 @@ import pytest
 
 from tests.helpers import ROOT, run_example, run_snippets
 
-RELEASE = Path(__file__).parent / "e3b75be"
-ARGUMENTS = {"minigrid_guide": ["10", "1"], "dqn_with_explorer": ["300"], "ppo_with_bonus": ["9"]}
+RELEASES = Path(__file__).parent  # each holds what differs from the one before
+ARGUMENTS = {
+    "minigrid_guide": ["10", "1"],
+    "dqn_with_explorer": ["300"],
+    "ppo_with_bonus": ["9"],
+    "cleanrl_ppo": ["--steps", "1024"],
+}
 
 
 def is_still_shown(program):
@@ -23,9 +28,9 @@ PROGRAMS = [
     pytest.param(
         one,
         marks=[pytest.mark.slow] * (is_still_shown(one) or one.name == "README.md"),
-        id=one.name,
+        id=f"{one.parts[-3]}-{one.name}",
     )
-    for one in sorted(RELEASE.glob("*/*.*"))
+    for one in sorted(RELEASES.glob("e*/*/*.*"))
 ]
 
 
@@ -37,3 +42,8 @@ def test_its_examples_and_snippets_run(program, tmp_path, monkeypatch):
         run_snippets(program)
     else:
         run_example(program, ARGUMENTS.get(program.stem, []))
+
+
+def test_a_loop_that_does_not_call_select_actions_is_told_how_to_upgrade():
+    with pytest.raises(RuntimeError, match="select_actions"):
+        run_example(RELEASES / "e93fa16" / "examples" / "cleanrl_ppo.py", ["--explore"])

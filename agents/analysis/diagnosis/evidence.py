@@ -4,20 +4,22 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from agents.bonuses.noise_gate import MOVES
 from agents.core.batches import Observations, take
 from agents.core.run_log import ACTOR, END, LEARNER, TERMINATED, Entry, RunLog, column
-from agents.core.transitions import Transitions
+from agents.core.transitions import MOVES, Transitions
 
 Steps = dict[str, Observations]
 _SAMPLED = "next_observations", "next_states", "actions", "rewards", "observed", "terminated"
 
 
 class Evidence:
-    """Steps count from when the plug-in was made or loaded."""
+    """Steps count from when the plug-in was made or loaded.
 
-    def __init__(self, log: RunLog) -> None:
-        log.catch_up()
+    `best_reward` may be another log's, since an explorer further in can find what this never saw.
+    """
+
+    def __init__(self, log: RunLog, best_reward: float) -> None:
+        self.best_reward = best_reward
         self.log, self.spec, self.bonus, self.steps = log, log.spec, log.bonus, log.steps_seen
         before = log.steps - log.steps_seen
         episodes = log.episodes[log.episodes[:, END] > before]

@@ -56,7 +56,7 @@ def places(evidence: Evidence) -> np.ndarray:
 
 def _has_found_a_reward(evidence: Evidence) -> bool:
     """A cost that follows from the action alone is no reward: standing still avoids it."""
-    if evidence.log.best_reward > 0 or evidence.log.successes:
+    if evidence.best_reward > 0 or evidence.log.successes:
         return True
     sample, codec = evidence.sample, evidence.spec.actions
     rewards = sample["rewards"][seen := sample["observed"]]
@@ -64,13 +64,12 @@ def _has_found_a_reward(evidence: Evidence) -> bool:
         return False
     if rewards.max() == rewards.min():  # where every step costs alike, an ending pays
         return bool(
-            evidence.log.best_reward > rewards[0] or (rewards[0] < 0 and evidence.has_terminated)
+            evidence.best_reward > rewards[0] or (rewards[0] < 0 and evidence.has_terminated)
         )
     if codec.has_numbers and is_cost_of_acting(codec.features(sample["actions"][seen]), rewards):
         return False
     return bool(
-        evidence.log.best_reward > np.median(rewards)
-        or (rewards.max() < 0 and evidence.has_terminated)
+        evidence.best_reward > np.median(rewards) or (rewards.max() < 0 and evidence.has_terminated)
     )
 
 
@@ -129,7 +128,7 @@ def _heavy_bonus(evidence: Evidence) -> Finding | None:
     if not latest.any():
         return None
     bonus = HORIZON * float(np.abs(sample["bonus"][latest]).mean())
-    task = max(HORIZON * float(np.abs(sample["task"][latest]).mean()), evidence.log.best_reward)
+    task = max(HORIZON * float(np.abs(sample["task"][latest]).mean()), evidence.best_reward)
     if bonus <= task:
         return None
     return Finding(
@@ -180,7 +179,7 @@ def _misses_the_way_out(evidence: Evidence) -> bool:
     sample = evidence.sample
     rewards = sample["rewards"][sample["observed"]]
     if (
-        evidence.log.best_reward >= 0
+        evidence.best_reward >= 0
         or not len(rewards)
         or evidence.log.best_ending < np.median(rewards)
     ):

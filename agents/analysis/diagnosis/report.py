@@ -70,11 +70,14 @@ def diagnose(subject: object) -> Diagnosis:
         >>> agents.diagnose(env).findings[0].verdict
         'Exploring has stalled.'
     """
-    if not (records := list(map(Evidence, logs_in(subject)))):
+    if not (logs := logs_in(subject)):
         raise TypeError(
             f"diagnose reads what a plug-in's wrapper has seen, and {subject} has none. To watch a "
             'run without changing it, train in BonusWrapper(env, "constant", scale=0).'
         )
+    for log in logs:
+        log.catch_up()
+    records = [Evidence(log, max(one.best_reward for one in logs)) for log in logs]
     # The innermost sees an explorer's steps too, and which rewards were hidden.
     main = max(reversed(records), key=lambda record: record.steps)
     others = [one for record in records if record is not main for one in findings(record)]

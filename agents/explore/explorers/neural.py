@@ -85,6 +85,7 @@ class NeuralExplorer(Explorer):
         "learner": "_learner",
         "history": "_history",
         "inputs": "_scaler",
+        "untrained steps": "_untrained_steps",
         "random": "_rng",
     }
 

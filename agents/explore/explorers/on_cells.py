@@ -37,6 +37,7 @@ class CellExplorer(Explorer):
         "graph": "_learned_graph",
         "effects": "_effects",
         "absorbed": "_absorbed",
+        "unsettled": "_unsettled",
         "sweep credit": "_sweep_credit",
         "random": "_rng",
     }
@@ -182,7 +183,7 @@ class CellExplorer(Explorer):
 
     def after_loading(self) -> None:
         """The kernels check no bounds, so all that reaches them is checked here."""
-        self._courses, self._unsettled = {}, set()
+        self._courses = {}
         history = self.cells.history
         checks.whole("the steps in the graph", self._absorbed, 0, history.added)
         require_range("a link", self._graph.targets, graph.STUCK, len(self._graph.values))

@@ -44,7 +44,7 @@ class TabularExplorer(Explorer):
 
     def setup(self) -> None:
         name, codec = type(self).__name__, self.layout.actions
-        codec.require_numbers(name)
+        codec.require_few_choices(name)
         factors = self.layout.factors._replace(
             env_actions=codec.env_choices, monitor_actions=codec.monitor_choices
         )

@@ -97,7 +97,8 @@ class LabelBook(PlugIn):
 
     @_tables.setter
     def _tables(self, tables: list[tuple[np.ndarray, np.ndarray]]) -> None:
-        for own, (keys, values) in zip((self._known, self._is_settled), tables, strict=True):
+        both: tuple[dict, dict] = self._known, self._is_settled
+        for own, (keys, values) in zip(both, tables, strict=True):
             own.update(zip(keys.tolist(), values.tolist(), strict=True))
 
 

@@ -207,7 +207,7 @@ CURVED = {"clip": (lambda env: wrappers.ClipReward(env, -1, 0.5), lambda r: np.c
 
 
 def behind_an_explorer(env):
-    return agents.ExploreWrapper(env, "planner", 0, max_steps=3)
+    return agents.ExploreWrapper(env, "planner", 0, max_steps=3, advice_cost=0)
 
 
 def random_stacks(count):

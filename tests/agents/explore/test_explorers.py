@@ -122,7 +122,7 @@ QUICK = {"n_steps": 32, "batch_size": 32, "n_epochs": 1, "seed": 0}
     ids=["vast", "bytes", "no shape"],
 )
 def test_an_explorer_takes_valid_actions_of_any_box(actions):
-    env = agents.ExploreWrapper(inner := Drawn(Box(-1, 1, ()), actions), seed=0, max_steps=60)
+    env = agents.ExploreWrapper(inner := Drawn(Box(-1, 1, ()), actions, 200), seed=0, max_steps=60)
     env.reset()
     assert np.isfinite(inner.taken).all() and len(np.unique(inner.taken)) == 3
 

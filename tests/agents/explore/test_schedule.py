@@ -39,7 +39,7 @@ def costly(n_envs, length=10):
 
 def test_a_learner_that_improves_keeps_nearly_all_its_steps():
     assert shares(costly(8), np.linspace(1, 0, 800), imitation=False)[1] == pytest.approx(
-        0.05, abs=0.02
+        0.02, abs=0.01
     )
 
 

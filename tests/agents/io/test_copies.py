@@ -98,9 +98,9 @@ def test_every_copy_of_a_plug_in_goes_on_as_it_does(name, tmp_path):
     env.plug_ins[0].save(tmp_path / "plug-in")
     copies = [WRAPPED[name](type(env.plug_ins[0]).load(tmp_path / "plug-in"))]
     copies[0]._first_seed = None  # as the original's has been used
-    if isinstance(env, agents.ExploreWrapper):
-        env.exploration.start_afresh()  # the schedule is the wrapper's, and not the explorer's
-        env.exploration.explorer_steps = 0
+    if isinstance(env, agents.ExploreWrapper):  # whose schedule is not the explorer's to save
+        env.exploration = WRAPPED[name]().exploration
+        env.exploration.explorer = env.explorer
     copies += [duplicate(env, tmp_path) for duplicate in COPIES.values()]
     expected = going_on(env)
     assert [going_on(other) for other in copies] == [expected] * 4

@@ -15,7 +15,7 @@ from agents.io import formats, storage
 from agents.plugin import PlugIn
 from agents.sb3 import load_checkpoint, with_explorer
 from benchmarks.store.results import read_result
-from tests.data.formats import write_plug_in_samples, write_samples
+from tests.data.formats import write_plug_in_samples, write_run_samples, write_samples
 from tests.helpers import DATA, FIRST_AGENTS, Drawn, pair, play
 
 SAMPLES = DATA / "formats" / "1"
@@ -64,7 +64,7 @@ def test_the_other_files_of_format_1_open(tmp_path):
     assert "Loop-Ask" in benchmarks.write_report(SAMPLES / "results", tmp_path).read_text()
 
 
-@pytest.mark.parametrize("version", ["2", "3"])
+@pytest.mark.parametrize("version", ["2", "3", "4"])
 def test_the_files_of_later_formats_open_and_go_on(version, tmp_path):
     samples = DATA / "formats" / version
     expected = json.loads((samples / "expected.json").read_text())
@@ -117,6 +117,27 @@ def test_a_stored_sb3_model_keeps_its_explorer_and_goes_on(folder, name):
     found = [model.num_timesteps, model.explorer_steps, write_plug_in_samples.visits_known(model)]
     assert found == json.loads((folder / "expected.json").read_text())[name]
     assert model.learn(128, reset_num_timesteps=False).num_timesteps > found[0]
+
+
+RUN_SAMPLES = sorted((DATA / "formats").glob("*/runs"))
+
+
+@pytest.mark.parametrize("folder", RUN_SAMPLES, ids=lambda folder: folder.parent.name)
+@pytest.mark.parametrize("name", write_run_samples.ENVS)
+def test_a_stored_run_of_the_default_explorer_opens_whole_and_goes_on(folder, name):
+    expected = json.loads((folder / "expected.json").read_text())[name]
+    for model in write_run_samples.resumed(name, folder):
+        assert write_run_samples.known(model) == pytest.approx(expected)
+        later = write_run_samples.known(model.learn(128, reset_num_timesteps=False))
+        assert later[0] == expected[0] + 128 and sum(later[2:4]) > sum(expected[2:4])
+
+
+@pytest.mark.parametrize("folder", RUN_SAMPLES, ids=lambda folder: folder.parent.name)
+@pytest.mark.parametrize("name", ["bonus-count", "bonus-smtw"])
+def test_a_stored_bonus_goes_on_scaling_itself_as_it_would_have(folder, name):
+    expected = json.loads((folder / "expected.json").read_text())[name]
+    bonus = agents.Bonus.load(folder / f"{name}.safetensors")
+    assert write_run_samples.paid(bonus, False, 30) == pytest.approx(expected, rel=1e-4)
 
 
 @given(st.sampled_from(sorted(READERS)), st.floats(0, 0.999), st.integers(0, 255))

@@ -55,7 +55,7 @@ def test_a_users_encoder_predicts_in_evaluation_mode():
         lambda one, _: modes.add((one.training, torch.is_grad_enabled()))
     )
     explorer = agents.NeuralExplorer(encoder=encoder, warm_up=40)
-    agents.ExploreWrapper(gym.make("CartPole-v1"), explorer, 0, max_steps=120).reset()
+    agents.ExploreWrapper(Drawn(Box(-1, 1, (4,)), Discrete(2), 120), explorer, 0).reset()
     assert modes == {(True, True), (False, False)}
 
 

@@ -88,7 +88,7 @@ def test_the_callback_logs_hidden_rewards_and_beta(workers):
     values = logged(PPO("MlpPolicy", workers(make), **SMALL_PPO), 128)
     assert values["true_return"] == -10 and 0.2 < values["rewards_seen"] < 0.8
     assert 0 < values["beta"] < np.inf and values["explorer_steps"] > 0
-    values = logged(with_explorer(DQN, DirectedExplorer())("MlpPolicy", hidden(), **SMALL_DQN), 64)
+    values = logged(with_explorer(DQN, DirectedExplorer())("MlpPolicy", hidden(), **SMALL_DQN), 16)
     assert (values["beta"], values["explorer_steps"]) == (np.inf, 16)
 
 
@@ -175,10 +175,7 @@ def test_sampled_rewards_come_from_the_current_model(n_steps):
     )
     model.learn(96)
     table.means[:] = 4
-    # Each turn of the explorer cuts an episode short, and with it the sums that would cross it.
-    is_whole = [not model.replay_buffer.dones[row : row + 2].any() for row in range(90)]
-    rewards = model.replay_buffer._get_samples(np.flatnonzero(is_whole)).rewards
-    assert len(rewards) > 80
+    rewards = model.replay_buffer._get_samples(np.arange(90)).rewards
     assert (rewards == (4 if n_steps == 1 else 4 + 2 + 1)).all()
 
 

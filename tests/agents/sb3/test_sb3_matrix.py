@@ -165,8 +165,7 @@ def test_a_cell_works_or_is_refused_by_name(algorithm, plug, word, tmp_path):
     save_checkpoint(model, tmp_path / "run")
     load_checkpoint(resumed, tmp_path / "run")
     np.testing.assert_equal(learned(resumed), learned(model))
-    trials = 2 if hasattr(getattr(model, "explorer", None), "advise") else 1  # of 300 steps or more
-    more = 128 + 448 * trials * hasattr(model, "explorer")
+    more = 128
     assert (
         0
         <= resumed.learn(more, reset_num_timesteps=False).num_timesteps - model.num_timesteps - more

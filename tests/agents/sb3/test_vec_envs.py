@@ -195,7 +195,7 @@ def test_training_goes_on_from_where_a_callback_stopped_it():
     model = with_explorer(DQN, "directed")("MlpPolicy", env, **QUICK)
     for _ in range(10):
         model.learn(100, callback=StopAtOnce(), reset_num_timesteps=False)
-    buffer = model.replay_buffer
+    buffer = model.learn(4, reset_num_timesteps=False).replay_buffer
     stored = np.hstack([buffer.observations, buffer.actions, buffer.next_observations])[
         : buffer.pos, :, 0
     ]
@@ -204,7 +204,7 @@ def test_training_goes_on_from_where_a_callback_stopped_it():
     model = with_explorer(PPO, "directed")("MlpPolicy", env := Tape(pair("Empty-Ask")))
     for _ in range(10):
         model.learn(100, callback=StopAtOnce(), reset_num_timesteps=False)
-        assert model._last_obs == env.observation
+        assert model.learn(0, reset_num_timesteps=False)._last_obs == env.observation
 
 
 def test_evaluating_beside_vec_normalize():

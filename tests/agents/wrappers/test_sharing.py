@@ -12,7 +12,7 @@ import agents
 import monitored_mdp
 from agents import BonusWrapper, CountBonus, DirectedExplorer, ExploreWrapper
 from agents.sb3 import VecBonus, VectorEnvAdapter, with_explorer
-from tests.helpers import Tape, pair
+from tests.helpers import Tape, pair, play
 
 QUICK = {"seed": 0, "learning_starts": 10**6, "buffer_size": 2000}
 
@@ -28,8 +28,8 @@ def test_two_models_of_one_class_start_alike():
 @pytest.mark.parametrize(
     ("algorithm", "settings"), [(DQN, QUICK), (PPO, {"n_steps": 64, "n_epochs": 1})]
 )
-def test_the_explorer_goes_on_taking_turns_in_a_second_call_to_learn(algorithm, settings):
-    exploring = with_explorer(algorithm, "directed", imitation=False)  # trials would count too
+def test_the_explorer_goes_on_acting_in_a_second_call_to_learn(algorithm, settings):
+    exploring = with_explorer(algorithm, "directed", imitation=False)
     model = exploring("MlpPolicy", pair("Empty-Full"), **{"seed": 0} | settings)
     first = model.learn(512).explorer_steps
     assert model.learn(2_500).explorer_steps - first > 0.7 * first > 0
@@ -60,6 +60,7 @@ def test_a_new_instance_makes_the_wrappers_guide_search_again():
     for instance in (501, 502):
         tape.tape.clear()
         env.reset(options={"instance": instance})
+        play(env, [6] * 1_500, seed=None)
         assert any(step[4] for step in tape.tape)
 
 
