@@ -27,7 +27,7 @@ from agents.plugin import PlugIn
 from agents.rewards.base import RewardModel
 from agents.rewards.registry import as_reward_model
 
-_REVIEW_STEPS, _REVIEW_BATCHES = 256, 32  # it reads the log after so many of both
+_REVIEW_STEPS, _REVIEW_BATCHES = 256, 64  # it reads the log after so many of both
 
 
 class Driver(Stateful):

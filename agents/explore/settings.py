@@ -34,7 +34,7 @@ class ExplorationSettings:
     neighbours: int = _setting(5, 1)
 
     steps_per_update: int = _setting(32, 1)
-    most_updates: int = _setting(400, 1)
+    most_updates: int = _setting(200, 1)
     batch_size: int = _setting(128, 2)
     learning_rate: float = _setting(1e-3)
     tolerance: float = _setting(0.01)
