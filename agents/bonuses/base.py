@@ -186,6 +186,8 @@ class Bonus(PlugIn):
 
 
 class _Combined(Bonus):
+    saved_fields = {"parts": "_trees"}
+
     def __init__(self, first: Bonus, second: Bonus, by: str) -> None:
         super().__init__()
         self._parts = first, second
@@ -209,11 +211,13 @@ class _Combined(Bonus):
     def compute(self, transitions: Transitions) -> np.ndarray:
         return self._combine(*(part(transitions) for part in self._parts))
 
-    def state_dict(self) -> dict[str, Any]:
-        return {"parts": [part.as_tree() for part in self._parts]}
+    @property
+    def _trees(self) -> list[dict[str, Any]]:
+        return [part.as_tree() for part in self._parts]
 
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        for part, tree in zip(self._parts, state["parts"], strict=True):
+    @_trees.setter
+    def _trees(self, trees: list[dict[str, Any]]) -> None:
+        for part, tree in zip(self._parts, trees, strict=True):
             part.restore("a combined bonus", tree)
 
 

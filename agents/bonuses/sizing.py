@@ -54,7 +54,7 @@ class AutoScale(Stateful):
         "running": "_running",
         "lengths": "_lengths",
     }
-    resizable_fields = "running", "lengths"
+    resizable_fields = "returns", "running", "lengths"
 
     def __init__(self) -> None:
         self._steps = 0
@@ -65,7 +65,7 @@ class AutoScale(Stateful):
         self._reward_size = 0.0  # the mean absolute reward of a step
         self._best_reward = 0.0
         self._worst_return = np.inf
-        self._returns: list[float] = []  # of the latest episodes
+        self._returns = np.zeros(0)  # of the latest episodes
         self._running = np.zeros(0)  # by slot: the return so far, and the steps
         self._lengths = np.zeros(0, np.int64)
         self._cost = 0.0  # the mean of a step, where that is all that the first steps paid
@@ -97,12 +97,12 @@ class AutoScale(Stateful):
             self._mean_square += rate * (float(bonuses.dot(bonuses)) / size - self._mean_square)
         self._reward_size += rate * (total(np.abs(rewards)) / size - self._reward_size)
         self._best_reward = max(self._best_reward, largest(rewards))
-        if finished := self._finished(batch):
-            self._returns = returns = [*self._returns, *finished][-EPISODES:]
-            self._worst_return = min(self._worst_return, min(returns))
+        if len(finished := self._finished(batch)):
+            self._returns = returns = np.concatenate([self._returns, finished])[-EPISODES:]
+            self._worst_return = min(self._worst_return, float(returns.min()))
             worst = 0.0 if self._cost else self._worst_return
             bar = worst + 1e-6 * abs(worst)
-            self.signal = len([value for value in returns if 0 != value > bar]) / len(returns)
+            self.signal = int(np.count_nonzero(returns[returns > bar])) / len(returns)
 
     def _look_for_costs(self, codec: ActionCodec, batch: Transitions) -> None:
         self._first_steps.append((codec.features(batch.actions), batch.rewards))
@@ -112,14 +112,14 @@ class AutoScale(Stateful):
             if is_cost_of_acting(actions, rewards):
                 self._cost, self.signal = -float(rewards.mean()), 0.0
 
-    def _finished(self, batch: Transitions) -> list[float]:
+    def _finished(self, batch: Transitions) -> np.ndarray:
         """The returns of the episodes that these steps end."""
         slots, ended = batch.slots, batch.ended
         if (more := int(largest(slots)) + 1 - len(self._running)) > 0:
             self._running = np.pad(self._running, (0, more))
             self._lengths = np.pad(self._lengths, (0, more))
         if np.count_nonzero(batch.first):
-            begun = slots[batch.first]
+            begun = slots.compress(batch.first)
             self._running[begun] = self._lengths[begun] = 0
         # The same sums serve for one env's plain numbers, which are quicker than arrays.
         rows, rewards = (
@@ -130,8 +130,8 @@ class AutoScale(Stateful):
         if largest(self._lengths) == LONGEST:
             ended = ended | (self._lengths[slots] == LONGEST)
         if not np.count_nonzero(ended):
-            return []
-        finished = self._running[done := slots[ended]].tolist()
+            return self._returns[:0]
+        finished = self._running[done := slots[ended]]
         self._running[done] = self._lengths[done] = 0
         return finished
 
@@ -143,13 +143,13 @@ class AutoScale(Stateful):
         dies = transitions.terminated
         if has_endings := np.count_nonzero(dies):
             # Where every step costs, an ending may be the goal, and pays already.
-            dies = dies & (rewards == 0)
-            self._can_die = self._can_die or (bool(dies.any()) and not transitions.frozen)
+            (dies,) = (dies & (rewards == 0)).nonzero()
+            self._can_die = self._can_die or (len(dies) > 0 and not transitions.frozen)
         # A falling bonus lies below its mean everywhere, so that all life would be dull.
         centre = min(self._mean, self._latest_mean) if self._can_die else self._mean
         standard = (bonuses - centre) / deviation
-        if standard.dot(standard) > CLIP**2:
-            standard = np.minimum(np.maximum(standard, -CLIP), CLIP)
+        if largest(np.abs(standard)) > CLIP:
+            standard = standard.clip(-CLIP, CLIP)
         if has_endings:
             # The dullest step has no bonus, and most lie within one deviation of the mean. To
             # charge for worse would teach the agent to hide from every risk.

@@ -22,7 +22,7 @@ class RunningMoments(Stateful, RunningMeanStd):
 
     def __init__(self, shape: tuple[int, ...] = ()) -> None:
         super().__init__(epsilon=0.0, shape=shape)
-        self.var = np.zeros(shape)
+        self.mean, self.var = np.zeros(shape)[()], np.zeros(shape)[()]
 
     def add(self, rows: np.ndarray) -> None:
         if len(rows):

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from agents.core.batches import blank_batch, leaves_of
+from agents.core.batches import Observations, blank_batch, leaves_of, stack, take
 from agents.core.env_spec import EnvSpec
 from agents.core.history import History
 from agents.core.indices import env_part, join
@@ -23,6 +23,9 @@ _SAMPLE_STEPS = 8_192  # that are kept of the whole run, evenly spread
 _MOST_BYTES = 2**24  # of the observations of a chunk, and of the sample
 _HISTORY_BYTES = 2**28
 _FIRST_EPISODES = 10
+_ALWAYS_READ = "first", "terminated", "truncated", "rewards", "observed", "successes"
+_SAMPLED = "next_observations", "next_states", "actions", "rewards", "observed", "terminated"
+Steps = dict[str, Observations]
 # The columns of `episodes`. `end` is the number of steps that the log then had.
 SLOT, ACTOR, RETURN, LENGTH, END, TERMINATED = range(6)
 
@@ -60,7 +63,7 @@ class RunLog(Stateful):
         self.best_reward = -np.inf  # of the env's that were seen
         self.best_ending = -np.inf  # likewise, on a step that terminated
         self.latest: list[Entry] = []
-        self.sample: list[tuple[int, Entry]] = []  # each with the number of its first step
+        self._sample: list[Steps] = []
         self._index = StateIndex(spec.env_observation_space)
         self._waiting: list[Entry] = []
         self._chunk = 1
@@ -99,26 +102,37 @@ class RunLog(Stateful):
             size = sum(part.nbytes for part in leaves_of(entries[0].batch.observations))
             room = max(_MOST_BYTES // max(size, 1), _CHUNK_BATCHES)
             self._chunk = min(max(_CHUNK_STEPS // n_envs, _CHUNK_BATCHES), room)
-            self._most_sampled = min(max(_SAMPLE_STEPS // n_envs, 4 * _CHUNK_BATCHES), room)
+            self._most_sampled = min(_SAMPLE_STEPS, room * n_envs)
             self._running = np.zeros((n_envs, 3))
         self.latest = [*self.latest, *entries][-self._chunk :]
-        names = "first", "terminated", "truncated", "rewards", "observed", "successes"
-        batch = Transitions.joined([entry.batch for entry in entries], names)
+        batch = Transitions.joined([entry.batch for entry in entries], _ALWAYS_READ)
         stepped = column(entries, "stepped", np.ones(n_envs, bool))
-        counts = np.count_nonzero(stepped.reshape(-1, n_envs), axis=1)
-        ends = self.steps + counts.cumsum()
+        ends = self.steps + np.count_nonzero(stepped.reshape(-1, n_envs), axis=1).cumsum()
         actors = column(entries, "actors", np.zeros(n_envs, np.int8))
         self._add_episodes(entries, batch, actors, ends)
         self._add_totals(batch, batch.observed & stepped)
-        for row in np.flatnonzero(self._rng.random(len(entries)) < self._chance).tolist():
-            self.sample.append((int(ends[row] - counts[row]), entries[row]))
-        while len(self.sample) > self._most_sampled:
-            self.sample = [one for one in self.sample if self._rng.random() < 0.5]
-            self._chance /= 2
+        self._add_to_sample(entries, stepped)
         if self.keeps_steps:
             self._add_steps(entries, stepped, actors)
         self.steps_seen += int(ends[-1]) - self.steps
         self.steps = int(ends[-1])
+
+    def _add_to_sample(self, entries: list[Entry], stepped: np.ndarray) -> None:
+        """Whole entries are drawn, so that the others cost nothing."""
+        (drawn,) = np.nonzero(self._rng.random(len(entries)) < self._chance)
+        if not len(drawn):
+            return
+        n_envs = len(stepped) // len(entries)
+        numbers = self.steps_seen + np.add.outer(drawn * n_envs, np.arange(n_envs)).ravel()
+        self._sample.append(steps_of([entries[row] for row in drawn], _SAMPLED, step=numbers))
+        if sum(len(part["step"]) for part in self._sample) > self._most_sampled:
+            steps, self._chance = self.sample, self._chance / 2
+            self._sample = [take(steps, self._rng.random(len(steps["step"])) < 0.5)]
+
+    @property
+    def sample(self) -> Steps:
+        """Of the whole run since it was made or loaded, with the number of each `step`."""
+        return stack(self._sample, np.concatenate)
 
     def _add_episodes(
         self,
@@ -225,4 +239,15 @@ class RunLog(Stateful):
 def column(entries: Sequence[Entry], name: str, default: np.ndarray | None = None) -> np.ndarray:
     """One field of some entries, as one array."""
     field = Entry._fields.index(name)
-    return np.concatenate([default if one[field] is None else one[field] for one in entries])
+    if entries[0][field] is None:
+        return np.tile(default, len(entries))  # type: ignore[arg-type]
+    return np.concatenate([one[field] for one in entries])
+
+
+def steps_of(entries: Sequence[Entry], names: Sequence[str], **more: np.ndarray) -> Steps:
+    """The named arrays of the steps that were taken, with their `task` reward and `bonus`."""
+    size = len(entries[0].rewards)
+    steps = vars(Transitions.joined([entry.batch for entry in entries], names)) | more
+    steps["task"] = column(entries, "rewards")
+    steps["bonus"] = column(entries, "bonuses", np.zeros(size))
+    return take(steps, column(entries, "stepped", np.ones(size, bool)))

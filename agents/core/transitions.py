@@ -1,7 +1,8 @@
 """The one batch that every plug-in learns from."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple, Self
+from operator import attrgetter
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -101,7 +102,7 @@ class Transitions(Sequence[Transition]):
     @classmethod
     def joined(cls, batches: Sequence["Transitions"], names: Iterable[str] = ()) -> Self:
         """Several batches as one, with only the named arrays if any are named."""
-        each = ((name, [vars(one)[name] for one in batches]) for name in names or COLUMNS)
+        each = ((name, list(map(attrgetter(name), batches))) for name in names or COLUMNS)
         return cls.from_arrays(**{name: stack(parts, np.concatenate) for name, parts in each})
 
     def replace(self, **columns: Observations) -> Self:
@@ -112,8 +113,16 @@ class Transitions(Sequence[Transition]):
         (rows,) = mask.nonzero()
         if len(rows) == len(mask):
             return self
-        columns = vars(self)
-        return self.replace(**{n: take(columns[n], rows) for n in COLUMNS if n in columns})
+        return self.from_arrays(
+            _source=(self, rows), actions=self.actions[rows], frozen=self.frozen
+        )
+
+    def __getattr__(self, name: str) -> Any:
+        # The arrays of `where` are taken when first read, as most never are.
+        if name not in COLUMNS or "_source" not in vars(self):
+            raise AttributeError(f"Transitions has no {name!r}")
+        whole, rows = vars(self)["_source"]
+        return vars(self).setdefault(name, take(getattr(whole, name), rows))
 
     @property
     def final(self) -> np.ndarray:

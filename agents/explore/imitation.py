@@ -80,10 +80,9 @@ class Imitation:
                 self._optimiser = torch.optim.Adam(weights, settings.learning_rate, fused=True)
             while updates < most_updates and (loss := loss_of_a_batch()) >= settings.tolerance:
                 if inputs is None:
-                    inputs = _FirstLayers(
-                        self.policy,
-                        (lambda: loss_of_a_batch(8)) if settings.standardise else (lambda: None),
-                    )
+                    inputs = _FirstLayers()
+                    if settings.standardise:
+                        inputs.measure(self.policy, lambda: loss_of_a_batch(8))
                 self._optimiser.zero_grad()
                 loss.backward()
                 inputs.step(self._optimiser)
@@ -119,8 +118,11 @@ class _FirstLayers:
     thousands of updates to grow.
     """
 
-    def __init__(self, policy: nn.Module, run: Callable[[], object]) -> None:
+    def __init__(self) -> None:
         self._layers: dict[nn.Linear, tuple[Tensor, Tensor]] = {}
+
+    def measure(self, policy: nn.Module, run: Callable[[], object]) -> None:
+        """Note the range of each such layer's inputs, while `run` calls the policy."""
         layers = [
             part
             for part in policy.modules()

@@ -13,7 +13,52 @@ def _setting(default: Any, low: float = 0, high: float = 2**62) -> Any:
 
 @dataclass(frozen=True, kw_only=True)
 class ExplorationSettings:
-    """DOC"""
+    """Every constant of the exploration method. docs/exploring.md has the method and its ablation.
+
+    Args:
+        least_share: Of all steps, for the explorer and the teachers, while the learner improves.
+        most_share: Likewise, while it does not.
+        teacher_share: Of those steps, for the teachers, once there are any.
+        least_gain: The share of the learner's progress so far that counts as an improvement.
+        longest_episode: The steps after which a running episode may change hands; or twice the
+            longest episode that has ended, if that is more.
+        window: The latest share of the run, whose episodes count as recent.
+        fewest_episodes: That count as recent for imitation, and that a teacher must have finished.
+        most_episodes: That count as recent.
+        significance: The p-value below which a teacher's lead is not put down to luck.
+        memory: The latest steps, from which the teachers are made.
+        refit_growth: The factor by which the steps grow before the teachers are made again.
+        repeating: The share of distinct states below which a plan is made, and not a clone.
+        discount: Of a plan, and of the returns by which a clone picks among its neighbours.
+        best_episodes: That a clone is made from.
+        neighbours: The nearest steps, of which a clone acts as the best.
+        steps_per_update: The env steps that earn one update of imitation.
+        most_updates: That may be saved up.
+        batch_size: Of an update.
+        learning_rate: Of imitation's own Adam.
+        tolerance: The loss below which a round of imitation ends.
+        learner_states: The share of a batch that comes from the learner's own states.
+        standardise: Whether the first layers are trained as if their inputs were standardised.
+        confidence: The probability of the teacher's action, above which there is no loss.
+        margin: Of the teacher's action over the others, as a share of the Q-values' spread.
+        few_dimensions: The most dimensions of an observation, for "auto" to use cells at once.
+        probe_steps: In which "auto" otherwise looks for transitions that repeat.
+        guide_handover: The share of a guide's episodes that directed exploration finishes.
+        guide_teaches: Whether a guide is a teacher too.
+        steps_per_cell: How many steps there are for each cell.
+        cell_growth: The factor by which the steps grow before the cells are cut afresh.
+        ignore_noise: Whether cells leave out the dimensions that are only noise.
+        hold: The most steps for which an action is held within a cell.
+        cell_discount: Of the S-function over cells.
+        remoteness: The power of a cell's distance from the mean, by which its novelty grows.
+        outward: The most that an action's novelty grows, as a share, for leading outwards.
+        hidden_weight: The factor on the novelty of an action whose reward would stay hidden.
+        hidden_patience: The factor on the tries of an action that has only terminated unseen.
+
+    Example:
+        >>> settings = agents.ExplorationSettings(most_share=0.25)
+        >>> envs = agents.VectorExploreWrapper(gym.make_vec("CartPole-v1"), settings=settings)
+    """
 
     least_share: float = _setting(0.02, 0, 1)
     most_share: float = _setting(0.5, 0, 1)

@@ -62,7 +62,7 @@ def demonstrations(tree: Tree) -> Tree:
 
 
 def exploration(tree: Tree) -> Tree:
-    """The steps that it kept to imitate are left behind, since none had passed a trial."""
+    """The steps that it kept to imitate are left behind, since the teachers start afresh."""
     return {"plug-ins": list(map(plug_in, tree["plug-ins"])), "exploration": None}
 
 

@@ -19,7 +19,7 @@ def anywhere(tree: Any) -> Any:
         episodes = tree.pop("episodes")
         scale = {name.strip("_").replace("_", " "): one for name, one in tree["auto scale"].items()}
         tree["auto scale"] = scale | {
-            "returns": episodes["finished"][-_RETURNS_KEPT:, 1].tolist(),
+            "returns": episodes["finished"][-_RETURNS_KEPT:, 1],
             "running": episodes["returns"],
             "lengths": episodes["lengths"],
         }

@@ -1,7 +1,7 @@
 """The one VecEnv wrapper through which a model with an explorer steps its env."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import compress
 from typing import Any
@@ -19,6 +19,7 @@ from stable_baselines3.common.vec_env import (
 )
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs, VecEnvStepReturn
 
+from agents.core.batches import Info
 from agents.core.rewards import PARTS, RewardParts, note_own_score
 from agents.core.run_log import LEARNER
 from agents.core.transitions import Transitions
@@ -60,8 +61,7 @@ class ExploredEnv(VecEnvWrapper):
 
     def begin(self, observations: Any) -> None:
         """The env has been reset, and has shown these."""
-        raw = self.preparation.unprepared(observations, "latest")
-        self.driver.reader.reset(raw, reset_infos(self._base))
+        self.driver.reader.reset(self.preparation.latest(observations), reset_infos(self._base))
         self.driver.begin()
 
     def step_async(self, actions: np.ndarray) -> None:
@@ -76,15 +76,9 @@ class ExploredEnv(VecEnvWrapper):
         normaliser, driver = self._normaliser, self.driver
         if normaliser is not None and driver.changes_rewards:
             statistics = copy.copy(normaliser.ret_rms), normaliser.returns.copy()
-        observations, rewards, dones, infos = self._step_beneath()
-        raw = (
-            self.preparation.unprepared(observations, "latest"),
-            rewards if normaliser is None else normaliser.get_original_reward(),
-            dones,
-            list(map(self.preparation.unprepared_info, infos))
-            if np.count_nonzero(dones)
-            else infos,
-        )
+        (observations, rewards, dones, infos), raw_infos = self._step_beneath()
+        raw_rewards = rewards if normaliser is None else normaliser.get_original_reward()
+        raw = self.preparation.latest(observations), raw_rewards, dones, raw_infos
         batch, parts = read_step(driver.reader, self.actions, raw, self._base)
         self.latest = batch, (parts := driver.observe(batch, parts))
         for info, by_explorer, is_own in zip(
@@ -97,29 +91,29 @@ class ExploredEnv(VecEnvWrapper):
                 info |= {PARTS: own, "extrinsic_reward": own[0] + own[1]}
             changed = parts.total.astype(np.float32)
             if normaliser is not None:
-                added_outside = np.nan_to_num(rewards - normaliser.normalize_reward(raw[1]))
+                added_outside = np.nan_to_num(rewards - normaliser.normalize_reward(raw_rewards))
                 normaliser.ret_rms, normaliser.returns = statistics
                 changed = _normalised(normaliser, changed, dones) + added_outside
             rewards = changed
         self.result = observations, rewards, dones, infos
         return self.result
 
-    def _step_beneath(self) -> VecEnvStepReturn:
+    def _step_beneath(self) -> tuple[VecEnvStepReturn, Sequence[Info]]:
         """A VecMonitor has one file for all envs, so its rows are held back and then sifted."""
         if not self._vec_monitors:
-            return self.venv.step_wait()
+            return self.preparation.step_wait(self.venv)
         held = [(one, one.results_writer, _Rows()) for one in self._vec_monitors]
         for monitor, _, rows in held:
             monitor.results_writer = rows  # type: ignore[assignment]
         try:
-            result = self.venv.step_wait()
+            result, raw_infos = self.preparation.step_wait(self.venv)
         finally:
             for monitor, writer, _ in held:
                 monitor.results_writer = writer
         for _, writer, rows in held:
             for row in compress(rows.rows, self._is_own[result[2]]):
                 writer.write_row(row)  # type: ignore[union-attr]
-        return result
+        return result, raw_infos
 
 
 class _Rows:

@@ -40,9 +40,7 @@ class OffPolicy(Exploring, OffPolicyAlgorithm):
         spec = self.exploration.spec
         if before is not None:
             before, after = (
-                _without_index_axes(
-                    spec.shown_space, self._explored.preparation.unprepared(one, "buffer")
-                )
+                _without_index_axes(spec.shown_space, self._explored.preparation.unprepared(one))
                 for one in (before, after)
             )
         if spec.actions.is_box:

@@ -3,7 +3,7 @@
 An explorer needs states that keep their meaning, so it sees what lies beneath these wrappers.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,8 +11,9 @@ from gymnasium import spaces
 from stable_baselines3.common import vec_env
 from stable_baselines3.common.preprocessing import is_image_space
 from stable_baselines3.common.vec_env import VecEnv, VecFrameStack, VecNormalize, VecTransposeImage
+from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 
-from agents.core.batches import Observations, each_part, stack, take
+from agents.core.batches import Info, Observations, each_part, stack, take
 from agents.sb3.vec_envs import vec_layers
 
 _WATCHING = vec_env.VecMonitor, vec_env.VecCheckNan, vec_env.VecVideoRecorder
@@ -27,6 +28,7 @@ class Preparation:
         self.beneath = layers[0]  # whose observations the explorer sees
         if isinstance(layers[0], VecFrameStack) and isinstance(layers[1], VecNormalize):
             self._layers.append(layers[0])  # it stays stacked, but each frame is unnormalised
+        self._normaliser: Any = next((w for w in self._layers if isinstance(w, VecNormalize)), None)
 
     def prepared(self, observations: Observations) -> Observations:
         """As the policy would be shown them now."""
@@ -39,25 +41,55 @@ class Preparation:
                 observations = _each_frame(layer, "normalize_obs", observations)
         return observations
 
-    def unprepared(self, observations: Observations, source: str = "policy") -> Observations:
-        """A batch as the env gave it: from the "latest" step, a replay "buffer", or any other."""
-        is_exact = True
-        for layer in self._layers:
-            if isinstance(layer, VecTransposeImage):
-                if not layer.skip:
-                    observations = _channels_last(layer.venv.observation_space, observations)
-            elif isinstance(layer, VecFrameStack):
-                observations, is_exact = _each_frame(layer, "unnormalize_obs", observations), False
-            elif source == "latest":  # exact, even where normalising has clipped
-                observations = layer.get_original_obs()
-            elif source != "buffer":
-                observations, is_exact = layer.unnormalize_obs(observations), False
-        return observations if is_exact else each_part(_with_integers_restored, observations)
+    def unprepared(
+        self, observations: Observations, originals: Observations = None
+    ) -> Observations:
+        """A batch as the env gave it. A replay buffer's was never normalised.
 
-    def unprepared_info(self, info: dict[str, Any]) -> dict[str, Any]:
-        if not self._layers or (last := info.get("terminal_observation")) is None:
-            return info
-        return info | {"terminal_observation": take(self.unprepared(stack([last])), 0)}
+        Normalising clips, so any other needs the `originals` that VecNormalize was given.
+        """
+        for layer in self._layers:
+            if isinstance(layer, VecFrameStack):
+                frames = _each_frame(layer, "unnormalize_obs", observations)
+                observations = each_part(_with_integers_restored, frames)
+            elif isinstance(layer, VecNormalize):
+                observations = observations if originals is None else originals
+            elif not layer.skip:
+                observations = _channels_last(layer.venv.observation_space, observations)
+        return observations
+
+    def latest(self, observations: Observations) -> Observations:
+        """`unprepared`, of those that the env has just returned."""
+        return self.unprepared(observations, self._normaliser and self._normaliser.old_obs)
+
+    def step_wait(self, venv: VecEnv) -> tuple[VecEnvStepReturn, Sequence[Info]]:
+        """Finish a step. Also returns its infos with their last observations unprepared."""
+        if self._normaliser is None:
+            result, originals = venv.step_wait(), None
+        else:
+            self._normaliser.venv = tap = _Tap(self._normaliser.venv)
+            try:
+                result, originals = venv.step_wait(), tap.last_observations
+            finally:
+                self._normaliser.venv = tap.venv
+        infos = list(result[3])
+        for env in np.flatnonzero(result[2]).tolist() if self._layers else ():
+            if (last := infos[env].get("terminal_observation")) is not None:
+                raw = self.unprepared(stack([last]), originals and stack([originals[env]]))
+                infos[env] = infos[env] | {"terminal_observation": take(raw, 0)}
+        return result, infos
+
+
+class _Tap:
+    """Beneath a VecNormalize for one step, since that keeps no original of a last observation."""
+
+    def __init__(self, venv: VecEnv) -> None:
+        self.venv = venv
+
+    def step_wait(self) -> VecEnvStepReturn:
+        result = self.venv.step_wait()
+        self.last_observations = [info.get("terminal_observation") for info in result[3]]
+        return result
 
 
 def _with_integers_restored(values: np.ndarray) -> np.ndarray:
