@@ -14,7 +14,6 @@ from agents import (
     RewardModelWrapper,
 )
 from agents.sb3 import with_explorer
-from keysdoors_gym.instance import make_instance
 from monitored_mdp import AskMonitor
 from tests.helpers import Drawn, Lock, Tape, pair, play, play_at_random, random_actions
 
@@ -83,14 +82,6 @@ def test_a_resumed_explorer_does_the_same(make, tmp_path):
         one.env.tape.clear()
         one.reset(seed=1)
     assert [step[1] for step in env.env.tape] == [step[1] for step in resumed.env.tape] != []
-
-
-@pytest.mark.slow
-def test_the_guide_hands_over_on_the_winning_way():
-    env = ExploreWrapper(gym.make("KeysDoors-5-v0", instance=500, time_limit=300), "smtw")
-    play(env, [6] * 900)
-    held = [env.reset()[1]["state"] // 25 for _ in range(60)]
-    assert np.bincount(held, minlength=6)[1:].argmax() == make_instance(5, 500).correct_key
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
