@@ -227,9 +227,9 @@ class ActionCodec:
             return self.from_entries(rng.uniform(-1, 1, (count, self.size)))
         return self.from_entries(rng.integers(self._sizes, size=(count, len(self._sizes))))
 
-    def read_masks(self, masks: ArrayLike | None) -> np.ndarray | None:
+    def read_masks(self, masks: ArrayLike) -> np.ndarray | None:
         """A flag for each category of each entry, as sb3-contrib has it; or None if all are set."""
-        if masks is None or self.is_box or (flags := np.asarray(masks, bool)).all():
+        if self.is_box or (flags := np.asarray(masks, bool)).all():
             return None
         flags = flags.reshape(len(flags), -1)
         if flags.shape[1] != self.size or not np.add.reduceat(flags, self._offsets, 1).all():

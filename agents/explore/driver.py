@@ -68,13 +68,11 @@ class Driver(Stateful):
         self.steps = 0
         self.explorer_steps = 0  # all that the learner did not choose
         self.announce: Callable[[str], None] = logging.getLogger("agents").info
-        # The log holds these three arrays, so they are replaced and never written to.
+        # The log holds these two arrays, so they are replaced and never written to.
         self.actors = np.zeros(n_envs, np.int8)
         self._begins = np.ones(n_envs, bool)  # whether each env's next step begins an episode
-        self._never = np.zeros(n_envs, bool)
-        self.is_shared = np.zeros(
-            n_envs, bool
-        )  # whether another acted earlier in the env's episode
+        self.is_shared = np.zeros(n_envs, bool)  # whether another has acted in the episode
+        self._policies: dict[int, Policy] = {EXPLORER: explorer}  # kept, to finish their episodes
         self._rows: dict[int, np.ndarray] = {}  # the envs of each actor but the learner
         self._has_ended = np.zeros(n_envs, bool)
         self._clock = 0  # steps of each env
@@ -83,7 +81,7 @@ class Driver(Stateful):
         self._longest = settings.longest_episode
         self._handover_at = self._longest
         self._review_at = 0
-        self._imitates, self._masks = imitation, masks
+        self._imitates, self._env_masks = imitation, masks
         self._announced: str | None = None
         self._rng = np.random.default_rng([explorer.seed, 4])
 
@@ -94,11 +92,6 @@ class Driver(Stateful):
     @property
     def changes_rewards(self) -> bool:
         return self.reward_model is not None or self.explorer.bonus is not None
-
-    @property
-    def is_learners_own(self) -> np.ndarray:
-        """Whether the learner alone has acted in each env's episode, and acts next."""
-        return (self.actors == LEARNER) & ~self.is_shared
 
     def reseed(self, seed: int) -> None:
         """Before the first step, where the seed was not known sooner."""
@@ -138,12 +131,12 @@ class Driver(Stateful):
         """The learner's actions, as the envs take them, with the other actors' in their rows."""
         if not self._rows:
             return actions
-        actions, codec, masks = np.array(actions), self.spec.actions, self._current_masks()
+        codec, masks = self.spec.actions, self._masks()
+        actions = actions.astype(np.result_type(actions, codec.space.dtype))
         for actor, envs in list(self._rows.items()):
             if not len(envs := envs[~self.reader.is_resetting[envs]]):
                 continue
-            policy = self.explorer if actor == EXPLORER else self.teaching.teachers.get(actor)
-            if policy is None or (chosen := self._actions_of(policy, envs, masks)) is None:
+            if (chosen := self._actions_of(self._policies[actor], envs, masks)) is None:
                 self.hand_over(envs)
             else:
                 actions[envs] = codec.write(chosen).reshape(len(envs), *actions.shape[1:])
@@ -154,17 +147,18 @@ class Driver(Stateful):
         if self.teaching.imitated is None:
             return None
         teacher = self.teaching.teachers[self.teaching.imitated]
-        return self._actions_of(teacher, np.arange(len(self.actors)), self._current_masks())
+        return self._actions_of(teacher, np.arange(len(self.actors)), self._masks())
 
-    def _current_masks(self) -> np.ndarray | None:
-        return self.spec.actions.read_masks(self._masks() if self._masks else self.reader.allowed)
+    def _masks(self) -> ArrayLike | None:
+        return self._env_masks() if self._env_masks else self.reader.allowed
 
     def _actions_of(
-        self, policy: Policy, envs: np.ndarray, masks: np.ndarray | None
+        self, policy: Policy, envs: np.ndarray, given: ArrayLike | None
     ) -> np.ndarray | None:
         reader, codec = self.reader, self.spec.actions
         seen = take(reader.observations, envs), take(reader.states, envs), reader.first[envs]
-        allowed = None if masks is None else codec.allowed_choices(masks[envs])
+        masks = None if given is None else codec.read_masks(np.asarray(given)[envs])
+        allowed = None if masks is None else codec.allowed_choices(masks)
         if (chosen := policy.act(Situations(reader.slots[envs], *seen, allowed))) is None:
             return None
         actions, shape = np.asarray(chosen), (len(envs), *(codec.space.shape or ()))
@@ -173,7 +167,7 @@ class Driver(Stateful):
                 f"{type(policy).__name__}.act must return an array of shape {shape}, with an "
                 f"action for each env, or None; not {chosen!r}"
             )
-        return actions if masks is None else codec.within_masks(actions, masks[envs], self._rng)
+        return actions if masks is None else codec.within_masks(actions, masks, self._rng)
 
     def observe(
         self, batch: Transitions, parts: RewardParts, stepped: np.ndarray | None = None
@@ -241,6 +235,7 @@ class Driver(Stateful):
         self.log.catch_up()
         if self._imitates and len(self.log.history):
             self.teaching.review(self.explorer.teacher, self._rng)
+            self._policies |= self.teaching.teachers
         self.schedule.review(self.log, self.explorer.wants_to_play, list(self.teaching.teachers))
 
     def logs(self) -> dict[str, float]:

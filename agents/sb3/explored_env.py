@@ -81,10 +81,12 @@ class ExploredEnv(VecEnvWrapper):
         raw = self.preparation.latest(observations), raw_rewards, dones, raw_infos
         batch, parts = read_step(driver.reader, self.actions, raw, self._base)
         self.latest = batch, (parts := driver.observe(batch, parts))
-        for info, by_explorer, is_own in zip(
-            infos, self.by_explorer.tolist(), self._is_own.tolist(), strict=True
-        ):
-            info["by_explorer"], info["handed_over"] = by_explorer, not (by_explorer or is_own)
+        # Each is copied, since a VecEnv written by hand may give every env the same one.
+        each = zip(infos, self.by_explorer.tolist(), self._is_own.tolist(), strict=True)
+        infos = [
+            info | {"by_explorer": by_explorer, "handed_over": not (by_explorer or is_own)}
+            for info, by_explorer, is_own in each
+        ]
         if driver.changes_rewards:
             for info, own in zip(infos, parts.as_info(), strict=True):
                 note_own_score(info)

@@ -12,6 +12,7 @@ import torch
 
 import agents
 import monitored_mdp
+from agents.explore.schedule import EXPLORER
 from agents.io import formats, storage
 from tests.helpers import AGENTS, pair, play, python, random_actions
 
@@ -99,8 +100,8 @@ def test_every_copy_of_a_plug_in_goes_on_as_it_does(name, tmp_path):
     copies = [WRAPPED[name](type(env.plug_ins[0]).load(tmp_path / "plug-in"))]
     copies[0]._first_seed = None  # as the original's has been used
     if isinstance(env, agents.ExploreWrapper):  # whose schedule is not the explorer's to save
-        env.exploration = WRAPPED[name]().exploration
-        env.exploration.explorer = env.explorer
+        env.exploration = driver = WRAPPED[name]().exploration
+        driver.explorer = driver._policies[EXPLORER] = env.explorer
     copies += [duplicate(env, tmp_path) for duplicate in COPIES.values()]
     expected = going_on(env)
     assert [going_on(other) for other in copies] == [expected] * 4

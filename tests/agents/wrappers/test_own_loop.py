@@ -86,6 +86,29 @@ def test_each_episode_has_one_actor(mode):
     assert envs.explorer_steps > 100
 
 
+def test_a_teacher_that_is_dropped_still_finishes_its_episodes():
+    def choose(seen, step):  # a learner that suddenly balances, better than any clone
+        return envs.select_actions((seen[:, 2] + seen[:, 3] > 0) & (step > 250))
+
+    carts = gym.make_vec("CartPole-v1", 8, "sync", max_episode_steps=60)
+    envs = agents.VectorExploreWrapper(carts, explorer_share=0.5)
+    had_teachers = []
+    taken = run(envs, choose, 700, lambda: had_teachers.append(envs.exploration.teaching.teachers))
+    assert any(had_teachers) and not had_teachers[-1]
+    assert not any(infos["handed_over"].any() for *_, infos in taken)
+
+
+def test_an_env_that_has_ended_may_allow_no_action():
+    class Masked(Drawn):
+        def action_masks(self):
+            return np.array([False, self.clock < self.length])
+
+    makers = [lambda n=n: Masked(Discrete(2), Discrete(2), n) for n in (2, 3)]
+    envs = agents.VectorExploreWrapper(SyncVectorEnv(makers))
+    run(envs, lambda *_: envs.select_actions([1, 1]), 40)
+    assert envs.explorer_steps and all(np.all(env.taken) for env in envs.unwrapped.envs)
+
+
 def test_a_loop_that_does_not_run_the_selected_actions_is_told():
     envs = agents.VectorExploreWrapper(gym.make_vec("Pendulum-v1", 2))
     envs.reset(seed=0)
