@@ -129,11 +129,7 @@ class VectorExploreWrapper(VectorWrapper):
         driver = self.exploration
         by_explorer = (driver.actors != LEARNER) & ~driver.reader.is_resetting & (not self.frozen)
         selected, self._selected = self._selected, None
-        if not self.frozen and (
-            selected is None
-            or np.abs(np.asarray(actions)[by_explorer] - selected[by_explorer]).max(initial=0)
-            > 1e-5
-        ):
+        if not self.frozen and (selected is None or _differ(actions, selected, by_explorer)):
             raise RuntimeError(
                 "VectorExploreWrapper must be given the actions that its select_actions returned: "
                 "call `actions = envs.select_actions(actions)` before each step, and leave the "
@@ -186,3 +182,8 @@ def _method_of(env: VectorEnv, name: str) -> Callable[[], Any] | None:
         return own
     has_it = hasattr(base, "call") and all(base.call("has_wrapper_attr", name))
     return partial(base.call, name) if has_it else None
+
+
+def _differ(actions: ArrayLike, selected: np.ndarray, rows: np.ndarray) -> bool:
+    """By more than a change of precision would explain."""
+    return bool(np.abs(np.subtract(actions, selected, dtype=float)[rows]).max(initial=0) > 1e-4)

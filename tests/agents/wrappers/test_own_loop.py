@@ -88,7 +88,7 @@ def test_each_episode_has_one_actor(mode):
 
 def test_a_teacher_that_is_dropped_still_finishes_its_episodes():
     def choose(seen, step):  # a learner that suddenly balances, better than any clone
-        return envs.select_actions((seen[:, 2] + seen[:, 3] > 0) & (step > 250))
+        return envs.select_actions((seen[:, 2] + seen[:, 3] > 0) * int(step > 250))
 
     carts = gym.make_vec("CartPole-v1", 8, "sync", max_episode_steps=60)
     envs = agents.VectorExploreWrapper(carts, explorer_share=0.5)
