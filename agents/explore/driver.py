@@ -27,7 +27,8 @@ from agents.plugin import PlugIn
 from agents.rewards.base import RewardModel
 from agents.rewards.registry import as_reward_model
 
-_REVIEW_STEPS, _REVIEW_BATCHES = 256, 64  # it reads the log after so many of both
+# It reads the log after so many steps of each env, within these bounds on the steps of all.
+_REVIEW_BATCHES, _REVIEW_STEPS = 64, (256, 1_024)
 
 
 class Driver(Stateful):
@@ -228,7 +229,10 @@ class Driver(Stateful):
             self._assign(envs)
 
     def _review(self) -> None:
-        self._review_at = self._clock + max(_REVIEW_STEPS // len(self.actors), _REVIEW_BATCHES)
+        n_envs = len(self.actors)
+        self._review_at = (
+            self._clock + int(np.clip(_REVIEW_BATCHES * n_envs, *_REVIEW_STEPS)) // n_envs
+        )
         if (reason := self.explorer.reason) != self._announced and reason:
             self.announce(reason)
             self._announced = reason

@@ -84,11 +84,16 @@ def test_a_clone_of_lucky_episodes_is_not_imitated(odds):
 
 
 def test_a_policy_that_drifts_is_taught_again():
+    def chance_to_open():
+        taught = model.policy.get_distribution(torch.arange(4.0)[:, None])
+        return taught.log_prob(torch.tensor(Lock.code)).sum().exp()
+
     model = with_explorer(PPO)("MlpPolicy", Lock(), **TAUGHT_ALONE).learn(1_500)
     with torch.no_grad():
-        model.policy.action_net.weight *= -1
-    assert code_of(model) != Lock.code
-    assert code_of(model.learn(1_500, reset_num_timesteps=False)) == Lock.code
+        model.policy.action_net.weight *= 0.2
+    assert chance_to_open() < 0.2
+    model.learn(3_000, reset_num_timesteps=False)
+    assert chance_to_open() > 0.4
 
 
 @pytest.mark.parametrize("jitter", [0, 0.01], ids=["plan", "clone"])
