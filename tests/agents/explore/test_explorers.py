@@ -54,8 +54,9 @@ def test_state_fn(kind):
 
     with pytest.raises(TypeError, match="Pass state_fn="):
         ExploreWrapper(gym.make("CartPole-v1"), PlannerExplorer())
-    env = ExploreWrapper(gym.make("CartPole-v1"), kind(state_fn=coarse, max_states=16))
-    assert env.reset()[1]["explorer_steps"] >= 20
+    recorded = gym.wrappers.RecordEpisodeStatistics(gym.make("CartPole-v1"))
+    env = ExploreWrapper(recorded, kind(state_fn=coarse, max_states=16))
+    assert env.reset(seed=0)[1]["explorer_steps"] == sum(recorded.length_queue) > 0
     with pytest.raises(ValueError, match="raise max_states"):
         play(ExploreWrapper(gym.make("CartPole-v1"), kind(state_fn=tuple, max_states=3)), [0] * 9)
 

@@ -198,16 +198,19 @@ def test_a_policy_over_a_box_is_taught(family):
             Lock(), lambda action: int(action[0] > 0.5), Box(-1, 1, (1,))
         )
 
+    def distribution(seen):  # one-hot, since the code zigzags along the state's number
+        return family(policy((seen == torch.arange(4)).float()))
+
     torch.manual_seed(0)
-    policy = torch.nn.Sequential(torch.nn.Linear(1, 32), torch.nn.ReLU(), torch.nn.Linear(32, 1))
+    policy = torch.nn.Sequential(torch.nn.Linear(4, 32), torch.nn.ReLU(), torch.nn.Linear(32, 1))
     envs = agents.VectorExploreWrapper(SyncVectorEnv([lock] * 4))
     run(
         envs,
         lambda *_: envs.select_actions(np.zeros((4, 1))),
         600,
-        lambda: envs.teach(policy, lambda seen: family(policy(seen))),
+        lambda: envs.teach(policy, distribution),
     )
-    drawn = family(policy(torch.arange(4.0)[:, None])).sample((99,)).median(0).values
+    drawn = distribution(torch.arange(4.0)[:, None]).sample((99,)).median(0).values
     assert tuple((drawn[:, 0] > 0.5).tolist()) == Lock.code
 
 
