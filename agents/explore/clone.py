@@ -10,6 +10,7 @@ from agents.core.features import Features
 from agents.core.neighbours import NearestSteps
 from agents.core.run_log import END, LENGTH, RETURN, SLOT, RunLog
 from agents.core.saving import Stateful
+from agents.explore.comparison import RETURN_ROUNDING
 from agents.explore.policy import Situations
 from agents.explore.settings import ExplorationSettings
 
@@ -66,7 +67,7 @@ class Clone(Stateful):
 
     def beating(self, learner_return: float) -> "Clone | None":
         """Itself, fitted to the episodes that beat the learner's; or None if none does."""
-        least = learner_return + 1e-9 * abs(learner_return)  # beyond any rounding error
+        least = learner_return + RETURN_ROUNDING * abs(learner_return)
         if not (good := [one for one in self._best if -one["rank"][0] > least]):
             return None
         features, actions, merits = (

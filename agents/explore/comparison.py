@@ -8,7 +8,7 @@ import scipy
 from agents.core.run_log import RunLog
 from agents.explore.settings import ExplorationSettings
 
-_ROUNDING = 1e-9  # the share of a return that may be rounding error
+RETURN_ROUNDING = 1e-9  # the share of a return that may be rounding error
 
 
 def recent_returns(
@@ -33,7 +33,7 @@ def p_value(better: np.ndarray, other: np.ndarray) -> float:
     if not (several and len(better) and len(other)):
         return 0.5
     lead = better.mean() - other.mean()
-    if abs(lead) <= _ROUNDING * abs(other.mean()):
+    if abs(lead) <= RETURN_ROUNDING * abs(other.mean()):
         return 0.5
     variance = several[0].var(ddof=1) / len(better) + several[-1].var(ddof=1) / len(other)
     if not variance:

@@ -103,8 +103,9 @@ class Driver(Stateful):
         """The caller resets these envs. Those whose episodes had ended have their actors."""
         if self._clock >= self._review_at:
             self._review()
-        (envs,) = np.nonzero(mask & ~self._has_ended)
-        self._begins = self._begins | (mask & ~self._has_ended)
+        needs_actor = mask & ~self._has_ended
+        (envs,) = np.nonzero(needs_actor)
+        self._begins = self._begins | needs_actor
         self._episode_began[envs] = self._clock
         self.is_shared[envs] = False
         self._assign(envs)
