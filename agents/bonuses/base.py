@@ -1,6 +1,5 @@
 """The batched core that every bonus is."""
 
-import math
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
 from functools import cached_property
@@ -15,7 +14,7 @@ from agents.bonuses.registry import BONUSES
 from agents.bonuses.scaling import Scaler
 from agents.bonuses.sizing import AutoScale
 from agents.core import checks
-from agents.core.batches import total
+from agents.core.batches import is_finite, total
 from agents.core.decay import Decay
 from agents.core.env_spec import EnvSpec
 from agents.core.observations import has_arrays_alone, leaves
@@ -107,18 +106,40 @@ class Bonus(PlugIn):
             self.noise_gate = NoiseGate(self.adapt(spec))
         return super().attach(spec, n_envs)
 
-    def __call__(self, transitions: Transitions, scale: float | None = 1.0) -> np.ndarray:
-        """What to add to each reward. With no `scale`, the bonus sizes itself."""
+    def __call__(
+        self, transitions: Transitions, scale: float | None = 1.0, mask: np.ndarray | None = None
+    ) -> np.ndarray:
+        """What to add to each reward. With no `scale`, the bonus sizes itself.
+
+        The rows that a `mask` leaves out earn 0, and nothing is learned from them.
+        """
         if self.frozen:
             transitions = transitions.replace(frozen=True)
+        size = len(transitions.actions)
+        rows = np.arange(size) if mask is None else mask.nonzero()[0]
+        if len(rows) == size:
+            return self._pay(transitions, scale, transitions, rows)
+        bonuses = np.zeros(size)
+        if len(rows):
+            bonuses[rows] = self._pay(transitions.at(rows), scale, transitions, rows)
+        return bonuses
+
+    def _pay(
+        self, steps: Transitions, scale: float | None, whole: Transitions, rows: np.ndarray
+    ) -> np.ndarray:
+        """`steps` are those `rows` of the `whole` batch."""
         if scale is None and self.may_rest and self.auto_scale.scale == 0:
-            self.steps += 0 if transitions.frozen else len(transitions)
-            return self._sized(None, transitions)
-        batch = self.noise_gate(transitions) if self.noise_gate else transitions
-        bonuses = self._checked(self.compute(batch), len(batch.actions))
+            self.steps += 0 if steps.frozen else len(rows)
+            return self.auto_scale(None, whole, rows, self.layout.actions)
+        batch = self.noise_gate(steps) if self.noise_gate else steps
+        bonuses = self._checked(self.compute(batch), len(rows))
         if self._scaler is not None:
             bonuses = self._scaler(bonuses, batch)
-        bonuses = self._sized(bonuses, batch) if scale is None else scale * bonuses
+        if scale is None:
+            bonuses = self._for_any_learner(bonuses, batch)
+            bonuses = self.auto_scale(bonuses, whole, rows, self.layout.actions)
+        else:
+            bonuses = scale * bonuses
         if self.decay is not None:
             bonuses *= [self.decay(self.steps + number + 1) for number in range(len(bonuses))]
         self.follow(batch)
@@ -127,7 +148,7 @@ class Bonus(PlugIn):
             if self.fit_every is not None:
                 self.gather(batch)
             if self.noise_gate:
-                self.noise_gate.update(transitions)
+                self.noise_gate.update(steps)
             self.steps += len(bonuses)
             self.paid += total(bonuses)
         return bonuses
@@ -137,20 +158,16 @@ class Bonus(PlugIn):
             computed = computed.detach().cpu().double().numpy()
         listed = computed if isinstance(computed, np.ndarray) else [float(one) for one in computed]
         bonuses = np.asarray(listed, float).ravel()
-        if len(bonuses) != size or not math.isfinite(bonuses.dot(bonuses)):
+        if len(bonuses) != size or not is_finite(bonuses):
             raise ValueError(
                 f"{type(self).__name__}.compute must return a finite number for each of {size} "
                 f"transitions, not {bonuses}"
             )
         return bonuses
 
-    def _sized(self, bonuses: np.ndarray | None, batch: Transitions) -> np.ndarray:
-        rewards = batch.rewards + batch.monitor_rewards
-        if not batch.frozen:
-            self.auto_scale.update(bonuses, batch, rewards, self.layout.actions)
-        return (
-            np.zeros(len(rewards)) if bonuses is None else self.auto_scale(bonuses, batch, rewards)
-        )
+    def _for_any_learner(self, bonuses: np.ndarray, batch: Transitions) -> np.ndarray:
+        """The form that is paid where no scale is given."""
+        return bonuses
 
     def _parts_stored(self) -> dict[str, Any]:
         parts = {

@@ -101,8 +101,8 @@ class CountBonus(Bonus):
 
     def compute(self, transitions: Transitions) -> np.ndarray:
         if self._array is not None:
-            visits = counts.in_turn_from_array(self._array.ravel(), self._indices(transitions))
-        elif self._episodes is not None:
+            return counts.pay_in_turn(*self._pairs(transitions), self._array)
+        if self._episodes is not None:
             visits = self._episodes.visit(transitions, self._keys(transitions))
         else:
             visits = counts.in_turn(self._table, self._keys(transitions))
@@ -110,7 +110,7 @@ class CountBonus(Bonus):
 
     def update(self, transitions: Transitions) -> None:
         if self._array is not None:
-            np.add.at(self._array.ravel(), self._indices(transitions), 1)
+            counts.add_visits(*self._pairs(transitions), self._array)
             return
         if self._episodes is None:
             self._table.update(self._keys(transitions))
@@ -133,11 +133,10 @@ class CountBonus(Bonus):
                 () if self._episodes else zip(keys.tolist(), choices.tolist(), strict=True)
             )
 
-    def _indices(self, batch: Transitions) -> np.ndarray:
-        if not self._by_action:
-            return batch.next_states  # type: ignore[return-value]
-        codec = self.layout.actions
-        return batch.states * codec.choices + codec.nearest_choices(batch.actions)  # type: ignore[operator]
+    def _pairs(self, batch: Transitions) -> tuple[Any, np.ndarray]:
+        if self._by_action:
+            return batch.states, self.layout.actions.nearest_choices(batch.actions)
+        return batch.next_states, np.zeros(len(batch), np.int64)
 
     def _keys(self, batch: Transitions) -> list[tuple[int, int]]:
         index = self._index if self._cells is None else self._cells

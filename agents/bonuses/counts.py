@@ -1,14 +1,14 @@
 """Counts of keys, for the bonuses that count."""
 
+import math
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
+from agents.core.loops import row_loop
 from agents.core.transitions import Transitions
-
-_FEW = 16  # rows, up to which a Python loop is quicker than sorting
 
 
 def in_turn(counts: Mapping[Any, int], keys: Iterable[Hashable]) -> np.ndarray:
@@ -21,21 +21,22 @@ def in_turn(counts: Mapping[Any, int], keys: Iterable[Hashable]) -> np.ndarray:
     return np.array(visits, float)
 
 
-def in_turn_from_array(counts: np.ndarray, indices: np.ndarray) -> np.ndarray:
-    """`in_turn`, where the keys are indices into a flat array of counts."""
-    if len(indices) <= _FEW:
-        keys = indices.tolist()
-        return in_turn({key: counts.item(key) for key in keys}, keys)
-    # NumPy sorts 16-bit integers in linear time.
-    order = np.argsort(
-        indices.astype(np.uint16) if len(counts) <= 2**16 else indices, kind="stable"
-    )
-    ordered, places = indices[order], np.arange(len(indices))
-    starts = places.copy()
-    starts[1:] *= ordered[1:] != ordered[:-1]
-    visits = np.empty(len(indices))
-    visits[order] = counts[ordered] + (places + 1 - np.maximum.accumulate(starts))
-    return visits
+@row_loop
+def pay_in_turn(states: np.ndarray, actions: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """N^(−1/2) of the counts that `in_turn` would give. The table is left as it was."""
+    bonuses = np.empty(len(states))
+    for row in range(len(states)):
+        counts[states[row], actions[row]] += 1
+        bonuses[row] = 1 / math.sqrt(counts[states[row], actions[row]])
+    for row in range(len(states)):
+        counts[states[row], actions[row]] -= 1
+    return bonuses
+
+
+@row_loop
+def add_visits(states: np.ndarray, actions: np.ndarray, counts: np.ndarray) -> None:
+    for row in range(len(states)):
+        counts[states[row], actions[row]] += 1
 
 
 class EpisodeCounts:

@@ -1,13 +1,12 @@
 """Adding a bonus to the rewards of some envs: the rule that all three wrappers share."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from agents.bonuses.base import as_bonus, scale_of
 from agents.core import checks
-from agents.core.batches import Info, total
+from agents.core.batches import Info, is_finite
 from agents.core.copies import OwnsArrays
 from agents.core.env_spec import EnvSpec
 from agents.core.rewards import PARTS, RewardParts, note_own_score
@@ -47,17 +46,12 @@ class Shaper(OwnsArrays):
     ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
         """The shaped rewards, and their entries for `info`. Envs that only reset earn nothing."""
         transitions.frozen = frozen
-        if stepped is None or (count := np.count_nonzero(stepped)) == len(stepped):
-            bonuses = self.bonus(transitions, self._scale)
-        else:
-            bonuses = np.zeros(len(stepped))
-            if count:
-                bonuses[stepped] = self.bonus(transitions.where(stepped), self._scale)
+        bonuses = self.bonus(transitions, self._scale, stepped)
         if not frozen:
             earned = transitions.rewards + transitions.monitor_rewards
             self.log.add(Entry(transitions, earned, bonuses, stepped))
         extrinsic = rewards - parts.bonus
-        if self.reader.spec.is_monitored and math.isnan(total(extrinsic)):  # under unobserved="nan"
+        if self.reader.spec.is_monitored and not is_finite(extrinsic):  # under unobserved="nan"
             extrinsic = np.where(np.isnan(extrinsic), parts.env + parts.monitor, extrinsic)
         bonuses = bonuses + parts.bonus
         restated, weighted = np.array([parts.env, parts.monitor, bonuses]), extrinsic

@@ -11,6 +11,7 @@ import numpy as np
 
 from agents.core.actions import ActionCodec
 from agents.core.batches import largest, stack, total
+from agents.core.loops import row_loop
 from agents.core.saving import Stateful
 from agents.core.transitions import Transitions
 
@@ -79,79 +80,105 @@ class AutoScale(Stateful):
         unit = max(rewards) or 1 / HORIZON
         return SHARE * unit * max(1 - self.signal / ENOUGH_SIGNAL, 0.0)
 
-    def update(
-        self,
-        bonuses: np.ndarray | None,
-        batch: Transitions,
-        rewards: np.ndarray,
-        codec: ActionCodec,
+    def __call__(
+        self, bonuses: np.ndarray | None, batch: Transitions, rows: np.ndarray, codec: ActionCodec
+    ) -> np.ndarray:
+        """The sized bonuses of some rows of a batch. None stands for a bonus that rests."""
+        rewards = batch.rewards + batch.monitor_rewards
+        if not batch.frozen:
+            if self._steps < COST_STEPS and codec.has_numbers:
+                self._look_for_costs(codec.features(batch.actions[rows]), batch.rewards[rows])
+            self._update(bonuses, batch, rows, rewards)
+        if bonuses is None:
+            return np.zeros(len(rows))
+        variance = max(self._mean_square - self._mean**2, LEAST_DEVIATION**2 * self._mean_square)
+        deviation = variance**0.5 or 1.0
+        # A falling bonus lies below its mean everywhere, so that all life would be dull.
+        centre = min(self._mean, self._latest_mean) if self._can_die else self._mean
+        # The dullest step has no bonus, and most lie within one deviation of the mean. To charge
+        # for worse would teach the agent to hide from every risk.
+        charge = HORIZON * min(abs(self._mean) / deviation, 1.0)
+        terms = centre, deviation, charge, self.scale
+        return _sized(rows, bonuses, rewards, batch.terminated, *terms)
+
+    def _update(
+        self, bonuses: np.ndarray | None, batch: Transitions, rows: np.ndarray, rewards: np.ndarray
     ) -> None:
-        if self._steps < COST_STEPS and codec.has_numbers:
-            self._look_for_costs(codec, batch)
-        self._steps += (size := len(rewards))
+        self._steps += (size := len(rows))
         rate = min(size / min(self._steps, WINDOW), 1.0)
         if bonuses is not None:
             mean = total(bonuses) / size
             self._mean += rate * (mean - self._mean)
             self._latest_mean += min(QUICKER * rate, 1.0) * (mean - self._latest_mean)
             self._mean_square += rate * (float(bonuses.dot(bonuses)) / size - self._mean_square)
-        self._reward_size += rate * (total(np.abs(rewards)) / size - self._reward_size)
-        self._best_reward = max(self._best_reward, largest(rewards))
-        if len(finished := self._finished(batch)):
+        if (more := int(largest(batch.slots)) + 1 - len(self._running)) > 0:
+            self._running = np.pad(self._running, (0, more))
+            self._lengths = np.pad(self._lengths, (0, more))
+        steps = batch.slots, batch.first, batch.terminated, batch.truncated, batch.rewards
+        sizes, best, has_died, finished = _read(rows, rewards, *steps, self._running, self._lengths)
+        self._reward_size += rate * (sizes / size - self._reward_size)
+        self._best_reward = max(self._best_reward, best)
+        self._can_die |= has_died
+        if len(finished):
             self._returns = returns = np.concatenate([self._returns, finished])[-EPISODES:]
-            self._worst_return = min(self._worst_return, float(returns.min()))
+            self._worst_return = min(self._worst_return, -largest(-returns))
             worst = 0.0 if self._cost else self._worst_return
             bar = worst + 1e-6 * abs(worst)
             self.signal = int(np.count_nonzero(returns[returns > bar])) / len(returns)
 
-    def _look_for_costs(self, codec: ActionCodec, batch: Transitions) -> None:
-        self._first_steps.append((codec.features(batch.actions), batch.rewards))
-        if self._steps + len(batch) >= COST_STEPS:
+    def _look_for_costs(self, actions: np.ndarray, rewards: np.ndarray) -> None:
+        self._first_steps.append((actions, rewards))
+        if self._steps + len(rewards) >= COST_STEPS:
             actions, rewards = stack(self._first_steps, np.concatenate)
             self._first_steps = []
             if is_cost_of_acting(actions, rewards):
                 self._cost, self.signal = -float(rewards.mean()), 0.0
 
-    def _finished(self, batch: Transitions) -> np.ndarray:
-        """The returns of the episodes that these steps end."""
-        slots, ended = batch.slots, batch.ended
-        if (more := int(largest(slots)) + 1 - len(self._running)) > 0:
-            self._running = np.pad(self._running, (0, more))
-            self._lengths = np.pad(self._lengths, (0, more))
-        if np.count_nonzero(batch.first):
-            begun = slots.compress(batch.first)
-            self._running[begun] = self._lengths[begun] = 0
-        # The same sums serve for one env's plain numbers, which are quicker than arrays.
-        rows, rewards = (
-            (slots.item(), batch.rewards.item()) if len(slots) == 1 else (slots, batch.rewards)
-        )
-        self._running[rows] += rewards
-        self._lengths[rows] += 1
-        if largest(self._lengths) == LONGEST:
-            ended = ended | (self._lengths[slots] == LONGEST)
-        if not np.count_nonzero(ended):
-            return self._returns[:0]
-        finished = self._running[done := slots[ended]]
-        self._running[done] = self._lengths[done] = 0
-        return finished
 
-    def __call__(
-        self, bonuses: np.ndarray, transitions: Transitions, rewards: np.ndarray
-    ) -> np.ndarray:
-        variance = max(self._mean_square - self._mean**2, LEAST_DEVIATION**2 * self._mean_square)
-        deviation = variance**0.5 or 1.0
-        dies = transitions.terminated
-        if has_endings := np.count_nonzero(dies):
-            # Where every step costs, an ending may be the goal, and pays already.
-            (dies,) = (dies & (rewards == 0)).nonzero()
-            self._can_die = self._can_die or (len(dies) > 0 and not transitions.frozen)
-        # A falling bonus lies below its mean everywhere, so that all life would be dull.
-        centre = min(self._mean, self._latest_mean) if self._can_die else self._mean
-        standard = (bonuses - centre) / deviation
-        if largest(np.abs(standard)) > CLIP:
-            standard = standard.clip(-CLIP, CLIP)
-        if has_endings:
-            # The dullest step has no bonus, and most lie within one deviation of the mean. To
-            # charge for worse would teach the agent to hide from every risk.
-            standard[dies] -= HORIZON * min(abs(self._mean) / deviation, 1.0)
-        return self.scale * standard
+@row_loop
+def _read(
+    rows: np.ndarray,
+    rewards: np.ndarray,
+    slots: np.ndarray,
+    first: np.ndarray,
+    terminated: np.ndarray,
+    truncated: np.ndarray,
+    env_rewards: np.ndarray,
+    running: np.ndarray,
+    lengths: np.ndarray,
+) -> tuple[float, float, bool, np.ndarray]:
+    """The sum of the rewards' sizes, the best, whether any env died, and the returns that end."""
+    sizes, best, has_died, finished, count = 0.0, 0.0, False, np.empty(len(rows)), 0
+    for index in range(len(rows)):
+        row = rows[index]
+        slot, reward = slots[row], float(rewards[row])
+        sizes, best = sizes + abs(reward), max(best, reward)
+        if first[row]:
+            running[slot] = lengths[slot] = 0
+        running[slot] += env_rewards[row]
+        lengths[slot] += 1
+        if terminated[row] or truncated[row] or lengths[slot] == LONGEST:
+            has_died |= bool(terminated[row]) and reward == 0
+            finished[count], count = running[slot], count + 1
+            running[slot] = lengths[slot] = 0
+    return sizes, best, has_died, finished[:count]
+
+
+@row_loop
+def _sized(
+    rows: np.ndarray,
+    bonuses: np.ndarray,
+    rewards: np.ndarray,
+    terminated: np.ndarray,
+    centre: float,
+    deviation: float,
+    charge: float,
+    scale: float,
+) -> np.ndarray:
+    sized = np.empty(len(rows))
+    for index in range(len(rows)):
+        row, standard = rows[index], (float(bonuses[index]) - centre) / deviation
+        # Where every step costs, an ending may be the goal, and pays already.
+        dies = terminated[row] and rewards[row] == 0
+        sized[index] = scale * (min(max(standard, -CLIP), CLIP) - (charge if dies else 0.0))
+    return sized

@@ -1,6 +1,7 @@
 """Batches of observations or actions: an array, or a dict or tuple with an array for each part."""
 
 import copy
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, SupportsFloat, TypeAlias
 
@@ -21,6 +22,10 @@ VectorStepResult: TypeAlias = tuple[Observations, np.ndarray, np.ndarray, np.nda
 # A single env makes batches of one, on which NumPy's reductions are all overhead.
 def total(values: np.ndarray) -> float:
     return values.item() if len(values) == 1 else np.add.reduce(values).item()
+
+
+def is_finite(values: np.ndarray) -> bool:
+    return math.isfinite(values.item() if len(values) == 1 else values.dot(values))
 
 
 def largest(values: np.ndarray) -> float:

@@ -1,6 +1,5 @@
 """The one reader, which turns the steps of n envs into a batch. A single env is n = 1."""
 
-import math
 from collections.abc import Sequence
 from itertools import chain
 from types import NoneType
@@ -17,11 +16,11 @@ from agents.core.batches import (
     StepResult,
     VectorStepResult,
     batch_of_one,
+    is_finite,
     merged,
     own_batch,
     put,
     stack,
-    total,
 )
 from agents.core.copies import OwnsArrays
 from agents.core.env_spec import EnvSpec
@@ -191,7 +190,7 @@ class StepReader(OwnsArrays):
         change = self.spec.reward_change
         stated = stated_parts(columns)
         if "reward_observed" not in columns:
-            if not math.isfinite(total(rewards)):
+            if not is_finite(rewards):
                 raise not_finite(rewards)
             if stated is None:
                 return RewardParts(rewards, self._zeros, self._zeros), self._all
@@ -203,7 +202,7 @@ class StepReader(OwnsArrays):
                 change.scale * stated.env + change.shift, *(change.scale * np.array(stated[1:]))
             )
         observed = np.asarray(columns["reward_observed"], bool)
-        if not math.isfinite(total(stated.env)):
+        if not is_finite(stated.env):
             raise not_finite(stated.env)
         if self._must_split:
             error = np.abs(rewards - stated.total)  # NaN where a hidden reward is paid as NaN

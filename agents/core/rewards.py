@@ -107,7 +107,7 @@ def stated_parts(infos: Mapping[str, np.ndarray]) -> RewardParts | None:
     if "reward_observed" not in infos:
         return None
     nothing = np.zeros(len(infos["reward_observed"]))
-    seen = infos.get("proxy_reward", nothing) * infos["reward_observed"]
+    seen = np.where(infos["reward_observed"], infos.get("proxy_reward", nothing), nothing)
     return RewardParts(seen, infos.get("monitor_reward", nothing), nothing)
 
 

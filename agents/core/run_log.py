@@ -12,6 +12,7 @@ from agents.core.batches import Observations, blank_batch, leaves_of, stack, tak
 from agents.core.env_spec import EnvSpec
 from agents.core.history import History
 from agents.core.indices import env_part, join
+from agents.core.loops import row_loop
 from agents.core.saving import Stateful
 from agents.core.states import StateIndex
 from agents.core.transitions import Transitions
@@ -23,6 +24,7 @@ _SAMPLE_STEPS = 8_192  # that are kept of the whole run, evenly spread
 _MOST_BYTES = 2**24  # of the observations of a chunk, and of the sample
 _HISTORY_BYTES = 2**28
 _FIRST_EPISODES = 10
+_MOST_PIECES = 64  # of the array of episodes
 _ALWAYS_READ = "first", "terminated", "truncated", "rewards", "observed", "successes"
 _SAMPLED = "next_observations", "next_states", "actions", "rewards", "observed", "terminated"
 Steps = dict[str, Observations]
@@ -70,7 +72,7 @@ class RunLog(Stateful):
         self._most_sampled = 0
         self._chance = 1.0  # that an entry is in the sample
         self._rng = np.random.default_rng(0)
-        self._running = np.zeros((0, 3))  # each env's return, length and actor so far
+        self._running = np.zeros((0, 6))  # each env's episode so far
 
     @property
     def episodes(self) -> np.ndarray:
@@ -103,7 +105,8 @@ class RunLog(Stateful):
             room = max(_MOST_BYTES // max(size, 1), _CHUNK_BATCHES)
             self._chunk = min(max(_CHUNK_STEPS // n_envs, _CHUNK_BATCHES), room)
             self._most_sampled = min(_SAMPLE_STEPS, room * n_envs)
-            self._running = np.zeros((n_envs, 3))
+            self._running = np.zeros((n_envs, 6))
+            self._running[:, SLOT] = entries[0].batch.slots
         self.latest = [*self.latest, *entries][-self._chunk :]
         batch = Transitions.joined([entry.batch for entry in entries], _ALWAYS_READ)
         stepped = column(entries, "stepped", np.ones(n_envs, bool))
@@ -135,42 +138,15 @@ class RunLog(Stateful):
         return stack(self._sample, np.concatenate)
 
     def _add_episodes(
-        self,
-        entries: list[Entry],
-        batch: Transitions,
-        actors: np.ndarray,
-        ends: np.ndarray,
+        self, entries: list[Entry], batch: Transitions, actors: np.ndarray, ends: np.ndarray
     ) -> None:
         first, ended = batch.first, batch.ended
         if entries[0].first is not None:
             first, ended = column(entries, "first"), column(entries, "ended")
-
-        def by_env(values: np.ndarray) -> np.ndarray:
-            return values.reshape(len(entries), -1).T.ravel()
-
-        # Each env's steps lie in a row, cut into stretches wherever an episode begins.
-        first, ended, actors = by_env(first), by_env(ended), by_env(actors)
-        is_cut = first.copy()
-        is_cut[:: len(entries)] = True
-        is_cut[1:] |= ended[:-1]
-        (starts,) = is_cut.nonzero()
-        lasts = np.append(starts[1:], len(first)) - 1
-        envs, times = np.divmod(lasts, len(entries))
-        goes_on = (starts % len(entries) == 0) & ~first[starts]
-        earlier = self._running[envs] * goes_on[:, None]
-        returns = earlier[:, 0] + np.add.reduceat(by_env(column(entries, "rewards")), starts)
-        lengths = earlier[:, 1] + lasts + 1 - starts
-        owners = np.where(goes_on & (earlier[:, 1] > 0), earlier[:, 2], actors[starts])
-        for extreme in (np.minimum, np.maximum):
-            owners[extreme.reduceat(actors, starts) != owners] = NOBODY
-        is_over, is_last = ended[lasts], times == len(entries) - 1
-        self._running = (np.array([returns, lengths, owners]) * ~is_over).T[is_last]
-        terminated = batch.terminated[times * len(self._running) + envs]
-        slots = entries[0].batch.slots[envs]
-        finished = np.array([slots, owners, returns, lengths, ends[times], terminated]).T[is_over]
-        finished = finished[np.argsort(finished[:, END], kind="stable")]
+        steps = column(entries, "rewards"), actors, first, ended, batch.terminated
+        finished = _finished_episodes(self._running, ends, *steps)
         self._episodes.append(finished)
-        if len(self._episodes) > _CHUNK_BATCHES:
+        if len(self._episodes) > _MOST_PIECES:
             self.episodes = self.episodes  # which joins them, and drops the oldest
         self.best_return = finished[:, RETURN].max(initial=self.best_return)
         if (wanted := _FIRST_EPISODES - len(self.first_returns)) > 0:
@@ -179,7 +155,8 @@ class RunLog(Stateful):
     def _add_totals(self, batch: Transitions, seen: np.ndarray) -> None:
         self.rewards_seen += int(np.count_nonzero(seen))
         self.successes += int(np.count_nonzero(batch.successes))
-        self.best_reward = batch.rewards[seen].max(initial=self.best_reward)
+        if batch.rewards.max() > self.best_reward:
+            self.best_reward = batch.rewards[seen].max(initial=self.best_reward)
         self.best_ending = batch.rewards[seen & batch.terminated].max(initial=self.best_ending)
 
     def keys(self, observations: Any, states: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
@@ -234,6 +211,36 @@ class RunLog(Stateful):
             columns["actor"][:] = NOBODY  # so that none is imitated
             columns["observations"] = blank_batch(self.spec.observation_space, len(columns["key"]))
         self.history.load_state_dict(state)
+
+
+@row_loop
+def _finished_episodes(
+    running: np.ndarray,
+    ends: np.ndarray,
+    rewards: np.ndarray,
+    actors: np.ndarray,
+    first: np.ndarray,
+    ended: np.ndarray,
+    terminated: np.ndarray,
+) -> np.ndarray:
+    """Extend the running episodes by some steps of each env. `ends` has the log's count at each."""
+    finished, count, row = np.empty((np.count_nonzero(ended), 6)), 0, 0
+    for end in ends:
+        for env in range(len(running)):
+            if first[row] or not running[env, LENGTH]:
+                running[env, ACTOR] = actors[row]
+                running[env, RETURN] = running[env, LENGTH] = 0
+            elif actors[row] != running[env, ACTOR]:
+                running[env, ACTOR] = NOBODY
+            running[env, RETURN] += rewards[row]
+            running[env, LENGTH] += 1
+            if ended[row]:
+                running[env, END], running[env, TERMINATED] = end, terminated[row]
+                for field in range(6):
+                    finished[count, field] = running[env, field]
+                running[env, LENGTH], count = 0, count + 1
+            row += 1
+    return finished
 
 
 def column(entries: Sequence[Entry], name: str, default: np.ndarray | None = None) -> np.ndarray:

@@ -111,14 +111,16 @@ class Transitions(Sequence[Transition]):
     def where(self, mask: np.ndarray) -> Self:
         """The steps at which a boolean array is true."""
         (rows,) = mask.nonzero()
-        if len(rows) == len(mask):
-            return self
+        return self if len(rows) == len(mask) else self.at(rows)
+
+    def at(self, rows: np.ndarray) -> Self:
+        """The steps at some indices."""
         return self.from_arrays(
             _source=(self, rows), actions=self.actions[rows], frozen=self.frozen
         )
 
     def __getattr__(self, name: str) -> Any:
-        # The arrays of `where` are taken when first read, as most never are.
+        # The arrays of `at` are taken when first read, as most never are.
         if name not in COLUMNS or "_source" not in vars(self):
             raise AttributeError(f"Transitions has no {name!r}")
         whole, rows = vars(self)["_source"]

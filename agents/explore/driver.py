@@ -191,9 +191,8 @@ class Driver(Stateful):
         self.explorer.gather(steps)
         bonuses = None
         if (bonus := self.explorer.bonus) is not None:
-            bonuses, own = np.zeros(len(batch)), self.actors == LEARNER
-            if (own := own if stepped is None else own & stepped).any():
-                bonuses[own] = bonus(batch.where(own), bonus.usual_scale)
+            own = self.actors == LEARNER
+            bonuses = bonus(batch, bonus.usual_scale, own if stepped is None else own & stepped)
             parts = parts._replace(bonus=parts.bonus + bonuses)
         self._advance(Entry(batch, parts.env + parts.monitor, bonuses, stepped, self.actors))
         return parts

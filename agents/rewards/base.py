@@ -1,6 +1,5 @@
 """What every reward model is."""
 
-import math
 from abc import abstractmethod
 from collections.abc import Mapping
 from typing import Any, ClassVar, NamedTuple
@@ -8,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from agents.core import checks
-from agents.core.batches import Observations, Rows, take, total
+from agents.core.batches import Observations, Rows, is_finite, take
 from agents.core.env_spec import EnvSpec
 from agents.core.indices import env_part
 from agents.core.transitions import Transitions
@@ -84,7 +83,7 @@ class RewardModel(PlugIn):
         wanted = ~batch.observed if self.keeps_seen_rewards else np.ones(len(batch), bool)
         if count := np.count_nonzero(wanted):
             estimates = np.asarray(self.estimate(self._pairs(batch, wanted)), float)
-            if estimates.shape != (count,) or not math.isfinite(total(estimates)):
+            if estimates.shape != (count,) or not is_finite(estimates):
                 raise ValueError(
                     f"{type(self).__name__}.estimate must return a finite number for each of "
                     f"{count} pairs, not {estimates}"

@@ -181,12 +181,11 @@ class SmtWBonus(Bonus):
         values = self._rate(transitions)[0]
         return values[np.arange(len(values)), env_part(transitions.actions, self._actions_each)]
 
-    def _sized(self, bonuses: np.ndarray | None, batch: Transitions) -> np.ndarray:
-        if self._memoryless is not None:
-            arrays = as_arrays(self._space, self._seen(batch.observations))
-            actions, values = env_part(batch.actions, self._actions_each), self._rate(batch)[0]
-            bonuses = self._memoryless(batch, arrays, actions, values, self.spans_episodes)
-        return super()._sized(bonuses, batch)
+    def _for_any_learner(self, bonuses: np.ndarray, batch: Transitions) -> np.ndarray:
+        assert self._memoryless is not None
+        arrays = as_arrays(self._space, self._seen(batch.observations))
+        actions, values = env_part(batch.actions, self._actions_each), self._rate(batch)[0]
+        return self._memoryless(batch, arrays, actions, values, self.spans_episodes)
 
     def follow(self, transitions: Transitions) -> None:
         memories, slots = self._rate(transitions)[1], transitions.slots

@@ -5,8 +5,10 @@ times the work of a tabular step.
 """
 
 import gc
+import hashlib
 from collections.abc import Callable
-from contextlib import suppress
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -16,7 +18,7 @@ from numba.core.registry import CPUDispatcher
 from numba.extending import intrinsic, register_jitable
 
 from agents.core import indices
-from agents.tabular.compiling import caching
+from agents.core.kernel_cache import keep_on_disk
 
 F = TypeVar("F", bound=Callable[..., Any])
 _ALWAYS = {"error_model": "numpy"}  # dividing by zero raises nothing
@@ -43,10 +45,20 @@ class _Kernel(CPUDispatcher):
                 gc.enable()
 
 
+@cache
+def _digest() -> str:
+    """Numba keys its cache on a function's own file, and would miss an edit to a callee's."""
+    sources = (path.read_bytes() for path in sorted(Path(__file__).parents[2].rglob("*.py")))
+    kernels = [source for source in sources if b"agents.tabular.compiling" in source]
+    shared = Path(indices.__file__).read_bytes()
+    checks_bounds = str(numba.config.BOUNDSCHECK).encode()  # type: ignore[attr-defined]
+    return hashlib.sha256(b"".join([checks_bounds, shared, *kernels])).hexdigest()[:12]
+
+
 def _cached(function: F, **options: Any) -> F:
     if not _IS_COMPILING:
         return function
-    function.__qualname__ += f"_{caching.digest()}"  # the cache files are named after this
+    function.__qualname__ += f"_{_digest()}"  # the cache files are named after this
     options |= _ALWAYS | {"no_cfunc_wrapper": True}
     if LINKS_ITSELF:
         dispatcher = _Kernel(
@@ -55,8 +67,7 @@ def _cached(function: F, **options: Any) -> F:
         dispatcher._numba_type_ = linking.link(function, options)
     else:
         dispatcher = numba.njit(**options)(function)
-    with suppress(RuntimeError):  # there is no writable folder, so compile in each process
-        dispatcher._cache = caching.ForgivingCache(function)  # type: ignore[attr-defined]
+    keep_on_disk(dispatcher)
     return cast(F, dispatcher)
 
 

@@ -1,29 +1,11 @@
-"""A cache of kernels that is never stale, and never stops a run.
+"""A cache of compiled code that never stops a run."""
 
-Numba keys its cache on the file that holds a function, so an edit to a callee in another file
-would leave old code running. Here the key also holds a digest of every file of kernels.
-"""
-
-import hashlib
 import logging
 from contextlib import suppress
 from functools import cache
-from pathlib import Path
 from typing import Any
 
-import numba
 from numba.core.caching import FunctionCache
-
-_PACKAGE = Path(__file__).parents[2]
-
-
-@cache
-def digest() -> str:
-    sources = (path.read_bytes() for path in sorted(_PACKAGE.rglob("*.py")))
-    kernels = [source for source in sources if b"agents.tabular.compiling" in source]
-    shared = (_PACKAGE / "core" / "indices.py").read_bytes()
-    checks_bounds = str(numba.config.BOUNDSCHECK).encode()  # type: ignore[attr-defined]
-    return hashlib.sha256(b"".join([checks_bounds, shared, *kernels])).hexdigest()[:12]
 
 
 @cache
@@ -31,7 +13,7 @@ def _tell_once() -> None:
     logging.getLogger("agents").warning("explore-gym is compiling; later runs reuse the result.")
 
 
-class ForgivingCache(FunctionCache):
+class _ForgivingCache(FunctionCache):
     """A damaged entry is compiled again, and a full disk keeps nothing."""
 
     def load_overload(self, signature: Any, context: Any) -> Any:
@@ -48,3 +30,8 @@ class ForgivingCache(FunctionCache):
     def save_overload(self, signature: Any, compiled: Any) -> None:
         with suppress(OSError):
             super().save_overload(signature, compiled)
+
+
+def keep_on_disk(dispatcher: Any) -> None:
+    with suppress(RuntimeError):  # there is no writable folder, so compile in each process
+        dispatcher._cache = _ForgivingCache(dispatcher.py_func)
