@@ -24,12 +24,14 @@ def in_turn(counts: Mapping[Any, int], keys: Iterable[Hashable]) -> np.ndarray:
 @row_loop
 def pay_in_turn(states: np.ndarray, actions: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """N^(−1/2) of the counts that `in_turn` would give. The table is left as it was."""
-    bonuses = np.empty(len(states))
+    before, bonuses = np.empty(len(states), np.int64), np.empty(len(states))
+    for row in range(len(states)):  # an unknown state raises here, before any count has changed
+        before[row] = counts[states[row], actions[row]]
     for row in range(len(states)):
         counts[states[row], actions[row]] += 1
         bonuses[row] = 1 / math.sqrt(counts[states[row], actions[row]])
     for row in range(len(states)):
-        counts[states[row], actions[row]] -= 1
+        counts[states[row], actions[row]] = before[row]
     return bonuses
 
 

@@ -38,7 +38,7 @@ class ActionCodec:
         self.has_numbers = isinstance(space, _SPACES)
         self._monitors = monitors
         self.monitor_choices = math.prod(monitors)
-        self._first = getattr(space, "start", 0)
+        self._first: Any = np.asarray(getattr(space, "start", 0)).tolist()
 
     def require_numbers(self, user: str) -> None:
         if not self.has_numbers:
@@ -59,7 +59,7 @@ class ActionCodec:
     def read(self, actions: np.ndarray) -> np.ndarray:
         """A checked copy of a batch as the env took it, with a Discrete's counted from 0."""
         if self.is_discrete:
-            return checks.indices("the action", actions, int(self._first), int(self.space.n))  # type: ignore[attr-defined]
+            return checks.indices("the action", actions, self._first, self.size)
         if self.space.shape is None:
             return actions
         return np.array(actions, self.space.dtype).reshape(len(actions), *self.space.shape)

@@ -13,6 +13,7 @@ from agents.core.observations import key_of, leaves, require_finite
 
 MOST_PER_PART = 256  # numbers; a larger part is pooled
 _BLOCKS_PER_SIDE = 12  # of a pooled picture
+_POOLED_AT_ONCE = 32  # observations
 _TEXT_CODES = 2**20
 
 
@@ -46,7 +47,10 @@ class Features:
             if leaf.shape is None:
                 part = np.array([key_of(text) % _TEXT_CODES for text in part])
             part = part.reshape(len(part), -1)
-            parts.append(part if pool is None else (pool @ part.T).T)
+            if pool is not None:  # a few at a time, since the product makes doubles of them
+                few = np.split(part, range(_POOLED_AT_ONCE, len(part), _POOLED_AT_ONCE))
+                part = np.vstack([(pool @ rows.T).T for rows in few])
+            parts.append(part)
         vectors = np.concatenate(parts, axis=1, dtype=self._type)
         if vectors.shape[1] != self.size:
             raise ValueError(f"the env's observation does not fit its space, {self._space}")

@@ -3,12 +3,13 @@
 Each NumPy call costs as much as several rows of such a loop, so neither suits both sizes alone.
 """
 
+import sys
 from collections.abc import Callable
 from functools import cache, wraps
 from typing import Any, TypeVar, cast
 
 F = TypeVar("F", bound=Callable[..., Any])
-MOST_IN_PYTHON = 16  # envs; so that a small run never waits for numba
+MOST_IN_PYTHON = 16  # envs; so that a small run never waits to import numba
 
 
 def row_loop(function: F) -> F:
@@ -26,6 +27,7 @@ def row_loop(function: F) -> F:
 
     @wraps(function)
     def run(*arrays: Any) -> Any:
-        return (function if len(arrays[0]) <= MOST_IN_PYTHON else compiled())(*arrays)
+        is_compiled = len(arrays[0]) > MOST_IN_PYTHON or "numba" in sys.modules
+        return (compiled() if is_compiled else function)(*arrays)
 
     return cast(F, run)

@@ -35,8 +35,8 @@ class Partition(Stateful):
     def keys(self, features: np.ndarray) -> np.ndarray:
         """A number for the cell of one vector, or of each row."""
         boxes = np.floor(self.position(features)).astype(np.int64)
-        keys = boxes @ self._codes[:MOST_AXES]
-        if not self._is_exact.any():
+        keys = boxes.dot(self._codes[:MOST_AXES])
+        if not np.count_nonzero(self._is_exact):
             return keys
         exact = (features.astype(np.float32) + 0).view(
             np.int32

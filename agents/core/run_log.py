@@ -176,7 +176,6 @@ class RunLog(Stateful):
             env_key=env_keys,
             next_key=self.keys(batch.next_observations, batch.next_states)[0],
             action=batch.actions,
-            reward=column(entries, "rewards")[stepped].astype(np.float32),
             seen_reward=batch.rewards.astype(np.float32),
             monitor_reward=batch.monitor_rewards.astype(np.float32),
             observed=batch.observed,

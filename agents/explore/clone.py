@@ -1,13 +1,12 @@
-"""A teacher for states that never repeat: act as the best episodes did nearby."""
+"""A teacher for states that never repeat: act as the best episodes did at the nearest step."""
 
 from typing import Any
 
 import numpy as np
-import scipy
 
 from agents.core.batches import Observations
 from agents.core.features import Features
-from agents.core.neighbours import NearestSteps
+from agents.core.neighbours import Nearest
 from agents.core.run_log import END, LENGTH, RETURN, SLOT, RunLog
 from agents.core.saving import Stateful
 from agents.explore.comparison import RETURN_ROUNDING
@@ -25,7 +24,6 @@ class Clone(Stateful):
         self._features = Features(log.spec.env_observation_space)
         self._best: list[dict[str, Any]] = []
         self._read_until = 0  # steps
-        self._policy: NearestSteps | None = None
 
     def after_loading(self) -> None:
         self._read_until = self._log.steps  # a stored log has no observations
@@ -55,13 +53,11 @@ class Clone(Stateful):
         rows = rows[history["slot"][rows] == episode[SLOT]][-int(episode[LENGTH]) :]
         if not len(rows):
             return []
-        backwards = history["reward"][rows[::-1]]
         copy = {
             "rank": rank,
             "end": episode[END],
             "features": self._described(*self._log.situations(rows)),
             "actions": history["action"][rows],
-            "returns": scipy.signal.lfilter([1], [1, -self._settings.discount], backwards)[::-1],
         }
         return [copy]
 
@@ -70,12 +66,10 @@ class Clone(Stateful):
         least = learner_return + RETURN_ROUNDING * abs(learner_return)
         if not (good := [one for one in self._best if -one["rank"][0] > least]):
             return None
-        features, actions, merits = (
-            np.concatenate([one[n] for one in good]) for n in ("features", "actions", "returns")
-        )
-        self._policy = NearestSteps(features, actions, merits, self._settings.neighbours)
+        self._nearest = Nearest(np.concatenate([one["features"] for one in good]))
+        self._actions = np.concatenate([one["actions"] for one in good])
         return self
 
     def act(self, situations: Situations) -> np.ndarray:
-        assert self._policy is not None
-        return self._policy(self._described(situations.observations, situations.states))
+        features = self._described(situations.observations, situations.states)
+        return self._actions[self._nearest(features)[1]]

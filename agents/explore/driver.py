@@ -74,10 +74,9 @@ class Driver(Stateful):
         self._begins = np.ones(n_envs, bool)  # whether each env's next step begins an episode
         self.is_shared = np.zeros(n_envs, bool)  # whether another has acted in the episode
         self._policies: dict[int, Policy] = {EXPLORER: explorer}  # kept, to finish their episodes
-        self._rows: dict[int, np.ndarray] = {}  # the envs of each actor but the learner
         self._has_ended = np.zeros(n_envs, bool)
         self._clock = 0  # steps of each env
-        self._episode_began = np.zeros(n_envs, np.int64)
+        self._episode_began = [0] * n_envs
         self._actor_began = np.zeros(n_envs, np.int64)
         self._longest = settings.longest_episode
         self._handover_at = self._longest
@@ -104,40 +103,36 @@ class Driver(Stateful):
         if self._clock >= self._review_at:
             self._review()
         needs_actor = mask & ~self._has_ended
-        (envs,) = np.nonzero(needs_actor)
         self._begins = self._begins | needs_actor
-        self._episode_began[envs] = self._clock
-        self.is_shared[envs] = False
-        self._assign(envs)
+        for env in needs_actor.nonzero()[0].tolist():
+            self._episode_began[env], self.is_shared[env] = self._clock, False
+            self._assign(env)
 
-    def _assign(self, envs: np.ndarray) -> None:
-        before = self.actors[envs].tolist()
-        self._actor_began[envs] = self._clock
-        if (chosen := [self.schedule.next_actor(actor) for actor in before]) != before:
-            self._set_actors(envs, chosen)
+    def _assign(self, env: int) -> None:
+        self._actor_began[env], before = self._clock, self.actors.item(env)
+        if (chosen := self.schedule.next_actor(before)) != before:
+            self._set_actor(env, chosen)
 
-    def _set_actors(self, envs: np.ndarray, actors: ArrayLike) -> None:
+    def _set_actor(self, envs: int | np.ndarray, actor: int) -> None:
         self.actors = self.actors.copy()
-        self.actors[envs] = actors
-        others = set(self.actors.tolist()) - {LEARNER}
-        self._rows = {actor: (self.actors == actor).nonzero()[0] for actor in sorted(others)}
+        self.actors[envs] = actor
 
     def hand_over(self, envs: np.ndarray) -> None:
         """The learner takes these envs from where they stand."""
         for actor in self.actors[envs].tolist():
             self.schedule.hand_over(actor)
         self.is_shared[envs] |= self._actor_began[envs] < self._clock
-        self._set_actors(envs, LEARNER)
+        self._set_actor(envs, LEARNER)
 
     def select_actions(self, actions: np.ndarray) -> np.ndarray:
         """The learner's actions, as the envs take them, with the other actors' in their rows."""
-        if not self._rows:
+        if self.schedule.running[LEARNER] == len(self.actors):
             return actions
         codec, masks = self.spec.actions, self._masks()
         actions = actions.astype(np.result_type(actions, codec.space.dtype))
-        for actor, envs in list(self._rows.items()):
-            if not len(envs := envs[~self.reader.is_resetting[envs]]):
-                continue
+        actors = np.where(self.reader.is_resetting, LEARNER, self.actors)
+        for actor in sorted(set(actors.tolist()) - {LEARNER}):
+            (envs,) = (actors == actor).nonzero()
             if (chosen := self._actions_of(self._policies[actor], envs, masks)) is None:
                 self.hand_over(envs)
             else:
@@ -194,12 +189,20 @@ class Driver(Stateful):
             own = self.actors == LEARNER
             bonuses = bonus(batch, bonus.usual_scale, own if stepped is None else own & stepped)
             parts = parts._replace(bonus=parts.bonus + bonuses)
-        self._advance(Entry(batch, parts.env + parts.monitor, bonuses, stepped, self.actors))
+        self._advance(batch, parts.env + parts.monitor, bonuses, stepped)
         return parts
 
-    def _advance(self, entry: Entry) -> None:
+    def _advance(
+        self,
+        batch: Transitions,
+        rewards: np.ndarray,
+        bonuses: np.ndarray | None,
+        stepped: np.ndarray | None,
+    ) -> None:
         """Log a step, and give an actor to each episode that follows it."""
-        by_actor = np.bincount(self.actors, entry.stepped, N_ACTORS).astype(int).tolist()
+        by_actor = self.schedule.running
+        if stepped is not None:
+            by_actor = np.bincount(self.actors[stepped], minlength=N_ACTORS).tolist()
         self.schedule.count(by_actor)
         self.steps += sum(by_actor)
         if others := sum(by_actor[LEARNER + 1 :]):
@@ -208,7 +211,7 @@ class Driver(Stateful):
                 self.log.catch_up()
                 self.log.keep_steps(self.settings.memory)
         self._clock += 1
-        self._has_ended = entry.batch.ended
+        self._has_ended = batch.ended
         is_over = (
             self._has_ended & ~self.reader.lost_lives if self.spec.has_lives else self._has_ended
         )
@@ -216,17 +219,17 @@ class Driver(Stateful):
         if self._clock >= self._handover_at:  # so that others get to act in an endless episode
             ends = is_over | (self._clock - self._actor_began >= self._longest)
             self._handover_at = self._actor_began[~ends].min(initial=self._clock) + self._longest
-        self.log.add(entry._replace(first=self._begins, ended=ends))
-        self._begins = ends if entry.stepped is None else ends | (self._begins & ~entry.stepped)
+        self.log.add(Entry(batch, rewards, bonuses, stepped, self.actors, self._begins, ends))
+        self._begins = ends if stepped is None else ends | (self._begins & ~stepped)
         if self._clock >= self._review_at:
             self._review()
-        if len(envs := ends.nonzero()[0]):
-            self.is_shared[envs] |= self.actors[envs] != LEARNER
-            if len(over := is_over.nonzero()[0]):
-                length = self._clock - self._episode_began[over].min()
-                self._longest = max(self._longest, 2 * int(length))
-                self._episode_began[over], self.is_shared[over] = self._clock, False
-            self._assign(envs)
+        for env in ends.nonzero()[0].tolist():
+            if is_over[env]:
+                self._longest = max(self._longest, 2 * (self._clock - self._episode_began[env]))
+                self._episode_began[env], self.is_shared[env] = self._clock, False
+            elif self.actors[env] != LEARNER:
+                self.is_shared[env] = True
+            self._assign(env)
 
     def _review(self) -> None:
         n_envs = len(self.actors)

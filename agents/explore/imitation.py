@@ -34,9 +34,7 @@ class Imitation:
         self._loss, self._settings, self._length = loss, settings, length
         self._rng = np.random.default_rng([seed, 6])
         self._optimiser: torch.optim.Optimizer | None = None
-        self._credit = float(settings.most_updates)
-        self._credited_at = 0  # steps
-        self._next_round = 0
+        self._taught_at = -settings.most_updates * settings.steps_per_update  # steps
 
     def try_out(self, spec: EnvSpec) -> None:
         """So that a policy that cannot be taught is refused now, and not in the middle of a run."""
@@ -54,41 +52,34 @@ class Imitation:
             raise TypeError("this policy cannot be taught: its distribution carries no gradient")
 
     def teach(self, driver: Driver) -> None:
-        """Steps earn updates, and those that are not needed now are saved up."""
+        """Steps earn updates, also while there is nothing to imitate."""
         settings = self._settings
-        if driver.teaching.imitated is None or driver.steps < self._next_round:
+        earned = (driver.steps - self._taught_at) // settings.steps_per_update
+        if earned < _FEWEST_UPDATES:
             return
-        earned = (driver.steps - self._credited_at) / settings.steps_per_update
-        self._credit = min(self._credit + earned, settings.most_updates)
-        self._credited_at = driver.steps
-        self._next_round = driver.steps + _FEWEST_UPDATES * settings.steps_per_update
         if (lessons := driver.teaching.lessons(self._length, self._rng)) is not None:
-            self._credit -= self.fit(lessons, int(self._credit))
+            self._taught_at = driver.steps
+            self.fit(lessons, int(min(earned, settings.most_updates)))
 
-    def fit(self, lessons: Lessons, most_updates: int) -> int:
-        """Until the loss is within the tolerance. Returns the number of updates."""
+    def fit(self, lessons: Lessons, updates: int) -> None:
         settings, size = self._settings, len(lessons["actions"])
 
         def loss_of_a_batch(batches: int = 1) -> Tensor:
             count = batches * max(settings.batch_size // self._length, _FEWEST_SEQUENCES)
             return self._loss(take(lessons, self._rng.integers(size, size=count)))
 
-        updates, inputs = 0, None
         with borrowed(self.policy):
             if self._optimiser is None:
                 weights = self.policy.parameters()
                 self._optimiser = torch.optim.Adam(weights, settings.learning_rate, fused=True)
-            while updates < most_updates and (loss := loss_of_a_batch()) >= settings.tolerance:
-                if inputs is None:
-                    inputs = _FirstLayers()
-                    if settings.standardise:
-                        inputs.measure(self.policy, lambda: loss_of_a_batch(8))
+            inputs = _FirstLayers()
+            if settings.standardise:
+                inputs.measure(self.policy, lambda: loss_of_a_batch(8))
+            for _ in range(updates):
                 self._optimiser.zero_grad()
-                loss.backward()
+                loss_of_a_batch().backward()
                 inputs.step(self._optimiser)
-                updates += 1
         self.updates += updates
-        return updates
 
 
 @contextmanager

@@ -1,6 +1,5 @@
-"""How far a torch policy is from a teacher. Each loss is 0 once it follows the teacher reliably."""
+"""How far a torch policy is from a teacher."""
 
-import math
 from collections.abc import Callable
 
 import numpy as np
@@ -33,10 +32,6 @@ def of_values(values: Tensor, taught: Tensor, settings: ExplorationSettings) -> 
     return (rivals - values.gather(1, taught)[:, 0]).relu() / margin
 
 
-def of_log_chances(log_chances: Tensor, settings: ExplorationSettings) -> Tensor:
-    return (math.log(settings.confidence) - log_chances).relu()
-
-
 def of_means(means: Tensor, taught: Tensor, codec: ActionCodec) -> Tensor:
     """`means` are actions as the env takes them, and `taught` is from −1 to 1."""
     middle, reach = (means.new_tensor(one) for one in codec.range)
@@ -57,10 +52,7 @@ def _centre(distribution: Distribution) -> Tensor:
 
 
 def loss_of_distribution(
-    distribution_of: Callable[[Tensor], Distribution],
-    codec: ActionCodec,
-    policy: nn.Module,
-    settings: ExplorationSettings,
+    distribution_of: Callable[[Tensor], Distribution], codec: ActionCodec, policy: nn.Module
 ) -> Loss:
     def loss(lessons: Lessons) -> Tensor:
         flat = flattened(lessons)
@@ -71,8 +63,7 @@ def loss_of_distribution(
         taught = tensor_for(policy, codec.entries(flat["actions"]))
         if not codec.is_box:
             shape = distribution.batch_shape + distribution.event_shape
-            log_chances = distribution.log_prob(taught.reshape(shape))
-            losses = of_log_chances(log_chances.reshape(len(taught), -1).sum(1), settings)
+            losses = -distribution.log_prob(taught.reshape(shape)).reshape(len(taught), -1).sum(1)
         else:
             losses = of_means(_centre(distribution), taught, codec)
         return (losses * tensor_for(policy, flat["weights"])).mean()

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from agents.core.batches import Observations
 
 
-@dataclass(frozen=True)
+@dataclass
 class Situations:
     """Where some envs stand, as arrays with a row for each."""
 

@@ -16,10 +16,8 @@ class Schedule:
         self._settings = settings
         self._n_envs = n_envs
         self._shares = [0.0] * N_ACTORS
-        self._due = [0.0] * N_ACTORS  # the steps that each should have taken by now
-        self._steps = [0] * N_ACTORS  # and those that it has
-        self._running = [n_envs] + [0] * (N_ACTORS - 1)  # envs
-        self._settled_at = 0
+        self._owed = [0.0] * N_ACTORS  # the steps by which each is behind its share
+        self.running = [n_envs] + [0] * (N_ACTORS - 1)  # the envs that each has
         self._episode_length = 1.0
 
     def review(self, log: RunLog, has_explorer: bool, teachers: Sequence[int]) -> None:
@@ -37,7 +35,6 @@ class Schedule:
                 progress = now.mean() - returns[: settings.fewest_episodes].mean()
                 chance = p_value(now - settings.least_gain * max(progress, 0), before)
                 self.share = min(max(chance, settings.least_share), settings.most_share)
-        self._settle()
         of_teachers = self.share * settings.teacher_share if teachers else 0.0
         self._shares = [
             of_teachers / len(teachers) if a in teachers else 0 for a in range(N_ACTORS)
@@ -46,31 +43,23 @@ class Schedule:
 
     def count(self, steps: Sequence[int]) -> None:
         """So many more steps of each actor."""
-        for actor, more in enumerate(steps):
-            self._steps[actor] += more
-
-    def _settle(self) -> None:
-        total = sum(self._steps)
-        for actor, share in enumerate(self._shares):
-            self._due[actor] += share * (total - self._settled_at)
-        self._settled_at = total
+        total, each = sum(steps), zip(self._owed, self._shares, steps, strict=True)
+        self._owed = [owed + share * total - taken for owed, share, taken in each]
 
     def next_actor(self, previous: int) -> int:
         """The first that would otherwise be behind its share one episode from now."""
-        self._settle()
-        self._running[previous] -= 1
+        self.running[previous] -= 1
         chosen = LEARNER
         for actor, share in enumerate(self._shares):
-            drift = (share * self._n_envs - self._running[actor]) * self._episode_length
-            if share and self._due[actor] - self._steps[actor] + drift > 0:
+            drift = (share * self._n_envs - self.running[actor]) * self._episode_length
+            if share and self._owed[actor] + drift > 0:
                 chosen = actor
                 break
-        self._running[chosen] += 1
+        self.running[chosen] += 1
         return chosen
 
     def hand_over(self, actor: int) -> None:
         """An actor leaves one env to the learner, and saves up no steps by doing so."""
-        self._settle()
-        self._running[actor] -= 1
-        self._running[LEARNER] += 1
-        self._due[actor] = min(self._due[actor], self._steps[actor])
+        self.running[actor] -= 1
+        self.running[LEARNER] += 1
+        self._owed[actor] = min(self._owed[actor], 0)

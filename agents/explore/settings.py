@@ -29,17 +29,14 @@ class ExplorationSettings:
         memory: The latest steps, from which the teachers are made.
         refit_growth: The factor by which the steps grow before the teachers are made again.
         repeating: The share of distinct states below which a plan is made, and not a clone.
-        discount: Of a plan, and of the returns by which a clone picks among its neighbours.
+        discount: Of a plan.
         best_episodes: That a clone is made from.
-        neighbours: The nearest steps, of which a clone acts as the best.
         steps_per_update: The env steps that earn one update of imitation.
-        most_updates: That may be saved up.
+        most_updates: Of one round, and so of the first.
         batch_size: Of an update.
         learning_rate: Of imitation's own Adam.
-        tolerance: The loss below which a round of imitation ends.
         learner_states: The share of a batch that comes from the learner's own states.
         standardise: Whether the first layers are trained as if their inputs were standardised.
-        confidence: The probability of the teacher's action, above which there is no loss.
         margin: Of the teacher's action over the others, as a share of the Q-values' spread.
         few_dimensions: The most dimensions of an observation, for "auto" to use cells at once.
         probe_steps: In which "auto" otherwise looks for transitions that repeat.
@@ -72,20 +69,17 @@ class ExplorationSettings:
     significance: float = _setting(0.02, 0, 1)
 
     memory: int = _setting(200_000, 1)
-    refit_growth: float = _setting(1.05, 1)
+    refit_growth: float = _setting(1.25, 1)
     repeating: float = _setting(0.25, 0, 1)
     discount: float = _setting(0.99, 0, 1)
     best_episodes: int = _setting(8, 0)
-    neighbours: int = _setting(5, 1)
 
-    steps_per_update: int = _setting(32, 1)
+    steps_per_update: int = _setting(64, 1)
     most_updates: int = _setting(200, 1)
     batch_size: int = _setting(128, 2)
     learning_rate: float = _setting(1e-3)
-    tolerance: float = _setting(0.01)
     learner_states: float = _setting(0.5, 0, 1)
     standardise: bool = True
-    confidence: float = _setting(0.9, 1e-9, 1)
     margin: float = _setting(0.1, 1e-9)
 
     few_dimensions: int = _setting(32)

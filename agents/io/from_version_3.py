@@ -30,7 +30,7 @@ def anywhere(tree: Any) -> Any:
     if "histories" in keys and len(keys) == 1:  # SmtW, before it remembered any of that
         tree["memoryless"] = None
     if {"absorbed", "sweep credit"} <= keys:  # the explorer of cells
-        tree["unsettled"] = set()
+        tree["acts"] = 0
     if {"learner", "history", "inputs"} <= keys:  # the neural explorer
         tree["untrained steps"] = 0
     if {"suits", "real", "bonus"} <= keys and tree["bonus"] and not tree["bonus"]["steps"]:

@@ -29,6 +29,12 @@ from agents.sb3.vec_envs import has_method, read_step, reset_infos, spec_of, vec
 from agents.sb3.vector_adapter import VectorEnvAdapter
 from agents.wrappers.monitor_files import MonitorFiles, files_of_vector
 
+# By whether another acted in the step, and whether the episode is the learner's alone.
+_MARKS = [
+    [{"by_explorer": by_other, "handed_over": not (by_other or is_own)} for is_own in (False, True)]
+    for by_other in (False, True)
+]
+
 
 class ExploredEnv(VecEnvWrapper):
     """It lies outside the model's own env, whose stack must stay as deep as its evaluation env's.
@@ -83,10 +89,7 @@ class ExploredEnv(VecEnvWrapper):
         self.latest = batch, (parts := driver.observe(batch, parts))
         # Each is copied, since a VecEnv written by hand may give every env the same one.
         each = zip(infos, self.by_explorer.tolist(), self._is_own.tolist(), strict=True)
-        infos = [
-            info | {"by_explorer": by_explorer, "handed_over": not (by_explorer or is_own)}
-            for info, by_explorer, is_own in each
-        ]
+        infos = [info | _MARKS[by_explorer][is_own] for info, by_explorer, is_own in each]
         if driver.changes_rewards:
             for info, own in zip(infos, parts.as_info(), strict=True):
                 note_own_score(info)

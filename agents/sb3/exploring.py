@@ -51,6 +51,7 @@ class Relay:
     ) -> None:
         self._model, self._callback, self._on_step = model, callback, on_step
         self._timesteps = model.num_timesteps
+        self.on_step = callback.on_step
 
     def update_locals(self, names: dict[str, Any]) -> None:
         if self._timesteps != (model := self._model).num_timesteps:

@@ -43,9 +43,8 @@ def imitation_for(
             distribution = policy.get_distribution(observations, *memory)
             distribution = distribution[0] if is_recurrent else distribution
             if not codec.is_box:
-                each = losses.of_log_chances(
-                    distribution.log_prob(advised[:, 0] if codec.is_discrete else advised.float()),
-                    settings,
+                each = -distribution.log_prob(
+                    advised[:, 0] if codec.is_discrete else advised.float()
                 )
             elif policy.squash_output:
                 each = (distribution.mode() - advised).square().mean(1)

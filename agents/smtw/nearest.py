@@ -11,7 +11,7 @@ from agents.core.actions import ActionCodec
 from agents.core.batches import Action, Observation, Observations, batch_of_one, own_batch
 from agents.core.env_spec import EnvSpec
 from agents.core.features import Features
-from agents.core.neighbours import NearestSteps
+from agents.core.neighbours import Nearest
 from agents.core.observations import array_shape, as_arrays, in_order_of
 from agents.core.transitions import Transitions
 from agents.io.spaces import space_as_tree, space_from_tree
@@ -19,6 +19,7 @@ from agents.smtw.bonus import SmtWBonus
 from agents.smtw.demonstrations import Demonstrations
 from agents.smtw.tracking import feedback_gains
 
+NEIGHBOURS = 5  # as in episodic control (Blundell et al., 2016)
 SMOOTHING = 5  # steps, over which real-valued actions are averaged, to take out a shaky hand
 
 
@@ -49,7 +50,7 @@ class NearestStepBonus(SmtWBonus):
     def _use(self, model: Mapping[str, Any]) -> None:
         self.model = model
         self._episodic = True
-        self._nearest = NearestSteps(model["features"], model["actions"], model["merits"])
+        self._nearest = Nearest(model["features"])
         self._codec = ActionCodec(space_from_tree(model["action_space"]))
         self._shape = array_shape(space_from_tree(model["observation_space"]))
 
@@ -84,10 +85,10 @@ class NearestStepBonus(SmtWBonus):
     def proposals(self, observations: Observations) -> np.ndarray:
         """An action for each of a batch. A monitor's part of it is 0."""
         arrays = as_arrays(self._space, self._seen(observations))
-        rows = self._nearest.rows(features := _features(arrays, self._transform))
-        actions = self._nearest.actions[rows]
+        rows = self._best_nearby(features := _features(arrays, self._transform))
+        actions = self.model["actions"][rows]
         if "gains" in self.model:
-            steering = (self._nearest.features[rows] - features) @ self.model["gains"]
+            steering = (self.model["features"][rows] - features) @ self.model["gains"]
             actions = self._codec.within_box(actions + steering.reshape(actions.shape))
         codec = self.layout.actions
         if not self._sees_env_part or codec.monitor_choices == 1:
@@ -97,6 +98,13 @@ class NearestStepBonus(SmtWBonus):
         joint = codec.of_choices(np.zeros(len(actions), np.int64))
         joint[:, : actions[0].size] = actions.reshape(len(actions), -1)
         return joint
+
+    def _best_nearby(self, features: np.ndarray) -> np.ndarray:
+        merits = self.model["merits"]
+        distances, rows = self._nearest(features, range(1, min(NEIGHBOURS, len(merits)) + 1))
+        # Where a state recurs exactly, the steps around it say nothing about it.
+        is_close = distances <= 3 * distances[:, :1]
+        return rows[np.arange(len(rows)), np.where(is_close, merits[rows], -np.inf).argmax(axis=1)]
 
     def propose(self, slot: int, observation: Observation) -> Action:
         """The advised action.

@@ -15,13 +15,14 @@ from agents.tabular.compiling.kernels import helper, kernel
 
 LINKS = 6  # the commonest next nodes that are kept for each pair
 ENDED, STUCK = -1, -2  # in place of a next node
-_BYTES_PER_PAIR = 8 * LINKS + 40
-_GROWING = ("targets", "counts", "tries", "rewards", "remoteness", "values")
+_BYTES_PER_PAIR = 8 * LINKS + 44
+_GROWING = ("targets", "counts", "tries", "begun", "rewards", "remoteness", "values")
 
 
 class Graph(NamedTuple):
-    hold: int  # these four are as in `ExplorationSettings`
+    hold: int  # these five are as in `ExplorationSettings`
     discount: float
+    outward: float
     hidden_weight: float
     hidden_patience: float
     monitor_states: int
@@ -29,6 +30,7 @@ class Graph(NamedTuple):
     targets: np.ndarray  # (nodes, choices, LINKS)
     counts: np.ndarray  # (nodes, choices, LINKS)
     tries: np.ndarray  # (nodes, choices)
+    begun: np.ndarray  # (nodes, choices): tries whose outcomes are not yet in the graph
     rewards: np.ndarray  # (cells, env choices, 2, 2): by whether final, and whether seen
     visibility: np.ndarray  # (monitor states, monitor choices, 2): rewards hidden, and seen
     remoteness: np.ndarray  # (cells,): the factor on their novelty
@@ -48,6 +50,7 @@ def new_graph(
     return Graph(
         int(settings.hold),
         float(settings.cell_discount),
+        float(settings.outward),
         float(settings.hidden_weight),
         float(settings.hidden_patience),
         monitor_states,
@@ -55,6 +58,7 @@ def new_graph(
         np.zeros((*pairs, LINKS), np.int32),
         np.zeros((*pairs, LINKS), np.float32),
         np.zeros(pairs),
+        np.zeros(pairs, np.float32),
         np.zeros((cells, env_choices, 2, 2), np.int64),
         np.zeros((monitor_states, monitor_choices, 2), np.int64),
         np.ones(cells),
@@ -85,6 +89,7 @@ def absorb(graph: Graph, node: int, choice: int, target: int, observed: bool, fi
     graph.rewards[env_part(node, states), env_part(choice, choices), int(final), int(observed)] += 1
     weight = 1 / graph.hold if target == node else 1.0
     graph.tries[node, choice] += weight
+    graph.begun[node, choice] = 0
     targets, counts, link = graph.targets[node, choice], graph.counts[node, choice], 0
     for other in range(LINKS):
         if targets[other] == target and counts[other] > 0:
@@ -105,7 +110,8 @@ def _novelty(graph: Graph, node: int, choice: int) -> float:
     states, choices = graph.monitor_states, graph.monitor_choices
     shown = graph.visibility[monitor_part(node, states), monitor_part(choice, choices)]
     rewards = graph.rewards[env_part(node, states), env_part(choice, choices)]
-    worth, tries = graph.remoteness[env_part(node, states)], graph.tries[node, choice]
+    worth = graph.remoteness[env_part(node, states)]
+    tries = graph.tries[node, choice] + graph.begun[node, choice]
     hides_an_ending = rewards[1, 0] > 0 and rewards[1, 1] == 0
     if hides_an_ending or rewards[0, 1] + rewards[1, 1] == 0:
         worth *= graph.hidden_weight + (1 - graph.hidden_weight) * (shown[1] + 1) / (
@@ -129,11 +135,15 @@ def _onward(graph: Graph, node: int, choice: int) -> float:
 
 @kernel
 def choose(
-    graph: Graph, node: int, allowed: np.ndarray, factors: np.ndarray, ties: np.ndarray
+    graph: Graph, node: int, allowed: np.ndarray, pushes: np.ndarray, ties: np.ndarray
 ) -> int:
-    """The newest choice here, unless another leads to something newer. `ties` breaks them."""
-    newest, furthest = 0.0, 0.0
+    """The newest choice here, unless another leads to something newer. `ties` breaks them.
+
+    New choices are tried first if they have tended to push away from the mean observation.
+    """
+    newest, furthest, hardest = 0.0, 0.0, 1e-300
     for choice in range(len(allowed)):
+        hardest = max(hardest, abs(pushes[choice]))
         if allowed[choice]:
             newest = max(newest, _novelty(graph, node, choice))
             furthest = max(furthest, _onward(graph, node, choice))
@@ -142,14 +152,14 @@ def choose(
     best, best_value = -1, -1.0
     for choice in range(len(allowed)):
         if allowed[choice]:
-            is_here = newest > furthest
-            value = (
-                _novelty(graph, node, choice) * factors[choice]
-                if is_here
-                else _onward(graph, node, choice)
-            )
+            value = _onward(graph, node, choice)
+            if newest > furthest:
+                value = _novelty(graph, node, choice) * (
+                    1 + graph.outward * pushes[choice] / hardest
+                )
             if value > best_value or (value == best_value and ties[choice] > ties[best]):
                 best, best_value = choice, value
+    graph.begun[node, best] += 1
     return best
 
 

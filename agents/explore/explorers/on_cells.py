@@ -18,6 +18,7 @@ from agents.tabular.algorithm import require_range
 from agents.tabular.compiling.kernels import call
 
 _PAIRS_PER_STEP = 1_000  # that value iteration may update for each of the explorer's steps
+_ACTS_PER_CATCH_UP = 8  # between readings of the latest steps into the graph
 _SWEEPS = 2  # at a time: one in each direction
 
 
@@ -37,7 +38,7 @@ class CellExplorer(Explorer):
         "graph": "_learned_graph",
         "effects": "_effects",
         "absorbed": "_absorbed",
-        "unsettled": "_unsettled",
+        "acts": "_acts",
         "sweep credit": "_sweep_credit",
         "random": "_rng",
     }
@@ -53,7 +54,7 @@ class CellExplorer(Explorer):
             self.layout, method.steps_per_cell, method.cell_growth, method.ignore_noise
         )
         self._courses: dict[int, _Course] = {}  # by slot
-        self._unsettled: set[int] = set()  # nodes where it has chosen since it last caught up
+        self._acts = 0
         self._absorbed = 0  # how many of the remembered steps are in the graph
         self._sweep_credit = 0
         self._all_allowed = np.ones(codec.choices, bool)
@@ -87,6 +88,9 @@ class CellExplorer(Explorer):
     def act(self, situations: Situations) -> np.ndarray:
         if self.cells.is_due:
             self._refit()
+        elif self._acts % _ACTS_PER_CATCH_UP == 0:
+            self._catch_up()
+        self._acts += 1
         where = situations.observations, situations.states
         features = self.cells.features(*where)
         nodes = self._nodes(features, self.layout.monitor_states_of(*where)).tolist()
@@ -103,22 +107,13 @@ class CellExplorer(Explorer):
                 or seen == course.seen
                 or not (course.steps_left and allowed[course.choice])
             ):
-                course = _Course(
-                    self._choose(node, features[row], allowed), node, self.method.hold, seen
-                )
+                pushes = self._effects @ self.cells.partition.position(features[row])
+                given = np.ascontiguousarray(allowed), pushes, self._rng.random(len(allowed))
+                choice = call(graph.choose, self._graph, node, *given)
+                course = _Course(choice, node, self.method.hold, seen)
             self._courses[slot] = _Course(course.choice, node, course.steps_left - 1, seen)
             choices.append(course.choice)
         return self.layout.actions.of_choices(np.array(choices))
-
-    def _choose(self, node: int, features: np.ndarray, allowed: np.ndarray) -> int:
-        if node in self._unsettled:  # it must know how its last choice here turned out
-            self._catch_up()
-        self._unsettled.add(node)
-        # New choices that have tended to lead away from the mean are tried first.
-        pushes = self._effects @ self.cells.partition.position(features)
-        factors = 1 + self.method.outward * pushes / (np.abs(pushes).max() or 1)
-        ties = self._rng.random(len(allowed))
-        return call(graph.choose, self._graph, node, np.ascontiguousarray(allowed), factors, ties)
 
     def update(self, transitions: Transitions) -> None:
         self.cells.add(transitions)
@@ -137,7 +132,6 @@ class CellExplorer(Explorer):
             facts = nodes, steps["choice"], targets, steps["observed"], steps["final"]
             call(graph.absorb_all, self._graph, np.column_stack(facts))
         self._absorbed = history.added
-        self._unsettled.clear()
         if self._sweep_credit >= _SWEEPS * self._n_nodes * len(self._effects):
             call(graph.sweep, self._graph, self._n_nodes, _SWEEPS)
             self._sweep_credit = 0

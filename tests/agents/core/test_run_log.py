@@ -39,7 +39,7 @@ def test_episodes_are_those_of_a_plain_loop(n_envs, reads_every):
     log.catch_up()
     assert log.episodes.tolist() == expected and log.steps == log.rewards_seen == 200 * n_envs
     assert log.best_return == max(episode[2] for episode in expected)
-    assert log.history["reward"][log.history.in_order()].tolist() == rewards[-50:]
+    assert log.history["seen_reward"][log.history.in_order()].tolist() == rewards[-50:]
 
 
 def test_a_step_that_only_resets_is_not_counted():
