@@ -1,11 +1,12 @@
 """How far a torch policy is from a teacher."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.distributions import Distribution, Independent, TransformedDistribution
+from torch.distributions import Distribution
 
 from agents.core.actions import ActionCodec
 from agents.core.batches import Observations, each_part
@@ -32,23 +33,17 @@ def of_values(values: Tensor, taught: Tensor, settings: ExplorationSettings) -> 
     return (rivals - values.gather(1, taught)[:, 0]).relu() / margin
 
 
-def of_means(means: Tensor, taught: Tensor, codec: ActionCodec) -> Tensor:
-    """`means` are actions as the env takes them, and `taught` is from −1 to 1."""
-    middle, reach = (means.new_tensor(one) for one in codec.range)
-    scaled = (means.reshape(len(means), -1) - middle) / torch.where(reach > 0, reach, 1)
-    return (scaled - taught).square().mean(1)
+def of_samples(drawn: Tensor, taught: Tensor, codec: ActionCodec) -> Tensor:
+    """The squared error of the action that the env would get, with `taught` from −1 to 1.
 
-
-def _centre(distribution: Distribution) -> Tensor:
-    """The mean, or for a transformed distribution its base's mean, transformed."""
-    if isinstance(distribution, Independent):
-        return _centre(distribution.base_dist)
-    if not isinstance(distribution, TransformedDistribution):
-        return distribution.mean
-    centre = _centre(distribution.base_dist)
-    for transform in distribution.transforms:
-        centre = transform(centre)
-    return centre
+    The policy's noise counts, since a teacher may lead only by having none.
+    """
+    space: Any = codec.space
+    drawn = drawn.reshape(len(drawn), -1)
+    low, high, middle, reach = map(drawn.new_tensor, (space.low, space.high, *codec.range))
+    # The gradient passes through the clipping, to bring back an action from the wrong bound.
+    clipped = drawn + (drawn.clamp(low.ravel(), high.ravel()) - drawn).detach()
+    return ((clipped - middle) / torch.where(reach > 0, reach, 1) - taught).square().mean(1)
 
 
 def loss_of_distribution(
@@ -65,7 +60,8 @@ def loss_of_distribution(
             shape = distribution.batch_shape + distribution.event_shape
             losses = -distribution.log_prob(taught.reshape(shape)).reshape(len(taught), -1).sum(1)
         else:
-            losses = of_means(_centre(distribution), taught, codec)
+            drawn = distribution.rsample() if distribution.has_rsample else distribution.mean
+            losses = of_samples(drawn, taught, codec)
         return (losses * tensor_for(policy, flat["weights"])).mean()
 
     return loss

@@ -47,9 +47,9 @@ def imitation_for(
                     advised[:, 0] if codec.is_discrete else advised.float()
                 )
             elif policy.squash_output:
-                each = (distribution.mode() - advised).square().mean(1)
+                each = (distribution.distribution.rsample().tanh() - advised).square().mean(1)
             else:
-                each = losses.of_means(distribution.mode(), advised, codec)
+                each = losses.of_samples(distribution.distribution.rsample(), advised, codec)
         return (each * losses.tensor_for(policy, flat["weights"])).mean()
 
     taught = values if values is not None else actor if actor is not None else policy
