@@ -30,7 +30,7 @@ def key_of(value: Any, names_keys: bool = False) -> int:
 def hash_rows(rows: np.ndarray) -> np.ndarray:
     """A 64-bit hash of each row of numbers, the same in every process."""
     rows = np.ascontiguousarray(rows + 0)  # adding 0 merges -0.0 with 0.0
-    pieces = rows.view(np.uint16 if rows.itemsize > 1 else np.uint8)
+    pieces: Any = rows.view(np.uint16 if rows.itemsize > 1 else np.uint8)
     return np.einsum("ij,j->i", pieces, _multipliers(pieces.shape[1]))  # `@` would copy them all
 
 

@@ -26,8 +26,9 @@ def recent_returns(
 def p_value(better: np.ndarray, other: np.ndarray) -> float:
     """How often one set of returns would lead another so far by luck, by a one-sided t-test.
 
-    The variances are unequal, the degrees of freedom are the smaller set's, and a lone return
-    borrows both from the other set. With nothing to go by, it is 0.5.
+    It is Welch's, but the leader's variance is at least the other's, since a lucky streak shows
+    none. The degrees of freedom are the smaller set's, and a lone return borrows both from the
+    other set. With nothing to go by, it is 0.5.
     """
     several = [returns for returns in (better, other) if len(returns) > 1]
     if not (several and len(better) and len(other)):
@@ -35,7 +36,8 @@ def p_value(better: np.ndarray, other: np.ndarray) -> float:
     lead = better.mean() - other.mean()
     if abs(lead) <= RETURN_ROUNDING * abs(other.mean()):
         return 0.5
-    variance = several[0].var(ddof=1) / len(better) + several[-1].var(ddof=1) / len(other)
+    spreads = [returns.var(ddof=1) for returns in several]
+    variance = max(spreads) / len(better) + spreads[-1] / len(other)
     if not variance:
         return float(lead < 0)
     return float(scipy.special.stdtr(min(map(len, several)) - 1, -lead / math.sqrt(variance)))

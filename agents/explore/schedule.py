@@ -35,11 +35,14 @@ class Schedule:
                 progress = now.mean() - returns[: settings.fewest_episodes].mean()
                 chance = p_value(now - settings.least_gain * max(progress, 0), before)
                 self.share = min(max(chance, settings.least_share), settings.most_share)
-        of_teachers = self.share * settings.teacher_share if teachers else 0.0
-        self._shares = [
-            of_teachers / len(teachers) if a in teachers else 0 for a in range(N_ACTORS)
-        ]
-        self._shares[EXPLORER] = (self.share - of_teachers) * has_explorer
+        self._shares = [0.0] * N_ACTORS
+        for actor in teachers:
+            # At the least share, a new teacher could wait for most of a run to be tested.
+            is_new = settings.tests_soon and len(log.returns(actor)[0]) < settings.fewest_episodes
+            share = settings.most_share if is_new else self.share
+            self._shares[actor] = share * settings.teacher_share / len(teachers)
+        if has_explorer:
+            self._shares[EXPLORER] = self.share * (1 - settings.teacher_share * bool(teachers))
 
     def count(self, steps: Sequence[int]) -> None:
         """So many more steps of each actor."""

@@ -19,6 +19,7 @@ class ExplorationSettings:
         least_share: Of all steps, for the explorer and the teachers, while the learner improves.
         most_share: Likewise, while it does not.
         teacher_share: Of those steps, for the teachers, once there are any.
+        tests_soon: Whether a teacher has its part of `most_share` until it can be tested.
         least_gain: The share of the learner's progress so far that counts as an improvement.
         longest_episode: The steps after which a running episode may change hands; or twice the
             longest episode that has ended, if that is more.
@@ -60,6 +61,7 @@ class ExplorationSettings:
     least_share: float = _setting(0.02, 0, 1)
     most_share: float = _setting(0.5, 0, 1)
     teacher_share: float = _setting(1 / 3, 0, 1)
+    tests_soon: bool = True
     least_gain: float = _setting(0.1, 0, 1)
     longest_episode: int = _setting(2_000, 1)
 

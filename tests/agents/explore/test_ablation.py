@@ -11,6 +11,7 @@ import agents
 from agents.sb3 import with_explorer
 from tests.agents.explore.test_beyond_tables import disguised
 from tests.agents.explore.test_guides import Always
+from tests.agents.explore.test_schedule import Costly
 from tests.agents.explore.test_teaching import Lottery
 from tests.helpers import TAUGHT_ALONE, Drawn, Lock, pair
 
@@ -86,6 +87,45 @@ def test_few_recent_episodes_follow_a_changed_task_sooner():
 
     usual, other = compare(steps_to_stop, {"most_episodes": 20_000})
     assert usual < other
+
+
+def test_a_window_ends_imitation_sooner_once_the_learner_has_caught_up():
+    def steps_to_stop(settings, seed):
+        def choose(step, rng):
+            return np.full(4, int(step >= 1_200))
+
+        imitating = driven(lambda: SlowLottery(1, 2, 0), settings, seed, 3_000, choose)[0]
+        return 4 * imitating[1_200:].sum()
+
+    usual, other = compare(steps_to_stop, {"window": 1})
+    assert 0 < usual < other
+
+
+def test_a_new_teacher_is_tested_soon_beside_a_learner_that_improves():
+    def steps_to_start(settings, seed):
+        def choose(step, rng):
+            return (rng.random(4) > step / 4_000).astype(int)
+
+        def make():
+            return Costly(Box(0, 1, (1,)), Discrete(2), 50)
+
+        return 4 * np.argmax([*driven(make, settings, seed, 1_500, choose)[0], True])
+
+    usual, other = compare(steps_to_start, {"tests_soon": False})
+    assert usual < other
+
+
+def test_the_learner_gets_steps_in_an_env_that_never_ends():
+    def learners_share(settings, seed):
+        envs = gym.vector.SyncVectorEnv([lambda: Costly(Box(0, 1, (1,)), Discrete(2), 10**9)])
+        envs = agents.VectorExploreWrapper(envs, settings=settings)
+        envs.reset(seed=seed)
+        for _ in range(8_000):
+            envs.step(envs.select_actions([0]))
+        return 1 - envs.explorer_steps / 8_000
+
+    usual, other = compare(learners_share, {"longest_episode": 10**9}, seeds=[1_000])
+    assert usual >= 0.5 and other == 0
 
 
 def test_the_probe_finds_a_large_observation_that_repeats():

@@ -12,6 +12,12 @@ def test_it_is_welchs_statistic_on_the_smaller_sets_degrees_of_freedom():
     assert p_value(1e6 * first - 3, 1e6 * second - 3) == pytest.approx(p_value(first, second))
 
 
+def test_a_streak_is_no_evidence_against_returns_that_vary_more():
+    streak, usual = np.full(20, 2.0), np.array([2.0] * 95 + [-20] * 5)
+    assert scipy.stats.ttest_ind(streak, usual, equal_var=False, alternative="greater")[1] < 0.02
+    assert p_value(streak, usual) > 0.1
+
+
 @pytest.mark.parametrize(
     ("first", "second", "expected"),
     [

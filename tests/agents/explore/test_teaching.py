@@ -14,7 +14,7 @@ from stable_baselines3.common.vec_env import VecNormalize
 
 import agents
 from agents.sb3 import with_explorer
-from tests.helpers import TAUGHT_ALONE, Lock
+from tests.helpers import TAUGHT_ALONE, Drawn, Lock
 
 
 class Locksmith:
@@ -78,8 +78,10 @@ class Lottery(gym.Env):
 
 
 @pytest.mark.parametrize("odds", [(0.1, 10, -1), (0.9, 2, -20)])
-def test_a_clone_of_lucky_episodes_is_not_imitated(odds):
-    model = with_explorer(PPO)("MlpPolicy", Lottery(*odds), **TAUGHT_ALONE).learn(2_000)
+@pytest.mark.parametrize("seed", range(3))
+def test_a_clone_of_lucky_episodes_is_not_imitated(odds, seed):
+    settings = TAUGHT_ALONE | {"seed": seed}
+    model = with_explorer(PPO)("MlpPolicy", Lottery(*odds), **settings).learn(2_000)
     assert model.exploration.teaching.teachers and not model.imitation.updates
 
 
@@ -113,6 +115,21 @@ def test_imitation_stops_when_the_task_changes(jitter):
         model.policy.action_net.bias[:] = torch.tensor([9, -9])
     model.learn(1_500, reset_num_timesteps=False)
     assert evaluate_policy(model, make_vec_env(lambda: lock), 20, deterministic=False)[0] == 0
+
+
+def test_a_teacher_that_leads_only_by_having_no_noise_narrows_the_policy():
+    class Still(Drawn):
+        def step(self, action):
+            seen, _, *rest = super().step(action)
+            return seen, -float(action[0] ** 2), *rest
+
+    class Rester:
+        def propose(self, slot, observation):
+            return np.zeros(1)
+
+    env = Still(Box(0, 1, (1,)), Box(-2, 2, (1,)))
+    model = with_explorer(PPO, Rester())("MlpPolicy", env, **TAUGHT_ALONE).learn(1_500)
+    assert model.policy.log_std.item() < -0.1
 
 
 def test_a_saved_model_keeps_its_teacher(tmp_path):
