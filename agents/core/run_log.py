@@ -72,7 +72,7 @@ class RunLog(Stateful):
         self._most_sampled = 0
         self._chance = 1.0  # that an entry is in the sample
         self._rng = np.random.default_rng(0)
-        self._running = np.zeros((0, 6))  # each env's episode so far
+        self.running = np.zeros((0, 6))  # each env's episode so far
 
     @property
     def episodes(self) -> np.ndarray:
@@ -105,8 +105,8 @@ class RunLog(Stateful):
             room = max(_MOST_BYTES // max(size, 1), _CHUNK_BATCHES)
             self._chunk = min(max(_CHUNK_STEPS // n_envs, _CHUNK_BATCHES), room)
             self._most_sampled = min(_SAMPLE_STEPS, room * n_envs)
-            self._running = np.zeros((n_envs, 6))
-            self._running[:, SLOT] = entries[0].batch.slots
+            self.running = np.zeros((n_envs, 6))
+            self.running[:, SLOT] = entries[0].batch.slots
         self.latest = [*self.latest, *entries][-self._chunk :]
         batch = Transitions.joined([entry.batch for entry in entries], _ALWAYS_READ)
         stepped = column(entries, "stepped", np.ones(n_envs, bool))
@@ -144,7 +144,7 @@ class RunLog(Stateful):
         if entries[0].first is not None:
             first, ended = column(entries, "first"), column(entries, "ended")
         steps = column(entries, "rewards"), actors, first, ended, batch.terminated
-        finished = _finished_episodes(self._running, ends, *steps)
+        finished = _finished_episodes(self.running, ends, *steps)
         self._episodes.append(finished)
         if len(self._episodes) > _MOST_PIECES:
             self.episodes = self.episodes  # which joins them, and drops the oldest

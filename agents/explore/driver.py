@@ -27,8 +27,7 @@ from agents.plugin import PlugIn
 from agents.rewards.base import RewardModel
 from agents.rewards.registry import as_reward_model
 
-# It reads the log when an episode ends, but only after so many steps of each env, within these
-# bounds on the steps of all.
+# It reads the log after so many steps of each env, within these bounds on the steps of all.
 _REVIEW_BATCHES, _REVIEW_STEPS = 64, (256, 1_024)
 
 
@@ -81,7 +80,7 @@ class Driver(Stateful):
         self._actor_began = np.zeros(n_envs, np.int64)
         self._longest = settings.longest_episode
         self._handover_at = self._longest
-        self._review_at = 0
+        self._review_at = self._review_an_end_at = 0
         self._imitates, self._env_masks = imitation, masks
         self._announced: str | None = None
         self._rng = np.random.default_rng([explorer.seed, 4])
@@ -222,9 +221,13 @@ class Driver(Stateful):
             self._handover_at = self._actor_began[~ends].min(initial=self._clock) + self._longest
         self.log.add(Entry(batch, rewards, bonuses, stepped, self.actors, self._begins, ends))
         self._begins = ends if stepped is None else ends | (self._begins & ~stepped)
+        if self._clock >= self._review_at:
+            self._review()
         for env in ends.nonzero()[0].tolist():
-            if self._clock >= self._review_at:
+            # Long episodes often end together, and their successors' actors should depend on them.
+            if self._clock >= self._review_an_end_at:
                 self._review()
+                self._review_an_end_at = self._review_at
             if is_over[env]:
                 self._longest = max(self._longest, 2 * (self._clock - self._episode_began[env]))
                 self._episode_began[env], self.is_shared[env] = self._clock, False

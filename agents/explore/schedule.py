@@ -53,7 +53,8 @@ class Schedule:
         """The first that would otherwise be behind its share one episode from now."""
         self.running[previous] -= 1
         chosen = LEARNER
-        for actor, share in enumerate(self._shares):
+        for actor in (LOG_TEACHER, OWN_TEACHER, EXPLORER):
+            share = self._shares[actor]
             drift = (share * self._n_envs - self.running[actor]) * self._episode_length
             if share and self._owed[actor] + drift > 0:
                 chosen = actor

@@ -27,6 +27,8 @@ class ExplorationSettings:
         fewest_episodes: That count as recent for imitation, and that a teacher must have finished.
         most_episodes: That count as recent.
         significance: The p-value below which a teacher's lead is not put down to luck.
+        going_on: The p-value below which imitation goes on once begun. At 0.5, any lead will do.
+        counts_unfinished: Whether, until it ends one, the learner is judged by episodes under way.
         memory: The latest steps, from which the teachers are made.
         refit_growth: The factor by which the steps grow before the teachers are made again.
         repeating: The share of distinct states below which a plan is made, and not a clone.
@@ -69,6 +71,8 @@ class ExplorationSettings:
     fewest_episodes: int = _setting(8, 1)
     most_episodes: int = _setting(100, 1)
     significance: float = _setting(0.02, 0, 1)
+    going_on: float = _setting(0.5, 0, 1)
+    counts_unfinished: bool = True
 
     memory: int = _setting(200_000, 1)
     refit_growth: float = _setting(1.25, 1)

@@ -8,7 +8,7 @@ that the learner has caught up with, or whose task has changed, fails the same t
 import numpy as np
 
 from agents.core.batches import Observations, each_part
-from agents.core.run_log import LEARNER, RunLog
+from agents.core.run_log import ACTOR, LEARNER, LENGTH, RETURN, RunLog
 from agents.core.saving import Stateful
 from agents.core.transitions import earlier_steps
 from agents.explore.clone import Clone
@@ -57,13 +57,24 @@ class Teaching(Stateful):
             both = {LOG_TEACHER: from_log, OWN_TEACHER: own_teacher}
             self.teachers = {actor: one for actor, one in both.items() if one is not None}
         tested = [a for a in self.teachers if len(recent[a]) >= settings.fewest_episodes]
+        # It takes evidence to begin, and then only a lead to go on.
+        bar = settings.significance if self.imitated is None else settings.going_on
         self.imitated = None
-        if tested and len(learner):
-            best = max(tested, key=lambda actor: recent[actor].mean())
+        if not tested:
+            return
+        best = max(tested, key=lambda actor: recent[actor].mean())
+        if not len(learner) and settings.counts_unfinished:
+            learner = self._outlasting(best)
+        if len(learner):
             self.best_return = recent[best].mean()
             self.lead = self.best_return - learner.mean()
-            if p_value(recent[best], learner) < settings.significance:
-                self.imitated = best
+            self.imitated = best if p_value(recent[best], learner) < bar else None
+
+    def _outlasting(self, teacher: int) -> np.ndarray:
+        """The returns so far of the learner's episodes that are twice a teacher's usual length."""
+        episodes, running = self._log.episodes, self._log.running
+        usual = np.median(episodes[episodes[:, ACTOR] == teacher, LENGTH])
+        return running[(running[:, ACTOR] == LEARNER) & (running[:, LENGTH] > 2 * usual), RETURN]
 
     def lessons(self, length: int, rng: np.random.Generator) -> Lessons | None:
         """Sequences of so many steps, from the teacher's states and the learner's, as in DAgger."""
