@@ -128,6 +128,18 @@ def test_the_learner_gets_steps_in_an_env_that_never_ends():
     assert usual >= 0.5 and other == 0
 
 
+def test_a_q_learner_that_is_advised_early_and_to_the_end_comes_nearer_the_optimum():
+    def shortfall(settings, seed):
+        task = gym.make("keysdoors_gym:KeysDoors-5-v0", instance=seed, obs_type="state")
+        env = agents.ExploreWrapper(task, "smtw", settings=settings)
+        agent = agents.make_agent("plain-q", env, seed).learn(2_000)
+        return agents.optimal_return(task) - agents.policy_return(task, agent.q_values)
+
+    changes = {"going_on": 0.02}, {"counts_unfinished": False}
+    usual, *others = compare(shortfall, *changes, seeds=range(1_000, 1_024))
+    assert usual < min(others)
+
+
 def test_the_probe_finds_a_large_observation_that_repeats():
     def make():
         space = Box(0, 1, (40,))

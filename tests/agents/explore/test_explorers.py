@@ -74,11 +74,11 @@ def test_a_resumed_explorer_does_the_same(make, tmp_path):
     for _ in range(5):
         env.reset()
     env.explorer.save(tmp_path / "explorer")
-    resumed = ExploreWrapper(
-        Tape(gym.make("KeysDoors-5-v0")), agents.Explorer.load(tmp_path / "explorer"), max_steps=200
+    # The schedule and the teachers are the wrapper's, and not the explorer's.
+    env, resumed = (
+        ExploreWrapper(Tape(gym.make("KeysDoors-5-v0")), one, max_steps=200, advice_cost=0)
+        for one in (env.explorer, agents.Explorer.load(tmp_path / "explorer"))
     )
-    # The schedule is the wrapper's, and not the explorer's.
-    env = ExploreWrapper(Tape(gym.make("KeysDoors-5-v0")), env.explorer, max_steps=200)
     for one in (env, resumed):
         one.env.tape.clear()
         one.reset(seed=1)

@@ -132,6 +132,13 @@ def test_a_teacher_that_leads_only_by_having_no_noise_narrows_the_policy():
     assert model.policy.log_std.item() < -0.1
 
 
+def test_a_learner_is_advised_within_a_first_episode_that_outlasts_the_teachers():
+    env = agents.ExploreWrapper(gym.make("keysdoors_gym:KeysDoors-5-v0", instance=1_000), "smtw")
+    env.reset(seed=0)
+    costs = [env.step(6)[4]["reward_parts"][2] for _ in range(400)]  # it only waits
+    assert costs[0] == 0 and costs[-1] < 0
+
+
 def test_a_saved_model_keeps_its_teacher(tmp_path):
     exploring = with_explorer(PPO)
     exploring("MlpPolicy", Lock(), **TAUGHT_ALONE).learn(900).save(tmp_path / "model")
