@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from stable_baselines3.common.distributions import StateDependentNoiseDistribution
 from torch import Tensor
 
 from agents.core.actions import ActionCodec
@@ -47,13 +48,20 @@ def imitation_for(
                     advised[:, 0] if codec.is_discrete else advised.float()
                 )
             elif policy.squash_output:
-                each = (distribution.distribution.rsample().tanh() - advised).square().mean(1)
+                each = (_drawn(distribution) - advised).square().mean(1)
             else:
-                each = losses.of_samples(distribution.distribution.rsample(), advised, codec)
+                each = losses.of_samples(_drawn(distribution), advised, codec)
         return (each * losses.tensor_for(policy, flat["weights"])).mean()
 
     taught = values if values is not None else actor if actor is not None else policy
     return Imitation(taught, loss, settings, seed, SEQUENCE_LENGTH if is_recurrent else 1)
+
+
+def _drawn(distribution: Any) -> Tensor:
+    if not isinstance(distribution, StateDependentNoiseDistribution):
+        return distribution.sample()
+    drawn = distribution.distribution.rsample()  # gSDE's own noise is fixed for a rollout
+    return drawn if distribution.bijector is None else drawn.tanh()
 
 
 def _single(array: np.ndarray) -> np.ndarray:

@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 import stable_baselines3 as sb3
 import torch
+from sb3_contrib import RecurrentPPO
+from stable_baselines3.common.evaluation import evaluate_policy
 
 import agents
 import keysdoors_gym
@@ -15,7 +17,7 @@ from agents.sb3 import with_explorer
 from benchmarks.demos import curve
 from benchmarks.demos.scripted import record_behaviour
 from tests.agents.bonuses.test_deep_bonuses import DEEP
-from tests.helpers import play, random_actions
+from tests.helpers import TAUGHT_ALONE, Lock, play, random_actions
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
@@ -92,5 +94,22 @@ def test_a_bonus_from_many_demonstrations_trains_on_a_gpu():
 def test_an_algorithm_on_a_gpu_learns_with_an_explorer(algorithm, explorer, env_id):
     model = with_explorer(algorithm, explorer)("MlpPolicy", gym.make(env_id), device="cuda", seed=0)
     before = model.policy.parameters_to_vector()
-    after = model.learn(1_000).policy.parameters_to_vector()
+    after = model.learn(2_500).policy.parameters_to_vector()
     assert np.isfinite(after).all() and not np.array_equal(before, after)
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "policy", "is_box"),
+    [
+        (sb3.PPO, "MlpPolicy", False),
+        (sb3.PPO, "MlpPolicy", True),
+        (RecurrentPPO, "MlpLstmPolicy", False),
+    ],
+)
+def test_a_policy_on_a_gpu_is_taught(algorithm, policy, is_box):
+    env = Lock()
+    if is_box:
+        space = gym.spaces.Box(-1, 1, (1,))
+        env = gym.wrappers.TransformAction(env, lambda action: int(action[0] > 0), space)
+    model = with_explorer(algorithm)(policy, env, device="cuda", **TAUGHT_ALONE).learn(1_500)
+    assert evaluate_policy(model, model.get_env(), 1)[0] == 1
