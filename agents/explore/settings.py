@@ -27,7 +27,7 @@ class ExplorationSettings:
         fewest_episodes: That count as recent for imitation, and that a teacher must have finished.
         most_episodes: That count as recent.
         significance: The p-value below which a teacher's lead is not put down to luck.
-        going_on: The p-value below which imitation goes on once begun. At 0.5, any lead will do.
+        going_on: The p-value below which imitation of a plan or a guide goes on, once begun.
         counts_unfinished: Whether, until it ends one, the learner is judged by episodes under way.
         memory: The latest steps, from which the teachers are made.
         refit_growth: The factor by which the steps grow before the teachers are made again.

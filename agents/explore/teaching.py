@@ -57,14 +57,16 @@ class Teaching(Stateful):
             both = {LOG_TEACHER: from_log, OWN_TEACHER: own_teacher}
             self.teachers = {actor: one for actor, one in both.items() if one is not None}
         tested = [a for a in self.teachers if len(recent[a]) >= settings.fewest_episodes]
-        # It takes evidence to begin, and then only a lead to go on.
-        bar = settings.significance if self.imitated is None else settings.going_on
-        self.imitated = None
+        was_imitating, self.imitated = self.imitated is not None, None
         if not tested:
             return
         best = max(tested, key=lambda actor: recent[actor].mean())
         if not len(learner) and settings.counts_unfinished:
             learner = self._outlasting(best)
+        # It takes evidence to begin, and then only a lead to go on. But a clone improves only
+        # through better episodes, which a learner that is held to it never has.
+        goes_on = was_imitating and self.teachers[best] is not self._clone
+        bar = settings.going_on if goes_on else settings.significance
         if len(learner):
             self.best_return = recent[best].mean()
             self.lead = self.best_return - learner.mean()
