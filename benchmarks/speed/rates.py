@@ -81,7 +81,7 @@ def of_bonuses() -> Iterator[Row]:
     button, keysdoors = "MonMDP/Empty-Button-v0", "KeysDoors-5-v0"
     counted = agents.VectorBonusWrapper(gym.make_vec(button, 1024), "count")
     yield _beside_yardstick(
-        "VectorBonusWrapper with counts, 1,024 Empty-Button envs", _random_vector_steps(counted), 60
+        "VectorBonusWrapper with counts, 1,024 Empty-Button envs", _random_vector_steps(counted), 75
     )
     for form, scale, target in (("at a scale of 1", 1, 1.5), ("with no scale", None, 0.5)):
         rated = agents.VectorBonusWrapper(gym.make_vec(keysdoors, 256), "smtw", scale)
