@@ -182,7 +182,8 @@ class SmtWBonus(Bonus):
         return values[np.arange(len(values)), env_part(transitions.actions, self._actions_each)]
 
     def _for_any_learner(self, bonuses: np.ndarray, batch: Transitions) -> np.ndarray:
-        assert self._memoryless is not None
+        if self._memoryless is None:  # a guide with no network has one form
+            return bonuses
         arrays = as_arrays(self._space, self._seen(batch.observations))
         actions, values = env_part(batch.actions, self._actions_each), self._rate(batch)[0]
         return self._memoryless(batch, arrays, actions, values, self.spans_episodes)
