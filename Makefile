@@ -52,6 +52,8 @@ images: install
 	$(BIN)/python docs/make_images.py
 
 # Rebuilds the shipped bonuses from scripted demonstrations, and measures each on unseen instances.
+# They are trained on instances far from any that a user would pick.
+FIRST_INSTANCE := 918273000
 RECOVERING := $(foreach size,3 4 5 6 7,keysdoors-$(size)-recovering)
 PRETRAINED := keysdoors-5 keysdoors-5-paper keysdoors-5-inverse keysdoors-7 $(RECOVERING)
 .PHONY: pretrained $(PRETRAINED)
@@ -72,7 +74,7 @@ $(RECOVERING): TESTED := --detours --repeats 4
 
 RECORD = $(BIN)/explore-gym demos record $(ENV) --behaviour $(BEHAVIOUR) --force
 $(PRETRAINED): install
-	$(RECORD) $(SHOWN) --out results/$@/train.safetensors
+	$(RECORD) --first-instance $(FIRST_INSTANCE) $(SHOWN) --out results/$@/train.safetensors
 	$(RECORD) --first-instance 10000 --instances 100 $(TESTED) --out results/$@/test.safetensors
 	OMP_NUM_THREADS=1 $(BIN)/explore-gym train-bonus results/$@/train.safetensors --recipe $(RECIPE) \
 		--test results/$@/test.safetensors --device cpu --force \

@@ -1,6 +1,7 @@
 """What bonuses, explorers and reward models share: attaching to envs, learning and saving."""
 
 import copy
+import hashlib
 import inspect
 from abc import ABC
 from collections.abc import Mapping
@@ -8,14 +9,14 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from agents.core import checks
+from agents.core import checks, seeds
 from agents.core.batches import stack
 from agents.core.env_spec import EnvSpec
 from agents.core.observations import as_arrays
 from agents.core.reader import StepReader
 from agents.core.saving import Stateful
 from agents.core.transitions import Transitions
-from agents.io import formats, plug_ins, storage
+from agents.io import formats, plug_ins, storage, trees
 
 
 class SignatureOfInit:
@@ -47,6 +48,9 @@ class PlugIn(Stateful, ABC):
 
     n_slots = 0  # one for each env that it serves
     _was_restored = False
+    _seed = 0
+    _is_unseeded = _awaits_seed = False
+    _digest_at_setup = b""
     _examples: tuple[dict[str, np.ndarray], ...] = ()
     _n_examples = 0
     _pending: tuple[storage.PathLike, Mapping[str, Any]] | None = None
@@ -66,6 +70,38 @@ class PlugIn(Stateful, ABC):
 
     def setup(self) -> None:
         """Called once `self.layout`, the env's spec, is known. Raise here if it does not suit."""
+
+    def _take_seed(self, seed: int | None) -> None:
+        """For `__init__`. `setup` is to draw from `self._seed`, and may be called again."""
+        self._is_unseeded = self._awaits_seed = seed is None
+        self._seed = 0 if seed is None else checks.whole("seed", seed)
+
+    def follow_seed(self, seed: int | None) -> None:
+        """At a reset. One that was given no seed is built anew from the run's, unless it has since
+        learned or been given anything. A reset with no seed leaves it open to a later one's.
+        """
+        if self._awaits_seed and self._digest() == self._digest_at_setup:
+            self._awaits_seed = seed is None
+            self._set_seed(seeds.or_global(seed))
+        else:
+            self._awaits_seed = False
+
+    def _set_seed(self, seed: int | None) -> None:
+        if self._is_unseeded:
+            self.settings["seed"], earlier, self._seed = seed, self._seed, seed or 0
+            if self._seed != earlier:
+                self._set_up()
+
+    def _set_up(self) -> None:
+        self.setup()
+        self._digest_at_setup = self._digest() if self._awaits_seed else b""
+
+    def _digest(self) -> bytes:
+        arrays: dict[str, np.ndarray] = {}
+        digest = hashlib.sha256(repr(trees.encode(self.state_dict(), arrays)).encode())
+        for array in arrays.values():
+            digest.update(array.tobytes())
+        return digest.digest()
 
     def restart(self, slot: int) -> None:
         """The env in `slot` begins a new run, so forget its history."""
@@ -109,7 +145,7 @@ class PlugIn(Stateful, ABC):
         spec = self.adapt(spec)
         if self.n_slots == 0:
             self.layout = spec
-            self.setup()
+            self._set_up()
             if self._pending is not None:
                 self.restore(*self._pending)
         elif self._outline(spec) != self._outline(self.layout):
@@ -170,10 +206,14 @@ class PlugIn(Stateful, ABC):
             if tree["env"] != self.layout.outline:
                 raise ValueError(f"it was saved for {tree['env']}, not {self.layout.outline}")
             before = None if self._pending else copy.deepcopy(self.state_dict())
+            own_seed = self.settings.get("seed")
             try:
+                # What follows from the seed alone, such as a hash's planes, is not in the state.
+                self._set_seed(tree["settings"].get("seed", {}).get("value"))
                 self.load_state_dict(tree["state"])
                 self._keep(tree["examples"])
             except Exception:  # a load changes all or nothing
+                self._set_seed(own_seed)
                 if before is not None:
                     self.load_state_dict(before)
                 raise

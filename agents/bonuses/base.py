@@ -37,8 +37,8 @@ class Bonus(PlugIn):
     """An addition to the reward. A subclass defines `compute`, and `update` or `fit` if it learns.
 
     While `frozen` is true, the bonus neither learns nor decays. `a + b` and `a * b` are bonuses.
-    Where no `scale` is given, it sizes itself against the task's rewards, unless its attribute
-    `usual_scale` is a number.
+    Where no `scale` is given, it is scaled automatically, to `auto_weight` times the task's reward
+    per step; unless its attribute `usual_scale` is a number.
 
     Args:
         decay: Maps the steps so far to a factor on the bonus. It may be a schedule's name.
@@ -58,6 +58,7 @@ class Bonus(PlugIn):
 
     usual_scale: float | None = None
     tabular_scale: ClassVar[float | None] = 1.0  # beside a tabular agent, as in the papers
+    auto_weight = 0.5
     may_rest = False  # whether it need not be computed while it has faded away
     frozen = False
     steps = 0
@@ -107,37 +108,51 @@ class Bonus(PlugIn):
         return super().attach(spec, n_envs)
 
     def __call__(
-        self, transitions: Transitions, scale: float | None = 1.0, mask: np.ndarray | None = None
+        self,
+        transitions: Transitions,
+        scale: float | None = 1.0,
+        mask: np.ndarray | None = None,
+        task_sign: float = 1.0,
     ) -> np.ndarray:
-        """What to add to each reward. With no `scale`, the bonus sizes itself.
+        """What to add to each reward. With no `scale`, it is scaled automatically.
 
-        The rows that a `mask` leaves out earn 0, and nothing is learned from them.
+        The rows that a `mask` leaves out earn 0, and nothing is learned from them. `task_sign` is 0
+        where the learner does not get the task's rewards, and −1 where it gets them negated.
         """
         if self.frozen:
             transitions = transitions.replace(frozen=True)
         size = len(transitions.actions)
         rows = np.arange(size) if mask is None else mask.nonzero()[0]
         if len(rows) == size:
-            return self._pay(transitions, scale, transitions, rows)
+            return self._pay(transitions, scale, transitions, rows, task_sign)
         bonuses = np.zeros(size)
         if len(rows):
-            bonuses[rows] = self._pay(transitions.at(rows), scale, transitions, rows)
+            bonuses[rows] = self._pay(transitions.at(rows), scale, transitions, rows, task_sign)
         return bonuses
 
     def _pay(
-        self, steps: Transitions, scale: float | None, whole: Transitions, rows: np.ndarray
+        self,
+        steps: Transitions,
+        scale: float | None,
+        whole: Transitions,
+        rows: np.ndarray,
+        task_sign: float,
     ) -> np.ndarray:
         """`steps` are those `rows` of the `whole` batch."""
-        if scale is None and self.may_rest and self.auto_scale.scale == 0:
+        if (
+            scale is None
+            and self.may_rest
+            and self.auto_scale.has_faded(self.auto_weight, task_sign)
+        ):
             self.steps += 0 if steps.frozen else len(rows)
-            return self.auto_scale(None, whole, rows, self.layout.actions)
+            return self.auto_scale(np.zeros(0), whole, rows, self.auto_weight, task_sign)
         batch = self.noise_gate(steps) if self.noise_gate else steps
-        bonuses = self._checked(self.compute(batch), len(rows))
+        computed = self._for_any_learner(batch) if scale is None else self.compute(batch)
+        bonuses = self._checked(computed, len(rows))
         if self._scaler is not None:
             bonuses = self._scaler(bonuses, batch)
         if scale is None:
-            bonuses = self._for_any_learner(bonuses, batch)
-            bonuses = self.auto_scale(bonuses, whole, rows, self.layout.actions)
+            bonuses = self.auto_scale(bonuses, whole, rows, self.auto_weight, task_sign)
         else:
             bonuses = scale * bonuses
         if self.decay is not None:
@@ -165,9 +180,9 @@ class Bonus(PlugIn):
             )
         return bonuses
 
-    def _for_any_learner(self, bonuses: np.ndarray, batch: Transitions) -> np.ndarray:
-        """The form that is paid where no scale is given."""
-        return bonuses
+    def _for_any_learner(self, batch: Transitions) -> ArrayLike:
+        """The form of the bonus that is used where no scale is given."""
+        return self.compute(batch)
 
     def _parts_stored(self) -> dict[str, Any]:
         parts = {
@@ -209,6 +224,7 @@ class _Combined(Bonus):
         super().__init__()
         self._parts = first, second
         self._combine = {"sum": np.add, "product": np.multiply}[by]
+        self.auto_weight = min(first.auto_weight, second.auto_weight)
         if first.usual_scale is not None and second.usual_scale is not None:
             self.usual_scale = min(first.usual_scale, second.usual_scale)
 
@@ -220,6 +236,10 @@ class _Combined(Bonus):
             if part.n_slots:
                 raise ValueError(f"{part!r} is already in use; combine one that is new or loaded")
             part.attach(self.layout)
+
+    def follow_seed(self, seed: int | None) -> None:
+        for part in self._parts:
+            part.follow_seed(seed)
 
     def restart(self, slot: int) -> None:
         for part in self._parts:
@@ -246,6 +266,6 @@ def as_bonus(given: object) -> Bonus:
 
 
 def scale_of(bonus: Bonus, given: float | None, name: str = "scale") -> float | None:
-    """None where the bonus is to size itself."""
+    """None where the bonus is to be scaled automatically."""
     scale = bonus.usual_scale if given is None else given
     return None if scale is None else checks.number(name, scale)

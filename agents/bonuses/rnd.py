@@ -29,7 +29,7 @@ class RNDBonus(Bonus):
         hidden: The width of each network's hidden layers.
         learning_rate: Adam's.
         batch_size: The predictor takes one step for every so many observations.
-        seed: Fixes both networks' first weights.
+        seed: Fixes both networks' first weights. By default it follows the run's seed.
         decay: A schedule, as for `Bonus`.
         scaling: As for `Bonus`. By default, the error over its running deviation.
         encoder: "auto", or anything that `make_encoder` takes, to go before the hidden layer. That
@@ -60,7 +60,7 @@ class RNDBonus(Bonus):
         hidden: int = 64,
         learning_rate: float = 1e-3,
         batch_size: int = 16,
-        seed: int = 0,
+        seed: int | None = None,
         decay: Schedule = None,
         scaling: str | None = None,
         encoder: Encoder = None,
@@ -74,7 +74,7 @@ class RNDBonus(Bonus):
         self._hidden = checks.whole("hidden", hidden, 1, MAX_WIDTH)
         self._learning_rate = checks.number("learning_rate", learning_rate, 0)
         self.fit_every = checks.whole("batch_size", batch_size, 1)
-        self._seed = checks.whole("seed", seed)
+        self._take_seed(seed)
         self._encoder = encoder
         if encoder is not None or device != "cpu":
             checks.import_extra("torch", "deep")

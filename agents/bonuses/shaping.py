@@ -26,6 +26,7 @@ class Shaper(OwnsArrays):
         self.bonus = as_bonus(bonus)
         self._scale = scale_of(self.bonus, scale)
         self._weight = checks.number("extrinsic_weight", extrinsic_weight)
+        self._task_sign = float(np.sign(self._weight))
         self.reader = self.bonus.attach(spec, n_envs)
         self.log = RunLog(self.reader.spec, self.bonus)
         self._has_started = np.zeros(n_envs, bool)
@@ -46,7 +47,7 @@ class Shaper(OwnsArrays):
     ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
         """The shaped rewards, and their entries for `info`. Envs that only reset earn nothing."""
         transitions.frozen = frozen
-        bonuses = self.bonus(transitions, self._scale, stepped)
+        bonuses = self.bonus(transitions, self._scale, stepped, self._task_sign)
         if not frozen:
             earned = transitions.rewards + transitions.monitor_rewards
             self.log.add(Entry(transitions, earned, bonuses, stepped))

@@ -24,7 +24,7 @@ class HashBonus(Bonus):
 
     Args:
         bits: How many signs make a code. More give smaller cells.
-        seed: Fixes the projection.
+        seed: Fixes the projection. By default it follows the run's seed.
         decay: A schedule, as for `Bonus`.
         scaling: As for `Bonus`.
         noise_gate: As for `Bonus`.
@@ -52,14 +52,14 @@ class HashBonus(Bonus):
         self,
         bits: int = 32,
         *,
-        seed: int = 0,
+        seed: int | None = None,
         decay: Schedule = None,
         scaling: str = "none",
         noise_gate: bool = True,
     ) -> None:
         super().__init__(decay=decay, scaling=scaling, noise_gate=noise_gate)
         self._bits = checks.whole("bits", bits, 1, _MOST_BITS)
-        self._seed = checks.whole("seed", seed)
+        self._take_seed(seed)
         self._counts: Counter[int] = Counter()
 
     @property

@@ -66,6 +66,7 @@ class Driver(Stateful):
         self.log = RunLog(self.spec, explorer.bonus)
         self.schedule = Schedule(settings, n_envs)
         self.teaching = Teaching(self.log, settings)
+        self.teaches_by_reward = False  # and not by imitation's own updates
         self.steps = 0
         self.explorer_steps = 0  # all that the learner did not choose
         self.announce: Callable[[str], None] = logging.getLogger("agents").info
@@ -100,6 +101,9 @@ class Driver(Stateful):
 
     def begin(self, mask: np.ndarray | bool = True) -> None:
         """The caller resets these envs. Those whose episodes had ended have their actors."""
+        for plug_in in (self.explorer.bonus, self.reward_model):
+            if plug_in is not None:
+                plug_in.follow_seed(self.explorer.seed)
         if self._clock >= self._review_at:
             self._review()
         needs_actor = mask & ~self._has_ended
@@ -247,7 +251,11 @@ class Driver(Stateful):
         if self._imitates and len(self.log.history):
             self.teaching.review(self.explorer.teacher, self._rng)
             self._policies |= self.teaching.teachers
-        self.schedule.review(self.log, self.explorer.wants_to_play, list(self.teaching.teachers))
+        # Such a learner is taught only in its own steps, and nothing is left to try a first time.
+        needs_steps = self.teaches_by_reward and self.teaching.imitated is not None
+        yields = needs_steps and self.settings.yields_steps and self.explorer.beta < np.inf
+        teachers = list(self.teaching.teachers)
+        self.schedule.review(self.log, self.explorer.wants_to_play, teachers, yields)
 
     def logs(self) -> dict[str, float]:
         """The steps that the learner did not choose, what was found, and what is imitated."""

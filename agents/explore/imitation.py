@@ -61,23 +61,36 @@ class Imitation:
             self._taught_at = driver.steps
             self.fit(lessons, int(min(earned, settings.most_updates)))
 
+    @contextmanager
+    def joining(self, optimiser: torch.optim.Optimizer, driver: Driver) -> Iterator[None]:
+        """Within this, each step of the learner's own optimiser has imitation's gradient too."""
+        if (lessons := driver.teaching.lessons(self._length, self._rng)) is None:
+            yield
+            return
+
+        def add_gradient(*_: object) -> None:
+            self._loss_of_a_batch(lessons).backward()
+            self.updates += 1
+
+        with optimiser.register_step_pre_hook(add_gradient):
+            yield
+
+    def _loss_of_a_batch(self, lessons: Lessons, batches: int = 1) -> Tensor:
+        count = batches * max(self._settings.batch_size // self._length, _FEWEST_SEQUENCES)
+        return self._loss(take(lessons, self._rng.integers(len(lessons["actions"]), size=count)))
+
     def fit(self, lessons: Lessons, updates: int) -> None:
-        settings, size = self._settings, len(lessons["actions"])
-
-        def loss_of_a_batch(batches: int = 1) -> Tensor:
-            count = batches * max(settings.batch_size // self._length, _FEWEST_SEQUENCES)
-            return self._loss(take(lessons, self._rng.integers(size, size=count)))
-
+        settings = self._settings
         with borrowed(self.policy):
             if self._optimiser is None:
                 weights = self.policy.parameters()
                 self._optimiser = torch.optim.Adam(weights, settings.learning_rate, fused=True)
             inputs = _FirstLayers()
             if settings.standardise:
-                inputs.measure(self.policy, lambda: loss_of_a_batch(8))
+                inputs.measure(self.policy, lambda: self._loss_of_a_batch(lessons, 8))
             for _ in range(updates):
                 self._optimiser.zero_grad()
-                loss_of_a_batch().backward()
+                self._loss_of_a_batch(lessons).backward()
                 inputs.step(self._optimiser)
         self.updates += updates
 

@@ -20,8 +20,13 @@ class Schedule:
         self.running = [n_envs] + [0] * (N_ACTORS - 1)  # the envs that each has
         self._episode_length = 1.0
 
-    def review(self, log: RunLog, has_explorer: bool, teachers: Sequence[int]) -> None:
-        """The share is the p-value of "the learner is better than it was half the run ago"."""
+    def review(
+        self, log: RunLog, has_explorer: bool, teachers: Sequence[int], yields: bool = False
+    ) -> None:
+        """The share is the p-value of "the learner is better than it was half the run ago".
+
+        While the schedule `yields`, it is the least.
+        """
         settings = self._settings
         if len(log.episodes):
             self._episode_length = log.episodes[-settings.most_episodes :, LENGTH].mean()
@@ -35,6 +40,8 @@ class Schedule:
                 progress = now.mean() - returns[: settings.fewest_episodes].mean()
                 chance = p_value(now - settings.least_gain * max(progress, 0), before)
                 self.share = min(max(chance, settings.least_share), settings.most_share)
+        if yields:
+            self.share = settings.least_share
         self._shares = [0.0] * N_ACTORS
         for actor in teachers:
             # At the least share, a new teacher could wait for most of a run to be tested.

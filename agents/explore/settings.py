@@ -20,6 +20,8 @@ class ExplorationSettings:
         most_share: Likewise, while it does not.
         teacher_share: Of those steps, for the teachers, once there are any.
         tests_soon: Whether a teacher has its part of `most_share` until it can be tested.
+        yields_steps: Whether the share is the least while `ExploreWrapper` teaches its agent, once
+            every known state-action pair has been tried.
         least_gain: The share of the learner's progress so far that counts as an improvement.
         longest_episode: The steps after which a running episode may change hands; or twice the
             longest episode that has ended, if that is more.
@@ -39,6 +41,8 @@ class ExplorationSettings:
         batch_size: Of an update.
         learning_rate: Of imitation's own Adam.
         learner_states: The share of a batch that comes from the learner's own states.
+        holds_values: Whether a Q-network imitates in each of its own updates, and for as long as a
+            plan or a guide beats the returns that it had alone.
         standardise: Whether the first layers are trained as if their inputs were standardised.
         margin: Of the teacher's action over the others, as a share of the Q-values' spread.
         few_dimensions: The most dimensions of an observation, for "auto" to use cells at once.
@@ -64,6 +68,7 @@ class ExplorationSettings:
     most_share: float = _setting(0.5, 0, 1)
     teacher_share: float = _setting(1 / 3, 0, 1)
     tests_soon: bool = True
+    yields_steps: bool = True
     least_gain: float = _setting(0.1, 0, 1)
     longest_episode: int = _setting(2_000, 1)
 
@@ -85,6 +90,7 @@ class ExplorationSettings:
     batch_size: int = _setting(128, 2)
     learning_rate: float = _setting(1e-3)
     learner_states: float = _setting(0.5, 0, 1)
+    holds_values: bool = True
     standardise: bool = True
     margin: float = _setting(0.1, 1e-9)
 

@@ -33,6 +33,8 @@ class Teaching(Stateful):
         self.imitated: int | None = None
         self.best_return = np.nan  # the best teacher's recent mean
         self.lead = 0.0  # of the imitated teacher's recent mean over the learner's
+        self.holds = False  # whether the learner would lose at once what it no longer imitates
+        self._alone = np.zeros(0)  # the learner's recent returns, when imitation began
         self._log, self._settings = log, settings
         self._clone = Clone(log, settings)
         self._fit_at = 0.0
@@ -67,10 +69,12 @@ class Teaching(Stateful):
         # through better episodes, which a learner that is held to it never has.
         goes_on = was_imitating and self.teachers[best] is not self._clone
         bar = settings.going_on if goes_on else settings.significance
+        if not (goes_on and self.holds):
+            self._alone = learner
         if len(learner):
             self.best_return = recent[best].mean()
             self.lead = self.best_return - learner.mean()
-            self.imitated = best if p_value(recent[best], learner) < bar else None
+            self.imitated = best if p_value(recent[best], self._alone) < bar else None
 
     def _outlasting(self, teacher: int) -> np.ndarray:
         """The returns so far of the learner's episodes that are twice a teacher's usual length."""

@@ -39,7 +39,7 @@ class EnsembleRewardModel(FittedRewardModel):
         encoder: As for `make_encoder`, of the env's part of the observation.
         learning_rate: Adam's.
         memory: How many of the latest rewards it is fitted to.
-        seed: Fixes its first weights and its batches.
+        seed: Fixes its first weights and its batches. By default it follows the run's seed.
         device: Where torch computes; "auto" takes a GPU where there is one.
         reads_next: Whether it reads how the observation changed, too.
 
@@ -74,7 +74,7 @@ class EnsembleRewardModel(FittedRewardModel):
         encoder: Encoder = None,
         learning_rate: float = 3e-3,
         memory: int = 50_000,
-        seed: int = 0,
+        seed: int | None = None,
         device: Device = "cpu",
         reads_next: bool = True,
     ) -> None:

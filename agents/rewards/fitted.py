@@ -42,21 +42,21 @@ class FittedRewardModel(RewardModel):
         unseen_value: float | None,
         learning_rate: float,
         memory: int,
-        seed: int,
+        seed: int | None,
         reads_next: bool,
     ) -> None:
         super().__init__(unseen_value)
         self._learning_rate = checks.number("learning_rate", learning_rate, 0)
         self._history = History(checks.whole("memory", memory, 1))
-        self._seed = checks.whole("seed", seed)
+        self._take_seed(seed)
         self._reads_next = checks.flag("reads_next", reads_next)
-        self._rng = np.random.default_rng(seed)
         self._range = np.zeros(0)  # of the ordinary rewards
         self._hidden_since = 0
         self._update_credit = 0.0
 
     def setup(self) -> None:
         self.layout.actions.require_numbers(type(self).__name__)
+        self._rng = np.random.default_rng(self._seed)
         self._space = self.layout.env_observation_space
         require_arrays(self._space, type(self).__name__)
         self._codec = self.layout.actions.of_env

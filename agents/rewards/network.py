@@ -30,7 +30,7 @@ class NetworkRewardModel(FittedRewardModel):
         hidden: The width of its one hidden layer.
         learning_rate: Adam's. It takes a step for each reward seen, and up to 16 where few are.
         memory: How many of the latest rewards it is fitted to.
-        seed: Fixes its first weights and its batches.
+        seed: Fixes its first weights and its batches. By default it follows the run's seed.
         reads_next: Whether it reads how the observation changed, too.
 
     Example:
@@ -53,7 +53,7 @@ class NetworkRewardModel(FittedRewardModel):
         hidden: int = 64,
         learning_rate: float = 3e-3,
         memory: int = 10_000,
-        seed: int = 0,
+        seed: int | None = None,
         reads_next: bool = True,
     ) -> None:
         super().__init__(unseen_value, learning_rate, memory, seed, reads_next)

@@ -14,6 +14,7 @@ from agents.core.batches import Observations
 from agents.core.run_log import LEARNER
 from agents.sb3.buffers import Filling, as_filling, end_episodes
 from agents.sb3.exploring import Exploring, Relay
+from agents.sb3.policies import q_network_of
 
 
 class OffPolicy(Exploring, OffPolicyAlgorithm):
@@ -28,6 +29,8 @@ class OffPolicy(Exploring, OffPolicyAlgorithm):
         self.explorer.may_add_bonus = not isinstance(self.replay_buffer, HerReplayBuffer)
         super()._attach()
         self._explored.selects_actions = False
+        has_values = q_network_of(self.policy) is not None
+        self.exploration.teaching.holds = has_values and self.exploration_settings.holds_values
         self._convert_buffer()
 
     def _convert_buffer(self) -> None:
@@ -81,8 +84,12 @@ class OffPolicy(Exploring, OffPolicyAlgorithm):
         super()._store_transition(replay_buffer, *step)
 
     def train(self, *arguments: Any, **named: Any) -> None:
-        super().train(*arguments, **named)
-        self._teach()
+        if not (self.exploration.teaching.holds and self.imitation.updates):
+            super().train(*arguments, **named)
+            return self._teach()
+        # Temporal-difference updates undo separate rounds of imitation, so the two are one loss.
+        with self.imitation.joining(self.policy.optimizer, self.exploration):
+            return super().train(*arguments, **named)
 
 
 def _without_index_axes(space: spaces.Space, batch: Observations) -> Observations:

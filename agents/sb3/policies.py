@@ -18,6 +18,10 @@ from agents.explore.teaching import Lessons
 SEQUENCE_LENGTH = 32  # over which a recurrent policy is unrolled, from a blank memory
 
 
+def q_network_of(policy: Any) -> Any:
+    return getattr(policy, "q_net", getattr(policy, "quantile_net", None))
+
+
 def imitation_for(
     policy: Any,
     codec: ActionCodec,
@@ -26,7 +30,7 @@ def imitation_for(
     seed: int,
 ) -> Imitation:
     """`prepare` turns a batch of the env's observations into what the policy is now shown."""
-    values = getattr(policy, "q_net", getattr(policy, "quantile_net", None))
+    values = q_network_of(policy)
     actor = getattr(policy, "actor", None)
     is_recurrent = hasattr(policy, "lstm_actor")
 

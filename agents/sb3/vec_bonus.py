@@ -9,6 +9,7 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvO
 
 from agents.bonuses.base import Bonus
 from agents.bonuses.shaping import Shaper, add_entries, no_entries
+from agents.core import seeds
 from agents.sb3.vec_envs import has_method, read_step, reset_infos, spec_of, vec_layers
 
 
@@ -54,9 +55,10 @@ class VecBonus(VecEnvWrapper):
         self.frozen = frozen
         self._base = vec_layers(venv)[-1]
         self._is_new_run = False
+        self._seed: int | None = None
 
     def seed(self, seed: int | None = None) -> Sequence[int | None]:
-        self._is_new_run = True
+        self._is_new_run, self._seed = True, seed
         return self.venv.seed(seed)
 
     def set_options(self, options: list[dict] | dict | None = None) -> None:
@@ -64,8 +66,12 @@ class VecBonus(VecEnvWrapper):
         self.venv.set_options(options)
 
     def reset(self) -> VecEnvObs:
+        # The envs may have been seeded beneath this wrapper, as by make_vec_env.
+        seed = seeds.of_reset(getattr(self._base, "_seeds", None))
         observations = self.venv.reset()
         self._shaper.begin(np.ones(self.num_envs, bool), self._is_new_run)
+        if not self.frozen:
+            self.bonus.follow_seed(self._seed if seed is None else seed)
         self._is_new_run = False
         self._shaper.reader.reset(observations, infos := reset_infos(self._base))
         for info in infos:

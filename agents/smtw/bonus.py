@@ -55,6 +55,9 @@ class SmtWBonus(Bonus):
 
     saved_fields = {"histories": "_histories", "memoryless": "_memoryless"}
 
+    # Advice must outweigh the cost of a step, and is still of use once some episodes succeed.
+    auto_weight = 4.0
+
     _histories: Histories = None  # type: ignore[assignment]
     _memoryless: "MemorylessReward | None" = None
 
@@ -83,14 +86,25 @@ class SmtWBonus(Bonus):
         self.model = self.settings["model"] = model
         from agents.smtw.inference import Inference  # which loads numba
         from agents.smtw.memoryless import MemorylessReward
+        from agents.smtw.routes import Routes
 
         architecture = Architecture(**model["architecture"])
+        if self._encoder is not None and architecture.encoder != "custom":
+            raise ValueError("encoder does not apply: the network was not trained with your own")
         self._network = Inference(architecture, model["weights"], self._encoder)
+        marginal = None
+        if part := model.get("marginal"):
+            marginal = Inference(
+                Architecture(**part["architecture"]), part["weights"], self._encoder
+            )
         self._histories = Histories(self._network.blank_memory())
-        self._memoryless = MemorylessReward(self._network, self._viewed)
+        routes = Routes(self._network, marginal, self._viewed)
+        self._memoryless = MemorylessReward(architecture.n_actions, routes)
         self._shape = tuple(model["observation_shape"])
         if self._episodic is None:
             self._episodic = bool(model.get("episodic"))
+        if model.get("training", {}).get("recipe") == "paper":
+            self.usual_scale = 1.0
 
     @classmethod
     def pretrained(cls, name: str, **settings: Any) -> Self:
@@ -101,9 +115,12 @@ class SmtWBonus(Bonus):
             settings: Other arguments of the class.
         """
         checks.one_of("pretrained bonus", name, pretrained_names())
-        bonus = cls.load(PRETRAINED / f"{name}.safetensors", **settings)
-        bonus.usual_scale = 1.0 if name.endswith("-paper") else None
-        return bonus
+        return cls.load(PRETRAINED / f"{name}.safetensors", **settings)
+
+    @property
+    def method(self) -> str:
+        """What trained it: "cascade", which is the paper's method; "clone"; or "nearest step"."""
+        return "cascade" if self._network.architecture.floor is None else "clone"
 
     @property
     def patience(self) -> int | None:
@@ -181,12 +198,13 @@ class SmtWBonus(Bonus):
         values = self._rate(transitions)[0]
         return values[np.arange(len(values)), env_part(transitions.actions, self._actions_each)]
 
-    def _for_any_learner(self, bonuses: np.ndarray, batch: Transitions) -> np.ndarray:
+    def _for_any_learner(self, batch: Transitions) -> np.ndarray:
         if self._memoryless is None:  # a guide with no network has one form
-            return bonuses
+            return self.compute(batch)
         arrays = as_arrays(self._space, self._seen(batch.observations))
-        actions, values = env_part(batch.actions, self._actions_each), self._rate(batch)[0]
-        return self._memoryless(batch, arrays, actions, values, self.spans_episodes)
+        actions = env_part(batch.actions, self._actions_each)
+        logits = None if self.spans_episodes else self._rate(batch)[0]
+        return self._memoryless(batch, arrays, actions, logits)
 
     def follow(self, transitions: Transitions) -> None:
         memories, slots = self._rate(transitions)[1], transitions.slots
@@ -198,14 +216,13 @@ class SmtWBonus(Bonus):
         )
         if self._episodic:
             self._histories.clear(slots[transitions.ended])
-        elif self._memoryless is not None and self._memoryless.has_won:
-            reached = as_arrays(self._space, self._seen(transitions.next_observations))
-            self._memoryless.rewind(self._histories, transitions, reached)
+        elif self._memoryless is not None:
+            self._memoryless.routes.after_steps(transitions, self._histories)
         self._rated, self._rated_batch = {}, None
 
     def restart(self, slot: int) -> None:
         if self._memoryless is not None:
-            self._memoryless.restart(slot)
+            self._memoryless.routes.restart(slot)
             self._forget_ratings(slot)
             self._histories.clear(slot)
 

@@ -194,6 +194,12 @@ class Demonstrations:
     def steps(self) -> int:
         return sum(demonstration.steps for demonstration in self.items)
 
+    @property
+    def instance_range(self) -> list[int] | None:
+        """The lowest and the highest instance, if any is numbered."""
+        numbers = [int(item.instance) for item in self.items if item.instance >= 0]
+        return [min(numbers), max(numbers)] if numbers else None
+
     def __len__(self) -> int:
         return len(self.items)
 

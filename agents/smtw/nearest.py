@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import scipy
 
 from agents.bonuses.base import Schedule
 from agents.core.actions import ActionCodec
@@ -17,10 +16,10 @@ from agents.core.transitions import Transitions
 from agents.io.spaces import space_as_tree, space_from_tree
 from agents.smtw.bonus import SmtWBonus
 from agents.smtw.demonstrations import Demonstrations
+from agents.smtw.smoothing import smoothed_if_better
 from agents.smtw.tracking import feedback_gains
 
 NEIGHBOURS = 5  # as in episodic control (Blundell et al., 2016)
-SMOOTHING = 5  # steps, over which real-valued actions are averaged, to take out a shaky hand
 
 
 class NearestStepBonus(SmtWBonus):
@@ -53,6 +52,10 @@ class NearestStepBonus(SmtWBonus):
         self._nearest = Nearest(model["features"])
         self._codec = ActionCodec(space_from_tree(model["action_space"]))
         self._shape = array_shape(space_from_tree(model["observation_space"]))
+
+    @property
+    def method(self) -> str:
+        return "nearest step"
 
     def adapt(self, spec: EnvSpec) -> EnvSpec:
         return super().adapt(spec).with_monitor_apart()
@@ -142,17 +145,19 @@ def nearest_model(demonstrations: Demonstrations, transform: Any) -> dict[str, A
     episodes = [episode for item in demonstrations for episode in item.episodes]
     seen = [_features(episode.observations, transform) for episode in episodes]
     features = np.concatenate([one[:-1] for one in seen])
-    actions, of_box = [episode.labels for episode in episodes], {}
+    actions = np.concatenate([episode.labels for episode in episodes])
+    lengths, is_smoothed, of_box = [len(episode.labels) for episode in episodes], False, {}
     if demonstrations.actions.is_box:
-        real = np.promote_types(actions[0].dtype, np.float32)  # even in a Box of integers
-        actions = [scipy.ndimage.uniform_filter1d(one, SMOOTHING, 0, real) for one in actions]
+        real = np.promote_types(actions.dtype, np.float32)  # even in a Box of integers
+        actions, is_smoothed = smoothed_if_better(features, actions.astype(real), lengths)
         taken = np.concatenate([episode.actions for episode in episodes]).reshape(len(features), -1)
         reached = np.concatenate([one[1:] for one in seen])
         of_box = {"gains": feedback_gains(features, taken.astype(real), reached)}
     return of_box | {
         "features": features,
-        "actions": np.concatenate(actions),
-        "merits": np.concatenate([np.arange(-len(one), 0) for one in actions]),
+        "actions": actions,
+        "merits": np.concatenate([np.arange(-length, 0) for length in lengths]),
+        "training": {"is_smoothed": is_smoothed},
         "observation_space": space_as_tree(demonstrations.observation_space),
         "action_space": space_as_tree(demonstrations.action_space),
     }

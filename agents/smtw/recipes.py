@@ -33,6 +33,8 @@ class Recipe:
         checks.number("discount", self.discount, 0, 1)
 
 
+# The settings that apply where only the clone is trained.
+FOR_A_CLONE = "memory", "hidden", "context", "batch_size", "gradient_clip", "clone_rate", "floor"
 RECIPES = {
     "default": Recipe(),
     "paper": Recipe(

@@ -1,6 +1,7 @@
 """From demonstrations to a bonus. Torch is imported only when this runs."""
 
 import copy
+import logging
 import math
 import time
 import warnings
@@ -20,7 +21,7 @@ from agents.smtw.architecture import ENCODERS, FEATURES, Architecture
 from agents.smtw.bonus import SmtWBonus
 from agents.smtw.demonstrations import Demonstrations
 from agents.smtw.nearest import NearestStepBonus, nearest_model
-from agents.smtw.recipes import Recipe, find_recipe
+from agents.smtw.recipes import FOR_A_CLONE, Recipe, find_recipe
 from agents.smtw.surroundings import find_things, surroundings
 from agents.smtw.transforms import AgentCentred, Symmetry
 
@@ -31,6 +32,8 @@ if TYPE_CHECKING:
 
 FEW_STEPS = 20_000  # demonstrated; with fewer, the default recipe cross-validates
 PATIENCE_FACTOR = 2  # times the longest demonstrated search: how long a guide is trusted to win
+VALIDATION = 0.1  # the share of instances that the cascade holds out
+_LOGGER = logging.getLogger("agents")
 
 
 def train_bonus(
@@ -40,7 +43,7 @@ def train_bonus(
     encoder: Encoder = None,
     transform: Callable[[np.ndarray], np.ndarray] | None = None,
     symmetries: Sequence[Symmetry] = (),
-    validation: float = 0.1,
+    validation: float | None = None,
     test: Demonstrations | None = None,
     seed: int = 0,
     device: str = "auto",
@@ -49,11 +52,12 @@ def train_bonus(
 ) -> SmtWBonus:
     """Train the bonus of "Show me the Way" (Hussenot et al., AAMAS 2021).
 
-    With fewer than 20,000 steps, the default recipe picks the encoder and the amount of training by
-    cross-validation. `model["training"]` holds the accuracies, and a warning says if they are no
-    better than chance. Where actions are not `Discrete`, or there is only one episode, no network
-    is
-    trained: the result is a `NearestStepBonus`.
+    The paper's method is a cascade: clone the demonstrator, then regress a second network. With
+    fewer than 20,000 steps, the default recipe trains a cross-validated clone alone. Where actions
+    are not `Discrete`, or there is only one episode, the result is a `NearestStepBonus`. The logger
+    `agents` warns of both, the result's `method` says which ran, and a setting that does not apply
+    to it raises an error. `model["training"]` holds the accuracies, and a warning says if they are
+    no better than chance.
 
     Args:
         demonstrations: What to learn from.
@@ -63,12 +67,13 @@ def train_bonus(
             and otherwise dense.
         transform: Maps an observation, as an array, to the network's input; see `AgentCentred`.
         symmetries: Each adds the counterpart of every demonstration; see `grid_symmetries`.
-        validation: The share of instances held out. 0 also turns cross-validation off.
+        validation: The share of instances that the cascade holds out, by default 0.1. With 0,
+            a clone is not cross-validated either.
         test: Further demonstrations, used only to measure accuracy at the end.
         seed: Fixes the training.
         device: "auto" takes a GPU where there is one.
         progress: Called with the stage, the rounds done and their total.
-        changes: Settings of the recipe. Giving `clone_epochs` or `bonus_epochs` fixes the effort.
+        changes: Settings of the recipe. `clone_epochs` or `bonus_epochs` asks for the cascade.
 
     Example:
         >>> env = gym.make("CartPole-v1", max_episode_steps=20)
@@ -90,7 +95,9 @@ def train_bonus(
     for_a_network = {
         "recipe": recipe != "default",
         "encoder": encoder is not None,
+        "validation": bool(validation),
         "test": test is not None,
+        "device": device not in ("auto", "cpu"),
     } | dict.fromkeys(changes, True)
     asked = [name for name, is_given in for_a_network.items() if is_given]
     if asked and not demonstrations.actions.is_discrete:
@@ -100,9 +107,13 @@ def train_bonus(
     if not demonstrations.actions.is_discrete or (
         not asked and sum(len(item.episodes) for item in demonstrations) == 1
     ):
-        model = nearest_model(sum(copies[1:], demonstrations), transform) | {
-            "training": {"source": demonstrations.source}
-        }
+        _LOGGER.warning(
+            "train_bonus made a NearestStepBonus, which proposes the nearest demonstrated step. "
+            "This is not the method of Show me the Way, which needs several episodes of Discrete "
+            "actions."
+        )
+        model = nearest_model(sum(copies[1:], demonstrations), transform)
+        model["training"] |= {"method": "nearest step", "source": demonstrations.source}
         return NearestStepBonus(model | shown, transform=transform)
 
     checks.import_extra("torch", "deep")
@@ -110,9 +121,11 @@ def train_bonus(
     from agents.smtw.batches import Dataset, groups_of
 
     settings, place = find_recipe(recipe, changes), find_device(device)
-    validation = checks.number("validation", validation, 0, 0.9)
+    held_out = VALIDATION if validation is None else checks.number("validation", validation, 0, 0.9)
     is_few = recipe == "default" and demonstrations.steps < FEW_STEPS
     is_few &= not {"clone_epochs", "bonus_epochs"} & changes.keys()
+    if is_few:
+        _announce_cloning(demonstrations.steps, [*changes, *["validation"] * bool(validation)])
     data = Dataset(sum([*copies[1:], *([test] if test else [])], demonstrations), transform)
     shape, module = _architecture(
         data, demonstrations.n_actions, settings, encoder, recipe, transform
@@ -137,9 +150,46 @@ def train_bonus(
     began = time.process_time()
     with seeded(seed, place):
         if is_few:
-            network, figures = job.on_few(shape, module, validation > 0, encoder is None)
+            network, figures = job.on_few(shape, module, held_out > 0, encoder is None)
         else:
-            network, figures = job.by_cascade(shape, module, validation)
+            network, figures = job.by_cascade(shape, module, held_out)
+    networks = _stored(network, moments)
+    is_episodic = all(len(item.episodes) == 1 for item in demonstrations)
+    if not is_episodic and recipe != "paper":
+        networks["marginal"] = _stored(job.marginal(network.architecture, module), moments)
+
+    record = {
+        "method": "clone" if is_few else "cascade",
+        "recipe": recipe,
+        "settings": asdict(settings),
+        "seed": seed,
+        "source": demonstrations.source,
+        "instances": demonstrations.instance_range,
+    }
+    record |= figures | {"cpu_seconds": round(time.process_time() - began, 1)}
+    model = networks | {
+        "observation_shape": array_shape(demonstrations.observation_space),
+        "observation_space": space_as_tree(demonstrations.observation_space),
+        "episodic": is_episodic,
+        "patience": PATIENCE_FACTOR * max(item.steps_to_win for item in demonstrations),
+        "training": record | _beside_chance(demonstrations, figures),
+    }
+    return SmtWBonus(model | shown, transform=transform, encoder=module)
+
+
+def _announce_cloning(steps: int, given: list[str]) -> None:
+    """Refuse the settings that only the cascade reads."""
+    why = (
+        f"With {steps:,} demonstrated steps, under {FEW_STEPS:,}, train_bonus reads the bonus off "
+        "a cross-validated clone, and does not regress the second network of Show me the Way. For "
+        'the paper\'s method, give clone_epochs and bonus_epochs, or recipe="paper".'
+    )
+    if unused := [name for name in given if name not in FOR_A_CLONE]:
+        raise ValueError(f"{unused[0]} does not apply. {why}")
+    _LOGGER.warning(why)
+
+
+def _stored(network: Any, moments: tuple[np.ndarray, np.ndarray] | None) -> dict[str, Any]:
     weights = {name: value.cpu().numpy() for name, value in network.state_dict().items()}
     if moments is not None:  # so that the stored network takes observations as they come
         weight = weights["encoder.dense.weight"] / moments[1]
@@ -147,24 +197,7 @@ def train_bonus(
         weights["encoder.dense.weight"] = weight.astype(np.float32)
     if not all(np.isfinite(weight).all() for weight in weights.values()):
         raise ValueError("training diverged; lower clone_rate or bonus_rate")
-
-    record = {
-        "recipe": recipe,
-        "settings": asdict(settings),
-        "seed": seed,
-        "source": demonstrations.source,
-    }
-    record |= figures | {"cpu_seconds": round(time.process_time() - began, 1)}
-    model = {
-        "architecture": asdict(network.architecture),
-        "weights": weights,
-        "observation_shape": array_shape(demonstrations.observation_space),
-        "observation_space": space_as_tree(demonstrations.observation_space),
-        "episodic": all(len(item.episodes) == 1 for item in demonstrations),
-        "patience": PATIENCE_FACTOR * max(item.steps_to_win for item in demonstrations),
-        "training": record | _beside_chance(demonstrations, figures),
-    }
-    return SmtWBonus(model | shown, transform=transform, encoder=module)
+    return {"architecture": asdict(network.architecture), "weights": weights}
 
 
 def _architecture(
@@ -220,8 +253,17 @@ class _Job:
         self._data, self._groups, self._recipe, self._device = data, groups, recipe, device
         self._is_original = np.arange(len(groups)) < originals
         self._test = list(range(len(groups), len(data.histories)))
-        self._rng = np.random.default_rng(checks.whole("seed", seed))
+        self._seed = checks.whole("seed", seed)
+        self._rng = np.random.default_rng(seed)
         self._progress = progress or (lambda *_: None)
+
+    def marginal(self, shape: Architecture, module: Any) -> Any:
+        from agents.networks.devices import seeded
+        from agents.smtw.marginal import fit_marginal
+
+        members, encoder = list(range(len(self._groups))), copy.deepcopy(module)
+        with seeded(self._seed, self._device):
+            return fit_marginal(self._data, shape, encoder, members, self._seed, self._device)
 
     def by_cascade(
         self, shape: Architecture, module: Any, validation: float
@@ -249,7 +291,7 @@ class _Job:
         from agents.smtw.few import Candidate, train_on_few
         from agents.smtw.network import Network
 
-        shape = replace(shape, floor=self._recipe.floor or -self._recipe.unit)
+        shape = replace(shape, floor=checks.number("floor", self._recipe.floor))
         candidates = [Candidate(self._data, lambda: Network(shape, copy.deepcopy(module)))]
         if may_choose and (found := find_things(self._data.frames.numpy())):
             things, agent = found
@@ -266,12 +308,13 @@ class _Job:
             self._progress,
             validates,
         )
+        self._data = best.data
         parts = {"training": np.flatnonzero(self._is_original).tolist(), "test": self._test}
         accuracies = (
             {"validation": found_out.pop("validation")} if "validation" in found_out else {}
         )
         for name, part in parts.items():
-            _, right, steps = measure(network, best.data, part, self._device)
+            _, right, steps = measure(network, self._data, part, self._device)
             accuracies |= {name: right / steps} if steps else {}
         figures = {
             f"{stage}_{name}_accuracy": value

@@ -65,6 +65,8 @@ class TabularAgent(OwnsArrays):
             spec = spec if plug_in is None else plug_in.adapt(spec)
         self._bonus = bonus
         self._bonus_slots = np.zeros(1, np.int64) if bonus is None else bonus.attach(spec).slots
+        if bonus is not None:
+            bonus.follow_seed(int(seed))
         self._guide = None if guide is None else Guidance(guide, spec, algorithm.guide_successes)
         self._rollout = Rollout(env, spec, int(seed))
         self._tie_breaker = np.random.default_rng([seed, 2])

@@ -60,6 +60,8 @@ class BonusWrapper(PlugInWrapper):
     ) -> tuple[Observation, Info]:
         observation, info = self.env.reset(seed=seed, options=options)
         self._shaper.begin(np.ones(1, bool), is_new_run=seed is not None or bool(options))
+        if not self.frozen:
+            self.bonus.follow_seed(seed)
         self._shaper.reader.reset_one(observation, info)
         return observation, info | no_entries()
 

@@ -10,6 +10,7 @@ from agents.core.env_spec import EnvSpec
 from agents.core.layers import ask_for_states, attribute
 from agents.core.rewards import PARTS, no_parts, note_own_score
 from agents.core.run_log import LEARNER
+from agents.explore.advice import Advice
 from agents.explore.driver import Driver
 from agents.explore.explorers.base import Explorer
 from agents.explore.explorers.registry import as_explorer
@@ -25,8 +26,8 @@ class ExploreWrapper(PlugInWrapper):
     """The method of `with_explorer`, for any agent. No action of the agent's is overridden.
 
     The explorer and the teachers run their episodes inside `reset`, before the one that the agent
-    gets. While a teacher's episodes beat the agent's, each action that differs from the teacher's
-    has a cost. In a monitored env the agent's reward is filled in, as by `RewardModelWrapper`.
+    gets. While a teacher's episodes beat the agent's, the agent's reward favours the teacher's
+    action. In a monitored env its reward is filled in, as by `RewardModelWrapper`.
 
     `info` holds `explorer_steps`, the total so far; `beta`; `by_explorer`, which is true of a reset
     in which others acted; and `handed_over`, which is true throughout an episode that they began.
@@ -39,7 +40,7 @@ class ExploreWrapper(PlugInWrapper):
         max_steps: The most that others take in one reset. The agent finishes their episode.
         reward_model: As for `RewardModelWrapper`.
         advice_cost: The most that a step against the teacher costs, as a share of the teacher's
-            lead in return. 0 switches the teachers off.
+            lead in return, or of that return's size if it is less. 0 switches the teachers off.
         settings: An `ExplorationSettings`, or a dict of changes to the defaults.
         frozen: While this attribute is true, the explorer does not act and nothing is learned.
 
@@ -74,7 +75,7 @@ class ExploreWrapper(PlugInWrapper):
         )
         ask_for_states(env)
         self._max_steps = checks.whole("max_steps", max_steps)
-        self._advice_cost = checks.number("advice_cost", advice_cost, 0)
+        advice_cost = checks.number("advice_cost", advice_cost, 0)
         self.explorer = as_explorer(explorer)
         self._needs_seed = seed is None and not self.explorer.n_slots  # else another's has set it
         if seed is not None:
@@ -83,6 +84,8 @@ class ExploreWrapper(PlugInWrapper):
         self.exploration = Driver(
             self.explorer, reward_model, spec, 1, as_settings(settings), advice_cost > 0, masks
         )
+        self.exploration.teaches_by_reward = True
+        self._advice = Advice(self.exploration, advice_cost)
         self.reward_model = self.exploration.reward_model
         self.plug_ins = self.exploration.plug_ins
         self.run_log = self.exploration.log
@@ -139,23 +142,15 @@ class ExploreWrapper(PlugInWrapper):
             self.exploration.hand_over(_ONLY_ENV)
 
     def step(self, action: Action) -> StepResult:
-        cost = 0.0
+        advice = 0.0
         if not self.frozen:
             self._take_over()  # others cannot act in the agent's episode, however long it is
-            cost = self._cost_of(action)
+            advice = self._advice.reward(self.exploration.spec.actions.read(np.array([action])))
         observation, reward, terminated, truncated, info = self._step(action)
-        if cost:
-            reward = float(reward) - cost
-            info[PARTS][2] -= cost
+        if advice:
+            reward = float(reward) + advice
+            info[PARTS][2] += advice
         return observation, reward, terminated, truncated, info | self._progress(False)
-
-    def _cost_of(self, action: Action) -> float:
-        if (taught := self.exploration.teachers_actions()) is None:
-            return 0.0
-        codec = self.exploration.spec.actions
-        gaps = codec.entries(codec.read(np.array([action]))) - codec.entries(taught)
-        distance = float(np.square(gaps).clip(max=1).mean())
-        return self._advice_cost * self.exploration.teaching.lead * distance
 
     def _reset(self, seed: int | None, options: Info | None) -> None:
         self._latest = self.env.reset(seed=seed, options=options and dict(options))

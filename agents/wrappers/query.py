@@ -8,6 +8,7 @@ import numpy as np
 from gymnasium.vector import VectorEnv, VectorWrapper
 from gymnasium.vector.utils import batch_space
 
+from agents.core import seeds
 from agents.core.batches import (
     Action,
     Info,
@@ -48,7 +49,7 @@ class QueryWrapper(PlugInWrapper):
             `unseen_value` is 0.
         path: A file that keeps each label as soon as it is bought. Those already there are used.
         choice: "worth"; or for comparison, "random" or "even".
-        seed: Fixes its choices, and the default model.
+        seed: Fixes its choices, and its model if that has none. By default, the run's.
         frozen: While this attribute is true, it buys nothing and learns nothing.
 
     Example:
@@ -80,7 +81,7 @@ class QueryWrapper(PlugInWrapper):
         reward_model: RewardModel | str | None = None,
         path: PathLike | None = None,
         choice: str = "worth",
-        seed: int = 0,
+        seed: int | None = None,
         frozen: bool = False,
     ) -> None:
         self._asking = Asking(EnvSpec.of(env), partial(attribute, env), judge is not None)
@@ -116,6 +117,7 @@ class QueryWrapper(PlugInWrapper):
     ) -> tuple[Observation, Info]:
         observation, info = self.env.reset(seed=seed, options=options)
         observation, info = self._asking.own_observation(observation), self._asking.own_info(info)
+        self._buyer.follow_seed(seed)
         self._buyer.reader.reset_one(observation, info)
         return observation, info | {
             "labelled": False,
@@ -180,6 +182,7 @@ class VectorQueryWrapper(VectorWrapper):
         self, *, seed: int | list[int] | None = None, options: Info | None = None
     ) -> tuple[Observations, Info]:
         mask = np.array((options or {}).get("reset_mask", np.ones(self.num_envs, bool)))
+        self._buyer.follow_seed(seeds.of_reset(seed))
         return self.after_reset(*self.env.reset(seed=seed, options=options), mask)  # type: ignore[arg-type]
 
     def after_reset(

@@ -43,6 +43,8 @@ class RewardModelWrapper(PlugInWrapper):
         self, *, seed: int | None = None, options: Info | None = None
     ) -> tuple[Observation, Info]:
         observation, info = self.env.reset(seed=seed, options=options)
+        if not self.frozen:
+            self.reward_model.follow_seed(seed)
         self._reader.reset_one(observation, info)
         return observation, info | no_parts()
 

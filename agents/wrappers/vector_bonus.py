@@ -5,6 +5,7 @@ from gymnasium.vector import VectorEnv, VectorWrapper
 
 from agents.bonuses.base import Bonus
 from agents.bonuses.shaping import Shaper, no_entries
+from agents.core import seeds
 from agents.core.batches import Info, Observations, VectorStepResult
 from agents.core.env_spec import EnvSpec
 from agents.core.layers import autoreset_mode, with_entries, with_masks
@@ -53,7 +54,10 @@ class VectorBonusWrapper(VectorWrapper):
         others = dict(options or {})
         mask = np.array(others.pop("reset_mask", np.ones(self.num_envs, bool)))
         observations, infos = self.env.reset(seed=seed, options=options)  # type: ignore[arg-type]
-        self._shaper.begin(mask, is_new_run=np.not_equal(seed, None) | bool(others))  # type: ignore[call-overload]
+        is_new_run = np.not_equal(seed, None) | bool(others)  # type: ignore[call-overload]
+        self._shaper.begin(mask, is_new_run)
+        if not self.frozen:
+            self.bonus.follow_seed(seeds.of_reset(seed))
         return self.after_reset(observations, infos, mask)
 
     def after_reset(

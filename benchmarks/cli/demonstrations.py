@@ -133,7 +133,9 @@ def train_bonus(
         str,
         Option(help="egocentric, none, or auto: egocentric for KeysDoors in the default recipe."),
     ] = "auto",
-    validation: Annotated[float, Option(help="The share of instances held out.")] = 0.1,
+    validation: Annotated[
+        float | None, Option(help="The share of instances held out; by default 0.1.")
+    ] = None,
     test: Annotated[
         Path | None, Option(help="More demonstrations, only to measure accuracy on.")
     ] = None,
@@ -184,7 +186,9 @@ def train_bonus(
             **{name: count for name, count in epochs.items() if count is not None},
         )
     bonus.save(out)
+    print(f"method: {bonus.method}")
     for name, value in bonus.model["training"].items():
         if name.endswith("accuracy"):
             print(f"{name.replace('_', ' ')}: {value:.2%}")
-    print(f"Saved {out}, after {bonus.model['training']['cpu_seconds']:.0f} s of processor time.")
+    seconds = bonus.model["training"].get("cpu_seconds", 0)
+    print(f"Saved {out}, after {seconds:.0f} s of processor time.")

@@ -7,7 +7,7 @@ import scipy
 
 from agents.analysis.diagnosis.evidence import Evidence
 from agents.bonuses.noise_gate import FEWEST_NEW, tell_noise
-from agents.bonuses.sizing import HORIZON, is_cost_of_acting
+from agents.bonuses.sizing import HORIZON
 from agents.core.features import Features
 from agents.core.text import rounded
 from agents.core.transitions import earlier_steps
@@ -66,7 +66,7 @@ def _has_found_a_reward(evidence: Evidence) -> bool:
         return bool(
             evidence.best_reward > rewards[0] or (rewards[0] < 0 and evidence.has_terminated)
         )
-    if codec.has_numbers and is_cost_of_acting(codec.features(sample["actions"][seen]), rewards):
+    if codec.has_numbers and _is_cost_of_acting(codec.features(sample["actions"][seen]), rewards):
         return False
     return bool(
         evidence.best_reward > np.median(rewards) or (rewards.max() < 0 and evidence.has_terminated)
@@ -219,3 +219,13 @@ def _learning(evidence: Evidence) -> Finding:
         advice,
         figures,
     )
+
+
+def _is_cost_of_acting(actions: np.ndarray, rewards: np.ndarray) -> bool:
+    """Whether rewards vary, are never positive, and follow from the actions' features alone."""
+    if rewards.max() > 0 or rewards.max() == rewards.min():
+        return False
+    actions = actions.astype(float).clip(-1, 1)
+    inputs = np.column_stack([actions, actions**2, np.abs(actions), np.ones(len(actions))])
+    costs = inputs @ np.linalg.lstsq(inputs, rewards)[0]
+    return bool(np.var(rewards - costs) < 0.01 * rewards.var())

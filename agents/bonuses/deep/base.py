@@ -59,7 +59,7 @@ class NetworkBonus(Bonus):
         fit_every: It trains after so many transitions, on those.
         batch_size: Of each update.
         epochs: Its passes over those transitions.
-        seed: Fixes the first weights and the batches.
+        seed: Fixes the first weights and the batches. By default it follows the run's seed.
         device: Where torch computes; "auto" takes a GPU where there is one.
         decay: A schedule, as for `Bonus`.
         scaling: As for `Bonus`. By default, the one that suits the bonus.
@@ -101,7 +101,7 @@ class NetworkBonus(Bonus):
         fit_every: int = 512,
         batch_size: int = 256,
         epochs: int = 1,
-        seed: int = 0,
+        seed: int | None = None,
         device: Device = "cpu",
         decay: Schedule = None,
         scaling: str | None = None,
@@ -116,9 +116,8 @@ class NetworkBonus(Bonus):
         self.fit_every: int = checks.whole("fit_every", fit_every, 1)
         self._epochs = checks.whole("epochs", epochs, 1)
         self._batch_size = checks.whole("batch_size", batch_size, 1)
-        self._seed = checks.whole("seed", seed)
+        self._take_seed(seed)
         self.device = find_device(device)
-        self._rng = np.random.default_rng(seed)
         self.memories: dict[str, Any] = {}  # each has state_dict and load_state_dict
         # The settings that a subclass passed on are stored too, with their defaults.
         if any(p.kind is p.VAR_KEYWORD for p in inspect.signature(type(self)).parameters.values()):
@@ -152,6 +151,7 @@ class NetworkBonus(Bonus):
         codec.require_numbers(type(self).__name__)
         require_arrays(space, type(self).__name__)
         self.action_size = codec.size
+        self._rng = np.random.default_rng(self._seed)
         self._inputs = InputScaler(array_shape(space), scales_inputs(space, self._encoder))
         with seeded(self._seed, self.device):
             self.networks = nn.ModuleDict(self.build()).to(self.device).eval()

@@ -4,22 +4,48 @@ import inspect
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
+from agents.core import checks
 from agents.core.env_spec import EnvSpec
 from agents.core.states import StateFn
 from agents.core.transitions import Transitions
+from agents.explore.explorers import s_replay
 from agents.explore.explorers.base import Explorer
 from agents.explore.explorers.on_cells import CellExplorer
 from agents.explore.explorers.tabular import TabularExplorer
 from agents.explore.policy import Situations
+from agents.tabular.algorithm import require_range
 from agents.tabular.algorithms import directed
 from agents.tabular.compiling.kernels import call
+from agents.tabular.core import Step
 
 MOST_NUMBERED_STATES = 2_000  # of observations made of Discretes; more are left to cells
+_MOST_REPLAYS = 10_000
 
 
 class _OnStates(TabularExplorer):
+    saved_fields = {"outcomes": "_outcomes"}
+
+    def __init__(self, replays: int, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._replays = checks.whole("replays", replays, 0, _MOST_REPLAYS)
+
+    def setup(self) -> None:
+        super().setup()
+        shape = *self._arrays.core.visits.shape, s_replay.KEPT
+        self._outcomes = np.full(shape, s_replay.UNTRIED, np.int64)
+
+    def after_loading(self) -> None:
+        super().after_loading()
+        require_range("an outcome", self._outcomes, s_replay.UNTRIED, len(self._outcomes))
+
+    def _learn(self, step: Step) -> None:
+        super()._learn(step)
+        visits = self._arrays.core.visits.item(step.state, step.action)
+        s_replay.remember(self._outcomes, step, visits)
+
     @property
     def beta(self) -> float:
         return call(directed.beta, self._arrays)
@@ -30,7 +56,10 @@ class _OnStates(TabularExplorer):
 
     def _choose(self, state: int) -> int | None:
         call(directed.admit, self._arrays, state)
-        return call(directed.act, self._arrays, state) if self.wants_to_play else None
+        if not self.wants_to_play:
+            return None
+        call(s_replay.replay, self._arrays, self._outcomes, self._replays)
+        return call(directed.act, self._arrays, state)
 
 
 class DirectedExplorer(Explorer):
@@ -43,6 +72,8 @@ class DirectedExplorer(Explorer):
         beta_threshold: It explores while β = ln t / the goal's visits exceeds this.
         epsilon: The chance of a random action.
         learning_rate: Of the S-functions.
+        replays: The remembered state-action pairs from which they are updated again, before each
+            of its own steps. The paper's tabular algorithm has 0.
         budget: The steps over which a (first, last) `epsilon` or `learning_rate` falls.
         state_fn: Maps an observation to the numbers, array or text that stand for its state.
         max_states: The most different values that `state_fn` may give.
@@ -59,6 +90,7 @@ class DirectedExplorer(Explorer):
         beta_threshold: float = 0.01,
         epsilon: float | tuple[float, float] = 0.1,
         learning_rate: float | tuple[float, float] = 0.5,
+        replays: int = 32,
         budget: int = 10_000,
         state_fn: StateFn = None,
         max_states: int = 1_000,
@@ -67,7 +99,7 @@ class DirectedExplorer(Explorer):
             beta_threshold=beta_threshold, epsilon=epsilon, learning_rate=learning_rate
         )
         self._state_fn = state_fn
-        self._inner: Explorer = _OnStates(algorithm, budget, state_fn, max_states)
+        self._inner: Explorer = _OnStates(replays, algorithm, budget, state_fn, max_states)
 
     def adapt(self, spec: EnvSpec) -> EnvSpec:
         if self._state_fn or spec.n_states:

@@ -88,8 +88,7 @@ class TabularExplorer(Explorer):
                 return choice
             # Tell the algorithm that it leads nowhere, or it would stay a goal for ever.
             self._arrays = self._algorithm.make_room(self._arrays, 1)
-            nowhere = Step(state, choice, 0.0, True, 0.0, state, False, False, False)
-            call(self._algorithm.kernels.update, self._arrays, nowhere)
+            self._learn(Step(state, choice, 0.0, True, 0.0, state, False, False, False))
         return self._any(allowed)
 
     def _any(self, allowed: np.ndarray | None) -> int:
@@ -105,7 +104,10 @@ class TabularExplorer(Explorer):
         next_states = self._states(transitions.next_observations, transitions.next_states)
         choices = self.layout.actions.nearest_choices(transitions.actions).tolist()
         for step in steps_of(transitions, states, choices, next_states):
-            call(self._algorithm.kernels.update, self._arrays, step)
+            self._learn(step)
+
+    def _learn(self, step: Step) -> None:
+        call(self._algorithm.kernels.update, self._arrays, step)
 
     @abstractmethod
     def _choose(self, state: int) -> int | None: ...

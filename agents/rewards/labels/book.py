@@ -25,18 +25,18 @@ class LabelBook(PlugIn):
         "worth": "worth",
     }
 
-    def __init__(self, sees_outcomes: bool, seed: int) -> None:
+    def __init__(self, sees_outcomes: bool, seed: int | None) -> None:
         self.sees_outcomes = sees_outcomes
         self.labels = 0
         self.steps = 0
         self.files: set[str] = set()  # that have been read
-        self._seed = seed
+        self._take_seed(seed)
         self._known: dict[int, float] = {}  # by observation, action and next observation
         # By observation and action: whether each outcome met so far has a label.
         self._is_settled: dict[int, bool] = {}
 
     @classmethod
-    def of(cls, model: RewardModel, sees_outcomes: bool, seed: int) -> "LabelBook":
+    def of(cls, model: RewardModel, sees_outcomes: bool, seed: int | None) -> "LabelBook":
         book = _BOOKS.setdefault(model, cls(sees_outcomes, seed))
         if book.sees_outcomes != sees_outcomes:
             raise ValueError(

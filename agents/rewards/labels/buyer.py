@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from agents.core import checks
+from agents.core import checks, seeds
 from agents.core.batches import Action, Observation, rows_of, total
 from agents.core.env_spec import EnvSpec
 from agents.core.run_log import Entry, RunLog
@@ -38,7 +38,7 @@ class Buyer:
         reward_model: object = None,
         path: PathLike | None = None,
         choice: str = "worth",
-        seed: int = 0,
+        seed: int | None = None,
     ) -> None:
         checks.one_of("choice", choice, CHOICES)
         if judge is not None and not callable(judge):
@@ -57,10 +57,13 @@ class Buyer:
         default = {"name": "network", "unseen_value": 0.0, "seed": seed}
         self.reward_model = as_reward_model(default if reward_model is None else reward_model, spec)
         self.reward_model.attach(spec)
-        self.book = LabelBook.of(self.reward_model, judge is not None, checks.whole("seed", seed))
+        self.book = LabelBook.of(self.reward_model, judge is not None, seed)
         self.reader = self.book.attach(spec, n_envs)
         self.log = RunLog(self.reader.spec)
-        self._rng = np.random.default_rng([seed, 8, self.reader.slots[0]])
+        self._rng = np.random.default_rng([seed or 0, 8, self.reader.slots[0]])
+        self._awaits_seed = seed is None
+        if seed is not None:
+            self.reward_model.follow_seed(checks.whole("seed", seed))
         self._steps = 0
         self._bought = 0
         self._mean_worth = 0.0
@@ -71,6 +74,14 @@ class Buyer:
                 self.book.files.add(name)
                 for step in self._store:
                     self.book.add(step, self.reward_model)
+
+    def follow_seed(self, seed: int | None) -> None:
+        """At a reset, as for a plug-in."""
+        if self._awaits_seed and not self._steps:
+            self.reward_model.follow_seed(seed)
+            self.book.follow_seed(seed)
+            self._rng = np.random.default_rng([seeds.or_global(seed), 8, self.reader.slots[0]])
+            self._awaits_seed = seed is None
 
     def _credit(self, steps: int) -> float:
         """How many labels may be bought, once so many more steps have been taken."""

@@ -321,14 +321,16 @@ def test_rlexplore_is_compared_with_networks_of_its_own_sizes():
     ],
 )
 def test_each_way_in_pays_a_given_scale_or_else_sizes_the_bonus_alike(make):
-    way = [*WAY, 4, 4]  # with a repeat, since a bonus that never varies is centred to 0
+    way = [*WAY, 4, 4]
 
     def paid(*scale):
         room, named = "MonMDP/Empty-Full-v0", dict(zip(["bonus_scale"], scale, strict=False))
         vector = agents.VectorBonusWrapper(gym.make_vec(room), make(), *scale)
         venv = VecBonus(make_vec_env(lambda: gym.make(room)), make(), *scale)
         built = agents.make_agent("ppo", gym.make(room), bonus=make(), **named).env
-        for envs in (vector, venv, built):
+        vector.reset(seed=0)
+        venv.seed(0)
+        for envs in (venv, built):
             envs.reset()
         single = [
             step[1] for step in play(agents.BonusWrapper(gym.make(room), make(), *scale), way)

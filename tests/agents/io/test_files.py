@@ -11,6 +11,7 @@ from stable_baselines3 import DQN
 
 import agents
 import benchmarks
+from agents.bonuses import sizing
 from agents.io import formats, storage
 from agents.plugin import PlugIn
 from agents.sb3 import load_checkpoint, with_explorer
@@ -94,18 +95,25 @@ def test_the_files_of_later_formats_open_and_go_on(version, tmp_path):
 PLUG_IN_SAMPLES = sorted((DATA / "formats").glob("*/plug-ins"))
 
 
+def expected_rewards(folder, name):
+    """And their scale. Format 3 had another default scale, so its code also gave them at 1."""
+    if (fixed := folder / "expected-at-scale-1.json").exists():
+        return json.loads(fixed.read_text())[name], 1
+    return json.loads((folder / "expected.json").read_text())[name], None
+
+
 @pytest.mark.parametrize("folder", PLUG_IN_SAMPLES, ids=lambda folder: folder.parent.name)
 @pytest.mark.parametrize("name", write_plug_in_samples.PLUG_INS)
 def test_a_stored_plug_in_pays_what_it_paid_and_goes_on(folder, name, tmp_path):
     load, paid = write_plug_in_samples.load, write_plug_in_samples.paid
-    expected = json.loads((folder / "expected.json").read_text())[name]
+    expected, scale = expected_rewards(folder, name)
     plug_in = load(name, folder / f"{name}.safetensors")
     # Format 2's RE3 lost digits of short distances, and what it paid holds that error.
     rounding = 1e-6 if (name, folder.parent.name) == ("re3", "2") else 1e-8
     as_before = pytest.approx(expected, rel=1e-3, abs=rounding)
-    assert paid(name, plug_in, True, 25) == as_before
+    assert paid(name, plug_in, True, 25, scale) == as_before
     plug_in.save(tmp_path / "again")
-    assert paid(name, load(name, tmp_path / "again"), True, 25) == as_before
+    assert paid(name, load(name, tmp_path / "again"), True, 25, scale) == as_before
     assert np.isfinite(paid(name, plug_in, False, 40)).all()
 
 
@@ -134,10 +142,14 @@ def test_a_stored_run_of_the_default_explorer_opens_whole_and_goes_on(folder, na
 
 @pytest.mark.parametrize("folder", RUN_SAMPLES, ids=lambda folder: folder.parent.name)
 @pytest.mark.parametrize("name", ["bonus-count", "bonus-smtw"])
-def test_a_stored_bonus_goes_on_scaling_itself_as_it_would_have(folder, name):
-    expected = json.loads((folder / "expected.json").read_text())[name]
+def test_a_stored_bonus_keeps_the_statistics_of_its_scale_and_goes_on(folder, name):
+    expected, scale = expected_rewards(folder, name)
     bonus = agents.Bonus.load(folder / f"{name}.safetensors")
-    assert write_run_samples.paid(bonus, False, 30) == pytest.approx(expected, rel=1e-4)
+    statistics = bonus.auto_scale.state_dict()["statistics"]
+    assert statistics[sizing.STEPS] == 600 and statistics[sizing.FINISHED] >= 30
+    assert statistics[sizing.REWARD_SIZE] > 0.8 and -20 <= statistics[sizing.WORST_RETURN] < -15
+    assert write_run_samples.paid(bonus, False, 30, scale) == pytest.approx(expected, rel=1e-4)
+    assert np.isfinite(write_run_samples.paid(bonus, False, 30)).all()
 
 
 @given(st.sampled_from(sorted(READERS)), st.floats(0, 0.999), st.integers(0, 255))

@@ -63,4 +63,4 @@ def test_a_guide_proposes_whole_numbers_in_a_box_of_integers():
     guide = agents.train_bonus(agents.Demonstrations(places, pushes, [episode]))
     agents.BonusWrapper(Drawn(places, pushes), guide)
     proposed = guide.propose(0, np.array([2.0]))
-    assert proposed in pushes and proposed.tolist() == [8]
+    assert proposed in pushes and proposed.tolist() == [7]

@@ -31,10 +31,29 @@ def stumble_on_the_win(env, rng):
         seen, _, has_won, _, info = env.step(action)
 
 
-def test_what_the_learner_always_does_pays_the_same_whether_or_not_it_is_advised():
+def test_an_action_that_is_taken_more_often_than_advised_comes_to_cost():
     env = agents.BonusWrapper(task(), "smtw")
-    paid = [step[4]["bonus"] for step in play(env, [rules.LEFT, rules.RIGHT] * 300)]
-    assert np.ptp(paid[:10]) > 0.1 and np.ptp(paid[-10:]) < 0.01
+    paid = [step[4]["bonus"] for step in play(env, [rules.LEFT, rules.RIGHT] * 100)]
+    assert max(paid[:4]) > 0 > max(paid[-10:])
+
+
+def test_a_success_is_shared_with_envs_of_the_same_instance_alone():
+    bonus = agents.SmtWBonus()
+    finder, same, other = (agents.BonusWrapper(task(number), bonus) for number in (103, 103, 101))
+    stumble_on_the_win(finder, np.random.default_rng(0))
+    for env in (finder, same, other):
+        env.reset()
+        for action in np.random.default_rng(1).integers(4, size=200):
+            env.step(action)
+    finders = bonus.state_dict()["memoryless"]["routes"]["of envs"][:, 0]
+    assert finders.tolist() == [0, 0, -1]
+
+
+def test_every_shipped_file_records_training_instances_that_no_user_would_pick():
+    for name in agents.smtw.bonus.pretrained_names():
+        by_name, loaded = agents.SmtWBonus(name), agents.SmtWBonus.pretrained(name)
+        assert loaded.model["training"]["instances"][0] > 10**8
+        assert by_name.usual_scale == loaded.usual_scale and by_name.method == "cascade"
 
 
 def test_until_a_win_any_key_is_worth_taking_and_no_empty_cell_is():

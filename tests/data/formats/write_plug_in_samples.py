@@ -52,11 +52,11 @@ def load(name, path):
     return type(PLUG_INS[name][1]()).load(path, **given)
 
 
-def paid(name, plug_in, frozen, steps):
-    """Each reward, at the plug-in's own scale. A frozen reward model is shown none."""
+def paid(name, plug_in, frozen, steps, scale=None):
+    """Each reward, by default at the plug-in's own scale. A frozen reward model is shown none."""
     env = gym.make(PLUG_INS[name][0], max_episode_steps=30)
     if isinstance(plug_in, agents.Bonus):
-        env = agents.BonusWrapper(env, plug_in, extrinsic_weight=0, frozen=frozen)
+        env = agents.BonusWrapper(env, plug_in, scale, extrinsic_weight=0, frozen=frozen)
     else:
         shaped = gym.wrappers.TransformReward(env, lambda r: r + env.unwrapped.state[0])
         monitored = monitored_mdp.FullMonitor(shaped, observability=float(not frozen))

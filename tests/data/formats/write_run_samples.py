@@ -50,8 +50,8 @@ def known(model):
     return [model.num_timesteps, model.explorer_steps, visits, bonus.steps if bonus else 0, weights]
 
 
-def paid(bonus, frozen, steps):
-    env = agents.BonusWrapper(gym.make(KEYSDOORS, time_limit=20), bonus, frozen=frozen)
+def paid(bonus, frozen, steps, scale=None):
+    env = agents.BonusWrapper(gym.make(KEYSDOORS, time_limit=20), bonus, scale, frozen=frozen)
     env.reset(seed=0)
     rewards = []
     for action in np.random.default_rng(0).integers(7, size=steps):

@@ -1,0 +1,69 @@
+"""An estimate of a learner's policy from its latest actions in each state.
+
+A wrapper cannot see the policy, and needs it to turn advice into a reward: advice(a | s) − π(a | s)
+is the gradient of −½ ‖advice − π‖², so a policy gradient moves π to the advice and no further.
+"""
+
+import numpy as np
+
+from agents.core.loops import row_loop
+from agents.core.saving import Stateful
+
+VISITS = 20  # to a state, over which its actions are counted
+MOST_STATES = 2**16  # beyond it, all are forgotten
+
+
+class Habits(Stateful):
+    saved_fields = {"keys": "_keys", "counts": "_counts"}
+    resizable_fields = "keys", "counts"
+
+    def __init__(self, n_actions: int) -> None:
+        self._numbers: dict[int, int] = {}  # by key
+        self._counts = np.ones((0, n_actions))
+
+    def __len__(self) -> int:
+        return len(self._numbers)
+
+    def numbers(self, keys: np.ndarray) -> np.ndarray:
+        """A number from 0 for each state, which holds until `forget_if_full`."""
+        known = self._numbers
+        numbers = np.array([known.setdefault(key, len(known)) for key in keys.tolist()])
+        if len(known) > len(self._counts):
+            self._counts = np.pad(self._counts, ((0, len(known)), (0, 0)), constant_values=1)
+        return numbers
+
+    def forget_if_full(self) -> bool:
+        if is_full := len(self) > MOST_STATES:
+            self._numbers, self._counts = {}, self._counts[:0]
+        return is_full
+
+    def chances(self, numbers: np.ndarray, actions: np.ndarray, learns: bool = True) -> np.ndarray:
+        """π(a | s) of the action now taken in each numbered state, before it is counted."""
+        return _count(numbers, actions, self._counts, learns)
+
+    @property
+    def _keys(self) -> np.ndarray:
+        return np.array(list(self._numbers), np.int64)
+
+    @_keys.setter
+    def _keys(self, keys: np.ndarray) -> None:
+        self._numbers = {key: number for number, key in enumerate(keys.tolist())}
+
+    def after_loading(self) -> None:
+        if len(self._counts) < len(self) or not (self._counts.sum(axis=1) > 0).all():
+            raise ValueError("a state has no counts of its actions")
+
+
+@row_loop
+def _count(
+    numbers: np.ndarray, actions: np.ndarray, counts: np.ndarray, learns: bool
+) -> np.ndarray:
+    chances = np.empty(len(numbers))
+    for row in range(len(numbers)):
+        of_state = counts[numbers[row]]
+        total = of_state.sum()
+        chances[row] = of_state[actions[row]] / total
+        if learns:
+            of_state *= min((VISITS - 1) / total, 1.0)
+            of_state[actions[row]] += 1
+    return chances
