@@ -92,7 +92,7 @@ def make_agent(
         seed: Fixes the agent and the env's first reset.
         budget: The steps over which ε and a falling learning rate fall.
         bonus: A `Bonus` or its name, to add to the reward.
-        bonus_scale: The factor on that bonus; by default it sizes itself. Beside a tabular agent,
+        bonus_scale: The factor on that bonus; by default it is automatic. Beside a tabular agent,
             the papers' bonuses have their published scale of 1.
         guide: A `Guide` or its name. A tabular agent acts on its own values plus `guide_weight`
             times the guide's, while that brings something new, until `guide_successes` wins.

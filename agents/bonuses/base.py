@@ -37,8 +37,9 @@ class Bonus(PlugIn):
     """An addition to the reward. A subclass defines `compute`, and `update` or `fit` if it learns.
 
     While `frozen` is true, the bonus neither learns nor decays. `a + b` and `a * b` are bonuses.
-    Where no `scale` is given, it is scaled automatically, to `auto_weight` times the task's reward
-    per step; unless its attribute `usual_scale` is a number.
+    Where no `scale` is given, it is scaled automatically: to `auto_weight` times the task's reward
+    per step, less `auto_fading` times the learner's progress. The attribute `usual_scale`, if it is
+    a number, takes the place of that.
 
     Args:
         decay: Maps the steps so far to a factor on the bonus. It may be a schedule's name.
@@ -58,7 +59,7 @@ class Bonus(PlugIn):
 
     usual_scale: float | None = None
     tabular_scale: ClassVar[float | None] = 1.0  # beside a tabular agent, as in the papers
-    auto_weight = 0.5
+    auto_weight, auto_fading = 0.5, 3.0
     may_rest = False  # whether it need not be computed while it has faded away
     frozen = False
     steps = 0
@@ -139,20 +140,17 @@ class Bonus(PlugIn):
         task_sign: float,
     ) -> np.ndarray:
         """`steps` are those `rows` of the `whole` batch."""
-        if (
-            scale is None
-            and self.may_rest
-            and self.auto_scale.has_faded(self.auto_weight, task_sign)
-        ):
+        terms = self.auto_weight, self.auto_fading * abs(task_sign)
+        if scale is None and self.may_rest and self.auto_scale.has_faded(*terms):
             self.steps += 0 if steps.frozen else len(rows)
-            return self.auto_scale(np.zeros(0), whole, rows, self.auto_weight, task_sign)
+            return self.auto_scale(np.zeros(0), whole, rows, *terms, task_sign)
         batch = self.noise_gate(steps) if self.noise_gate else steps
         computed = self._for_any_learner(batch) if scale is None else self.compute(batch)
         bonuses = self._checked(computed, len(rows))
         if self._scaler is not None:
             bonuses = self._scaler(bonuses, batch)
         if scale is None:
-            bonuses = self.auto_scale(bonuses, whole, rows, self.auto_weight, task_sign)
+            bonuses = self.auto_scale(bonuses, whole, rows, *terms, task_sign)
         else:
             bonuses = scale * bonuses
         if self.decay is not None:

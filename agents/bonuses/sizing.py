@@ -1,9 +1,9 @@
 """A bonus's default scale. docs/bonuses.md has the reason for each term, and the ablation.
 
-    intrinsic reward = U · max(0, w − 3 P) · clip((b − mean(b) / 2) / rms(b), −5, 5)
+    intrinsic reward = U · max(0, w − k P) · clip((b − mean(b) / 2) / rms(b), −5, 5)
 
-U is the size of the task's reward per step, and w is the bonus's weight. P is the lead of the
-recent returns over the worst, as a share of the largest.
+U is the size of the task's reward per step, and P is the lead of the recent returns over the worst,
+as a share of the largest. The weight w and the fading k are the bonus's.
 """
 
 import math
@@ -19,7 +19,6 @@ WINDOW = 1_000  # steps, over which the means of the bonus and of the reward's s
 HORIZON = 100  # steps, as under a discount of 0.99
 CENTRING = 0.5  # with more, an early termination pays; with less, an endless episode does
 CLIP = 5.0
-FADING = 3.0
 EPISODES = 64  # over which the mean return is taken
 LONGEST = 2_000  # steps; a longer episode counts as several, so that an endless env gives some
 
@@ -36,8 +35,8 @@ class AutoScale(Stateful):
         self._statistics = np.zeros(PROGRESS + 1)
         self._episodes = np.zeros((0, 2))  # by slot: the return so far, and the steps
 
-    def has_faded(self, weight: float, task_sign: float) -> bool:
-        return FADING * abs(task_sign) * self._statistics.item(PROGRESS) >= weight
+    def has_faded(self, weight: float, fading: float) -> bool:
+        return fading * self._statistics.item(PROGRESS) >= weight
 
     def __call__(
         self,
@@ -45,6 +44,7 @@ class AutoScale(Stateful):
         batch: Transitions,
         rows: np.ndarray,
         weight: float,
+        fading: float,
         task_sign: float,
     ) -> np.ndarray:
         """The scaled bonuses of some rows of a batch. Give no `bonuses` while it `has_faded`.
@@ -56,9 +56,8 @@ class AutoScale(Stateful):
         steps = batch.rewards, batch.monitor_rewards, batch.slots, batch.first
         ends = batch.terminated, batch.truncated
         state = self._statistics, self._episodes
-        return _scaled(
-            rows, bonuses, *steps, *ends, *state, float(weight), task_sign, not batch.frozen
-        )
+        terms = float(weight), float(fading), task_sign
+        return _scaled(rows, bonuses, *steps, *ends, *state, *terms, not batch.frozen)
 
 
 @row_loop
@@ -74,6 +73,7 @@ def _scaled(
     s: np.ndarray,
     episodes: np.ndarray,
     weight: float,
+    fading: float,
     task_sign: float,
     learns: bool,
 ) -> np.ndarray:
@@ -107,6 +107,6 @@ def _scaled(
         if len(bonuses) and s[MEAN_SQUARE]:
             unit = max(s[REWARD_SIZE], s[LARGEST_REWARD] / HORIZON) or 1 / HORIZON
             standard = (bonuses[index] - CENTRING * s[MEAN]) / math.sqrt(s[MEAN_SQUARE])
-            share = max(weight - FADING * abs(task_sign) * s[PROGRESS], 0.0)
+            share = max(weight - fading * s[PROGRESS], 0.0)
             scaled[index] = unit * share * min(max(standard, -CLIP), CLIP)
     return scaled

@@ -27,10 +27,16 @@ class Habits(Stateful):
     def numbers(self, keys: np.ndarray) -> np.ndarray:
         """A number from 0 for each state, which holds until `forget_if_full`."""
         known = self._numbers
-        numbers = np.array([known.setdefault(key, len(known)) for key in keys.tolist()])
+        for key in sorted(set(listed := keys.tolist()).difference(known)):
+            known[key] = len(known)
         if len(known) > len(self._counts):
             self._counts = np.pad(self._counts, ((0, len(known)), (0, 0)), constant_values=1)
-        return numbers
+        return np.fromiter(map(known.__getitem__, listed), np.int64, len(listed))
+
+    def presume(self, number: int, action: int) -> None:
+        """Begin a new state's counts from one action, in place of all alike."""
+        self._counts[number] = 0
+        self._counts[number, action] = self._counts.shape[1]
 
     def forget_if_full(self) -> bool:
         if is_full := len(self) > MOST_STATES:

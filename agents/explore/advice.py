@@ -29,6 +29,9 @@ class Advice:
         # States repeat, so the learner's policy can be estimated. A mere cost would pile up in its
         # values, and would not free a policy that has stopped trying other actions.
         self._habits.forget_if_full()
+        known = len(self._habits)
         states = self._habits.numbers(driver.log.keys(reader.observations, reader.states)[0])
+        if states.item() == known:  # or each new state would pay, and so would detours to them
+            self._habits.presume(known, taught.item())
         chance = self._habits.chances(states, actions).item()
         return size * ((actions.item() == taught.item()) - chance)

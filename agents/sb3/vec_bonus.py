@@ -19,7 +19,7 @@ class VecBonus(VecEnvWrapper):
     Args:
         venv: A Stable-Baselines3 VecEnv, inside any VecNormalize.
         bonus: A `Bonus`, or its name.
-        scale: The factor on the bonus; by default it sizes itself.
+        scale: The factor on the bonus; by default it is automatic.
         extrinsic_weight: The factor on the env's reward.
         frozen: While this attribute is true, the bonus learns nothing from these envs.
 

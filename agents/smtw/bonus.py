@@ -55,8 +55,8 @@ class SmtWBonus(Bonus):
 
     saved_fields = {"histories": "_histories", "memoryless": "_memoryless"}
 
-    # Advice must outweigh the cost of a step, and is still of use once some episodes succeed.
-    auto_weight = 4.0
+    # Advice must outweigh the cost of a step, and it keeps a learned policy from drifting.
+    auto_weight, auto_fading = 4.0, 0.0
 
     _histories: Histories = None  # type: ignore[assignment]
     _memoryless: "MemorylessReward | None" = None
@@ -207,17 +207,15 @@ class SmtWBonus(Bonus):
         return self._memoryless(batch, arrays, actions, logits)
 
     def follow(self, transitions: Transitions) -> None:
-        memories, slots = self._rate(transitions)[1], transitions.slots
-        has_won = ends_with_a_reward(transitions.final, transitions.rewards)
-        self._histories[slots] = (
-            env_part(transitions.actions, self._actions_each),
-            has_won,
-            memories,
-        )
+        slots, routes = transitions.slots, self._memoryless and self._memoryless.routes
+        if not (routes and routes.are_past_search(slots)):  # or their routes have the histories
+            actions = env_part(transitions.actions, self._actions_each)
+            has_won = ends_with_a_reward(transitions.final, transitions.rewards)
+            self._histories[slots] = actions, has_won, self._rate(transitions)[1]
         if self._episodic:
             self._histories.clear(slots[transitions.ended])
-        elif self._memoryless is not None:
-            self._memoryless.routes.after_steps(transitions, self._histories)
+        elif routes:
+            routes.after_steps(transitions, self._histories)
         self._rated, self._rated_batch = {}, None
 
     def restart(self, slot: int) -> None:

@@ -79,6 +79,9 @@ class Routes(Stateful):
             logits = marginal.step(inputs, NO_ACTION, False, marginal.blank_memory())[0] / 2
         return logits, memory
 
+    def are_past_search(self, slots: np.ndarray) -> bool:
+        return bool(slots.max() < len(self._of_envs) and self._of_envs[slots, FINDER].min() >= 0)
+
     def after_steps(self, batch: Transitions, histories: Histories) -> None:
         """Note first successes, and give each env that is past its search its route's history."""
         if batch.slots.max() >= len(self._of_envs):  # it has not been asked about them
@@ -90,6 +93,7 @@ class Routes(Stateful):
                 self._of_envs[slot, FINDER] = slot
         routes = self._of_envs[batch.slots]
         if len(rows := (routes[:, FINDER] != NOBODY).nonzero()[0]):
+            histories.reach(batch.slots.max())
             routes, slots, ended = routes[rows], batch.slots[rows], batch.ended[rows]
             histories[slots] = routes[:, ACTION], False, self._memories[routes[:, STATE]]
             histories[slots[ended]] = self._at_success[routes[ended, FINDER]]

@@ -28,7 +28,7 @@ def smoothed_if_better(
     sums, counts = totals[high] - totals[low], (high - low)[:, None]
 
     held = steps[:: -(-len(steps) // _MOST_HELD_OUT)]
-    first, second = Nearest(features)(features[held], [1, 2])[1].T
+    first, second = Nearest(features)(features[held], range(1, 3))[1].T
     other = np.where(first == held, second, first)
     is_within = ((low[other] <= held) & (held < high[other]))[:, None]
     smooth = (sums[other] - is_within * flat[held]) / (counts[other] - is_within)

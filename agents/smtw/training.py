@@ -158,7 +158,7 @@ def train_bonus(
     if not is_episodic and recipe != "paper":
         networks["marginal"] = _stored(job.marginal(network.architecture, module), moments)
 
-    record = {
+    record: dict[str, Any] = {
         "method": "clone" if is_few else "cascade",
         "recipe": recipe,
         "settings": asdict(settings),

@@ -257,6 +257,6 @@ class TabularAgent(OwnsArrays):
 
 
 def _scale(bonus: Bonus, given: float | None) -> float | None:
-    """The papers' scale for their bonuses, and None for one that is to size itself."""
+    """The papers' scale for their bonuses, and None for one that is scaled automatically."""
     scale = scale_of(bonus, given, "bonus_scale")
     return bonus.tabular_scale if scale is None else scale

@@ -19,7 +19,7 @@ class BonusWrapper(PlugInWrapper):
     Args:
         env: Any env that the bonus suits.
         bonus: A `Bonus`, or its name. "smtw" picks the shipped weights for the env.
-        scale: The factor on the bonus; by default it sizes itself.
+        scale: The factor on the bonus; by default it is automatic.
         extrinsic_weight: The factor on the env's reward.
         frozen: While this attribute is true, the bonus learns nothing from this env.
 

@@ -17,7 +17,7 @@ class VectorBonusWrapper(VectorWrapper):
     Args:
         env: What `gym.make_vec` returns.
         bonus: A `Bonus`, or its name.
-        scale: The factor on the bonus; by default it sizes itself.
+        scale: The factor on the bonus; by default it is automatic.
         extrinsic_weight: The factor on the env's reward.
         frozen: While this attribute is true, the bonus learns nothing from these envs.
 

@@ -56,7 +56,7 @@ def _rollout(n_envs: int) -> dict[str, np.ndarray]:
 
 
 def paying(bonus: agents.Bonus, n_envs: int = _ENVS) -> Work:
-    """Work in which the bonus pays, sizes itself and learns, with no env to step."""
+    """Work in which the bonus is computed, scaled and trained, with no env to step."""
     reader = bonus.attach(EnvSpec.of(_Noise()), n_envs)
     rollout, never = _rollout(n_envs), np.zeros(n_envs, bool)
     steps = [

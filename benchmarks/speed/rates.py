@@ -83,10 +83,10 @@ def of_bonuses() -> Iterator[Row]:
     yield _beside_yardstick(
         "VectorBonusWrapper with counts, 1,024 Empty-Button envs", _random_vector_steps(counted), 75
     )
-    for form, scale, target in (("at a scale of 1", 1, 1.5), ("with no scale", None, 0.5)):
+    for form, scale in (("at a scale of 1", 1), ("at its default scale", None)):
         rated = agents.VectorBonusWrapper(gym.make_vec(keysdoors, 256), "smtw", scale)
         what = f"VectorBonusWrapper with SmtW {form}, 256 KeysDoors-5 envs"
-        yield _beside_yardstick(what, _random_vector_steps(rated, 200), target)
+        yield _beside_yardstick(what, _random_vector_steps(rated, 200), 1.5)
     runs = [(button, 100_000, {"bonus": "count"})] * 20
     yield _beside_yardstick("q-learning with a count bonus", _learning("q-learning", runs), 50)
 

@@ -136,7 +136,7 @@ def _heavy_bonus(evidence: Evidence) -> Finding | None:
         "The bonus outweighs the task.",
         f"Over {HORIZON} steps it comes to {rounded(bonus)}, where the task has {rounded(task)} "
         "at stake.",
-        "Leave out `scale`, so that the bonus sizes itself, or give a smaller one.",
+        "Leave out `scale`, for automatic scaling, or give a smaller one.",
         {"bonus": bonus, "task": float(task)},
     )
 

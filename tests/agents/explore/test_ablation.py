@@ -8,6 +8,7 @@ from stable_baselines3 import PPO
 from stable_baselines3.common.env_util import make_vec_env
 
 import agents
+from agents.analysis.recorder import Recorder
 from agents.sb3 import with_explorer
 from tests.agents.explore.test_beyond_tables import disguised
 from tests.agents.explore.test_guides import Always
@@ -221,3 +222,17 @@ def test_cells_that_seek_hidden_rewards_see_one_sooner():
         steps, {"hidden_weight": 1}, {"hidden_patience": 1}, seeds=range(2_000, 2_024)
     )
     assert usual < min(others)
+
+
+def test_replay_finds_the_right_pair_sooner():
+    def steps(settings, seed):
+        env = Recorder(gym.make("keysdoors_gym:KeysDoors-5-v0", instance=seed))
+        agent = agents.make_agent(
+            "explorer", env, seed, explorer=agents.DirectedExplorer(**settings)
+        )
+        while not (first := env.record.tally.totals[0]["first_success"]):
+            agent.learn(100)
+        return first
+
+    usual, other = compare(steps, {"replays": 0}, seeds=range(1_000, 1_024))
+    assert usual < other

@@ -6,7 +6,7 @@ import pytest
 import torch
 from gymnasium.spaces import Box, Discrete
 from sb3_contrib import CrossQ, RecurrentPPO
-from stable_baselines3 import PPO
+from stable_baselines3 import DQN, PPO
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.evaluation import evaluate_policy
@@ -14,7 +14,7 @@ from stable_baselines3.common.vec_env import VecNormalize
 
 import agents
 from agents.sb3 import with_explorer
-from tests.helpers import TAUGHT_ALONE, Drawn, Lock
+from tests.helpers import TAUGHT_ALONE, Drawn, Lock, play
 
 
 class Locksmith:
@@ -197,3 +197,23 @@ def test_a_good_guide_teaches_whatever_the_envs_and_the_sign_of_the_rewards(n_en
         code_of(with_explorer(PPO, Locksmith())("MlpPolicy", venv, **settings).learn(2_000))
         == Lock.code
     )
+
+
+@pytest.mark.parametrize("holds", [True, False])
+def test_dqn_at_its_defaults_keeps_up_with_a_plan_only_by_imitating_in_each_update(holds):
+    exploring = with_explorer(DQN, "directed", settings={"holds_values": holds})
+    greedy = {"exploration_initial_eps": 0.0, "exploration_final_eps": 0.0, "buffer_size": 2_000}
+    model = exploring("MlpPolicy", Lock(), seed=0, device="cpu", **greedy).learn(2_000)
+    assert (model.exploration.teaching.lead == 0) == holds
+    assert model.exploration.teaching.imitated is not None
+
+
+def test_advice_costs_what_the_agent_always_does_and_pays_what_it_should_do():
+    task = gym.make("keysdoors_gym:KeysDoors-3-v0", obs_type="state")
+    env = agents.ExploreWrapper(task, "directed", seed=0)
+    teaching = env.exploration.teaching
+    while teaching.imitated is None or teaching.best_return < 90:
+        play(env, [6] * 216)
+    waited = [step[1] for step in play(env, [6] * 100)]
+    advised = env.step(int(env.exploration.teachers_actions()[0]))[1]
+    assert -10 < waited[-1] < -8.5 and 7.5 < advised < 10
