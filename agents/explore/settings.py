@@ -45,6 +45,7 @@ class ExplorationSettings:
             plan or a guide beats the returns that it had alone.
         standardise: Whether the first layers are trained as if their inputs were standardised.
         margin: Of the teacher's action over the others, as a share of the Q-values' spread.
+        advice_patience: The steps after which `ExploreWrapper` centres advice that is not followed.
         few_dimensions: The most dimensions of an observation, for "auto" to use cells at once.
         probe_steps: In which "auto" otherwise looks for transitions that repeat.
         guide_handover: The share of a guide's episodes that directed exploration finishes.
@@ -93,6 +94,7 @@ class ExplorationSettings:
     holds_values: bool = True
     standardise: bool = True
     margin: float = _setting(0.1, 1e-9)
+    advice_patience: int = _setting(1_000, 1)
 
     few_dimensions: int = _setting(32)
     probe_steps: int = _setting(4_096)
