@@ -23,6 +23,7 @@ from agents.smtw.transforms import AgentCentred
 
 if TYPE_CHECKING:
     from agents.smtw.memoryless import MemorylessReward
+    from agents.smtw.routes import Routes
 
 PRETRAINED = Path(__file__).parent / "pretrained"
 _FOR_ANY_AGENT = "keysdoors-{size}-recovering"
@@ -60,6 +61,7 @@ class SmtWBonus(Bonus):
 
     _histories: Histories = None  # type: ignore[assignment]
     _memoryless: "MemorylessReward | None" = None
+    _routes_in_use: "Routes | None" = None  # from a step's reward in that form, until `follow`
 
     def __init__(
         self,
@@ -203,11 +205,12 @@ class SmtWBonus(Bonus):
             return self.compute(batch)
         arrays = as_arrays(self._space, self._seen(batch.observations))
         actions = env_part(batch.actions, self._actions_each)
+        self._routes_in_use = self._memoryless.routes if self.spans_episodes else None
         logits = None if self.spans_episodes else self._rate(batch)[0]
         return self._memoryless(batch, arrays, actions, logits)
 
     def follow(self, transitions: Transitions) -> None:
-        slots, routes = transitions.slots, self._memoryless and self._memoryless.routes
+        slots, routes, self._routes_in_use = transitions.slots, self._routes_in_use, None
         if not (routes and routes.are_past_search(slots)):  # or their routes have the histories
             actions = env_part(transitions.actions, self._actions_each)
             has_won = ends_with_a_reward(transitions.final, transitions.rewards)

@@ -80,15 +80,13 @@ class Routes(Stateful):
         return logits, memory
 
     def are_past_search(self, slots: np.ndarray) -> bool:
-        return bool(slots.max() < len(self._of_envs) and self._of_envs[slots, FINDER].min() >= 0)
+        return bool(self._of_envs[slots, FINDER].min() >= 0)
 
     def after_steps(self, batch: Transitions, histories: Histories) -> None:
         """Note first successes, and give each env that is past its search its route's history."""
-        if batch.slots.max() >= len(self._of_envs):  # it has not been asked about them
-            return
         for slot in batch.slots[ends_a_search(batch)].tolist():
             finder, _, state, action = self._of_envs[slot].tolist()
-            if finder == NOBODY and action != NO_ACTION and not batch.frozen:
+            if finder == NOBODY and not batch.frozen:
                 self._at_success[slot] = action, True, self._memories[state]
                 self._of_envs[slot, FINDER] = slot
         routes = self._of_envs[batch.slots]
@@ -118,7 +116,6 @@ class Routes(Stateful):
             self._at_success.reach(slot)
 
     def after_loading(self) -> None:
-        self._make_room(0, -1)
         self._at_success.reach(len(self._of_envs) - 1)
 
 

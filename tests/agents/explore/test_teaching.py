@@ -214,6 +214,6 @@ def test_advice_costs_what_the_agent_always_does_and_pays_what_it_should_do():
     teaching = env.exploration.teaching
     while teaching.imitated is None or teaching.best_return < 90:
         play(env, [6] * 216)
-    waited = [step[1] for step in play(env, [6] * 1_100)]
+    waited = [step[1] for step in play(env, [6] * 1_290)]
     advised = env.step(int(env.exploration.teachers_actions()[0]))[1]
     assert -10 < waited[-1] < -8.5 and 7.5 < advised < 10

@@ -115,3 +115,16 @@ def test_a_scale_and_the_papers_weights_pay_the_papers_form():
 def test_ppo_at_its_defaults_learns_the_task_from_the_reward_alone():
     model = PPO("MlpPolicy", agents.BonusWrapper(task(105), "smtw"), seed=0, device="cpu")
     assert wins_everywhere(task(105), model.learn(100_000))
+
+
+def test_a_scale_pays_the_papers_form_also_after_a_success_in_the_other():
+    used = agents.BonusWrapper(task(), "smtw")
+    stumble_on_the_win(used, np.random.default_rng(0))
+    loaded = agents.SmtWBonus.from_tree("a tree", used.bonus.as_tree())
+    env = agents.BonusWrapper(task(), loaded, scale=1)
+    seen, _ = env.reset(seed=0)
+    for _ in range(20):
+        seen, _, has_won, _, _ = env.step(int(loaded.action_values(0, seen).argmax()))
+        if has_won:
+            break
+    assert has_won
