@@ -49,6 +49,7 @@ class PlugIn(Stateful, ABC):
     n_slots = 0  # one for each env that it serves
     _was_restored = False
     _seed = 0
+    _run_seed: int | None = None  # that it has followed
     _is_unseeded = _awaits_seed = False
     _digest_at_setup = b""
     _examples: tuple[dict[str, np.ndarray], ...] = ()
@@ -88,7 +89,9 @@ class PlugIn(Stateful, ABC):
 
     def _set_seed(self, seed: int | None) -> None:
         if self._is_unseeded:
-            self.settings["seed"], earlier, self._seed = seed, self._seed, seed or 0
+            self._run_seed, earlier, self._seed = seed, self._seed, seed or 0
+            if "seed" in self.settings:  # a user's subclass may not take one
+                self.settings["seed"] = seed
             if self._seed != earlier:
                 self._set_up()
 
@@ -185,6 +188,7 @@ class PlugIn(Stateful, ABC):
         if self.n_slots:
             learned = {"env": self.layout.outline, "state": self.state_dict()}
             learned["examples"] = self._waiting()
+            learned |= {} if self._run_seed is None else {"run seed": self._run_seed}
         return learned | plug_ins.describe(self)
 
     @classmethod
@@ -206,10 +210,10 @@ class PlugIn(Stateful, ABC):
             if tree["env"] != self.layout.outline:
                 raise ValueError(f"it was saved for {tree['env']}, not {self.layout.outline}")
             before = None if self._pending else copy.deepcopy(self.state_dict())
-            own_seed = self.settings.get("seed")
+            own_seed, given = self._run_seed, tree["settings"].get("seed", {}).get("value")
             try:
                 # What follows from the seed alone, such as a hash's planes, is not in the state.
-                self._set_seed(tree["settings"].get("seed", {}).get("value"))
+                self._set_seed(tree.get("run seed", given))
                 self.load_state_dict(tree["state"])
                 self._keep(tree["examples"])
             except Exception:  # a load changes all or nothing

@@ -102,3 +102,15 @@ def test_a_restored_hash_has_the_planes_of_its_counts_whatever_seed_it_had_follo
     assert [step[1] for step in play(other, [0] * 9)] == [
         step[1] for step in play(trained, [0] * 9)
     ]
+
+
+class CoarseHash(agents.HashBonus):
+    def __init__(self):
+        super().__init__(bits=8)
+
+
+def test_a_subclass_that_takes_no_seed_is_loaded_with_the_one_that_it_followed(tmp_path):
+    rewards(trained := agents.BonusWrapper(car(), CoarseHash(), 1), 1)
+    trained.bonus.save(tmp_path / "bonus")
+    loaded = agents.BonusWrapper(car(), CoarseHash.load(tmp_path / "bonus"), 1)
+    assert rewards(loaded, 2) == rewards(trained, 2)
