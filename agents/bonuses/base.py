@@ -223,6 +223,7 @@ class _Combined(Bonus):
         self._parts = first, second
         self._combine = {"sum": np.add, "product": np.multiply}[by]
         self.auto_weight = min(first.auto_weight, second.auto_weight)
+        self.auto_fading = max(first.auto_fading, second.auto_fading)
         if first.usual_scale is not None and second.usual_scale is not None:
             self.usual_scale = min(first.usual_scale, second.usual_scale)
 

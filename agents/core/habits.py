@@ -8,30 +8,26 @@ import numpy as np
 
 from agents.core.loops import row_loop
 from agents.core.saving import Stateful
+from agents.core.states import Numbering
 
 VISITS = 20  # to a state, over which its actions are counted
 MOST_STATES = 2**16  # beyond it, all are forgotten
 
 
-class Habits(Stateful):
-    saved_fields = {"keys": "_keys", "counts": "_counts"}
+class Habits(Numbering, Stateful):
+    saved_fields = {"keys": "known", "counts": "_counts"}
     resizable_fields = "keys", "counts"
 
     def __init__(self, n_actions: int) -> None:
-        self._numbers: dict[int, int] = {}  # by key
+        super().__init__()
         self._counts = np.ones((0, n_actions))
-
-    def __len__(self) -> int:
-        return len(self._numbers)
 
     def numbers(self, keys: np.ndarray) -> np.ndarray:
         """A number from 0 for each state, which holds until `forget_if_full`."""
-        known = self._numbers
-        for key in sorted(set(listed := keys.tolist()).difference(known)):
-            known[key] = len(known)
-        if len(known) > len(self._counts):
-            self._counts = np.pad(self._counts, ((0, len(known)), (0, 0)), constant_values=1)
-        return np.fromiter(map(known.__getitem__, listed), np.int64, len(listed))
+        numbers = super().numbers(keys)
+        if len(self) > len(self._counts):
+            self._counts = np.pad(self._counts, ((0, len(self)), (0, 0)), constant_values=1)
+        return numbers
 
     def presume(self, number: int, action: int) -> None:
         """Begin a new state's counts from one action, in place of all alike."""
@@ -46,14 +42,6 @@ class Habits(Stateful):
     def chances(self, numbers: np.ndarray, actions: np.ndarray, learns: bool = True) -> np.ndarray:
         """π(a | s) of the action now taken in each numbered state, before it is counted."""
         return _count(numbers, actions, self._counts, learns)
-
-    @property
-    def _keys(self) -> np.ndarray:
-        return np.array(list(self._numbers), np.int64)
-
-    @_keys.setter
-    def _keys(self, keys: np.ndarray) -> None:
-        self._numbers = {key: number for number, key in enumerate(keys.tolist())}
 
     def after_loading(self) -> None:
         if len(self._counts) < len(self) or not (self._counts.sum(axis=1) > 0).all():

@@ -9,6 +9,7 @@ a Q-learner with many random actions would earn more from it in a loop than at t
 
 import numpy as np
 
+from agents.core.batches import Action
 from agents.core.habits import Habits
 from agents.explore.driver import Driver
 from agents.explore.plan import Plan
@@ -25,14 +26,15 @@ class Advice:
         self._is_centred = False
         self._steps = self._followed = 0  # since the last test
 
-    def reward(self, actions: np.ndarray) -> float:
-        """For the action that the one env is about to take, as a batch that the codec has read."""
+    def reward(self, action: Action) -> float:
+        """For the action that the one env is about to take."""
         driver, teaching = self._driver, self._driver.teaching
         if (taught := driver.teachers_actions()) is None:
             return 0.0
         # Where the learner's episodes are long, a lead can be many times any reward.
         size = self._share * min(teaching.lead, abs(teaching.best_return))
         codec = driver.spec.actions
+        actions = codec.read(np.array([action]))
         states_repeat = any(isinstance(one, Plan) for one in teaching.teachers.values())
         if codec.is_discrete and states_repeat:
             if self._is_centred:

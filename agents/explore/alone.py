@@ -39,7 +39,7 @@ class ExplorerAlone:
             explorer = as_explorer(explorer)
             explorer.seed = seed
             settings = replace(as_settings(exploration_settings), least_share=1.0, most_share=1.0)
-            self._driver = Driver(explorer, None, EnvSpec.of(env), 1, settings, imitation=False)
+            self._driver = Driver(explorer, None, EnvSpec.of(env), 1, settings, taught=None)
             self._driver.reader.reset_one(*start)
             self._driver.begin()
 

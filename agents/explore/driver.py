@@ -6,7 +6,7 @@ it. The driver never steps or resets an env.
 
 import logging
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -29,6 +29,9 @@ from agents.rewards.registry import as_reward_model
 
 # It reads the log after so many steps of each env, within these bounds on the steps of all.
 _REVIEW_BATCHES, _REVIEW_STEPS = 64, (256, 1_024)
+# How the learner takes up a teacher's actions, if it does. Imitation has rounds of its own, or
+# joins the learner's updates.
+Taught = Literal["in rounds", "in its updates", "by reward"] | None
 
 
 class Driver(Stateful):
@@ -49,7 +52,7 @@ class Driver(Stateful):
         spec: EnvSpec,
         n_envs: int,
         settings: ExplorationSettings,
-        imitation: bool = True,
+        taught: Taught = "in rounds",
         masks: Callable[[], ArrayLike] | None = None,
     ) -> None:
         self.explorer, self.settings = explorer, settings
@@ -65,8 +68,7 @@ class Driver(Stateful):
         self.reader = StepReader(self.spec, reader.slots, must_split=self.reward_model is not None)
         self.log = RunLog(self.spec, explorer.bonus)
         self.schedule = Schedule(settings, n_envs)
-        self.teaching = Teaching(self.log, settings)
-        self.teaches_by_reward = False  # and not by imitation's own updates
+        self.teaching = Teaching(self.log, settings, holds=taught == "in its updates")
         self.steps = 0
         self.explorer_steps = 0  # all that the learner did not choose
         self.announce: Callable[[str], None] = logging.getLogger("agents").info
@@ -82,7 +84,7 @@ class Driver(Stateful):
         self._longest = settings.longest_episode
         self._handover_at = self._longest
         self._review_at = self._review_an_end_at = 0
-        self._imitates, self._env_masks = imitation, masks
+        self.taught, self._env_masks = taught, masks
         self._announced: str | None = None
         self._rng = np.random.default_rng([explorer.seed, 4])
 
@@ -211,7 +213,7 @@ class Driver(Stateful):
         self.steps += sum(by_actor)
         if others := sum(by_actor[LEARNER + 1 :]):
             self.explorer_steps += others
-            if self._imitates and not self.log.keeps_steps:
+            if self.taught and not self.log.keeps_steps:
                 self.log.catch_up()
                 self.log.keep_steps(self.settings.memory)
         self._clock += 1
@@ -248,11 +250,11 @@ class Driver(Stateful):
             self.announce(reason)
             self._announced = reason
         self.log.catch_up()
-        if self._imitates and len(self.log.history):
+        if self.taught and len(self.log.history):
             self.teaching.review(self.explorer.teacher, self._rng)
             self._policies |= self.teaching.teachers
         # Such a learner is taught only in its own steps, and nothing is left to try a first time.
-        needs_steps = self.teaches_by_reward and self.teaching.imitated is not None
+        needs_steps = self.taught == "by reward" and self.teaching.imitated is not None
         yields = needs_steps and self.settings.yields_steps and self.explorer.beta < np.inf
         teachers = list(self.teaching.teachers)
         self.schedule.review(self.log, self.explorer.wants_to_play, teachers, yields)

@@ -28,12 +28,12 @@ Lessons = dict[str, Observations]
 class Teaching(Stateful):
     saved_fields = {"clone": "_clone"}
 
-    def __init__(self, log: RunLog, settings: ExplorationSettings) -> None:
+    def __init__(self, log: RunLog, settings: ExplorationSettings, holds: bool = False) -> None:
         self.teachers: dict[int, Policy] = {}  # by actor
         self.imitated: int | None = None
         self.best_return = np.nan  # the best teacher's recent mean
         self.lead = 0.0  # of the imitated teacher's recent mean over the learner's
-        self.holds = False  # whether the learner would lose at once what it no longer imitates
+        self._holds = holds  # whether the learner would lose at once what it no longer imitates
         self._alone = np.zeros(0)  # the learner's recent returns, when imitation began
         self._log, self._settings = log, settings
         self._clone = Clone(log, settings)
@@ -69,7 +69,7 @@ class Teaching(Stateful):
         # through better episodes, which a learner that is held to it never has.
         goes_on = was_imitating and self.teachers[best] is not self._clone
         bar = settings.going_on if goes_on else settings.significance
-        if not (goes_on and self.holds):
+        if not (goes_on and self._holds):
             self._alone = learner
         if len(learner):
             self.best_return = recent[best].mean()

@@ -60,7 +60,8 @@ def _routes(at_win: dict[int, tuple[int, bool, np.ndarray]]) -> Tree:
         "to states": None,
         "logits": None,
         "memories": None,
-        "of envs": np.array([(finder, _FAR, 0, _NOBODY) for finder in finders], np.int64),
+        "of envs": np.array([(one, _FAR, one != _NOBODY) for one in finders], np.int64),
+        "so far": [],
         "at success": [(slot, memory, *rest) for slot, (*rest, memory) in at_win.items()],
     }
 

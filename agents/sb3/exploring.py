@@ -21,7 +21,7 @@ from agents.io.storage import Tree
 from agents.plugin import PlugIn
 from agents.rewards.base import RewardModel
 from agents.sb3.explored_env import ExploredEnv
-from agents.sb3.policies import imitation_for
+from agents.sb3.policies import imitation_for, q_network_of
 
 
 class Supply:
@@ -98,7 +98,9 @@ class Exploring(BaseAlgorithm):
             self.explorer.restart(slot)
         settings, seed = self.exploration_settings, self.explorer.seed
         plug_ins = self.explorer, self._given_model
-        make_driver = partial(Driver, *plug_ins, settings=settings, imitation=self.imitates)
+        joins = settings.holds_values and q_network_of(self.policy) is not None
+        taught = ("in its updates" if joins else "in rounds") if self.imitates else None
+        make_driver = partial(Driver, *plug_ins, settings=settings, taught=taught)
         self._explored = ExploredEnv(self.env, make_driver)
         self._was_stopped = False
         self.exploration.announce = self._announce

@@ -14,7 +14,6 @@ from agents.core.batches import Observations
 from agents.core.run_log import LEARNER
 from agents.sb3.buffers import Filling, as_filling, end_episodes
 from agents.sb3.exploring import Exploring, Relay
-from agents.sb3.policies import q_network_of
 
 
 class OffPolicy(Exploring, OffPolicyAlgorithm):
@@ -29,8 +28,6 @@ class OffPolicy(Exploring, OffPolicyAlgorithm):
         self.explorer.may_add_bonus = not isinstance(self.replay_buffer, HerReplayBuffer)
         super()._attach()
         self._explored.selects_actions = False
-        has_values = q_network_of(self.policy) is not None
-        self.exploration.teaching.holds = has_values and self.exploration_settings.holds_values
         self._convert_buffer()
 
     def _convert_buffer(self) -> None:
@@ -84,7 +81,7 @@ class OffPolicy(Exploring, OffPolicyAlgorithm):
         super()._store_transition(replay_buffer, *step)
 
     def train(self, *arguments: Any, **named: Any) -> None:
-        if not (self.exploration.teaching.holds and self.imitation.updates):
+        if self.exploration.taught != "in its updates" or not self.imitation.updates:
             super().train(*arguments, **named)
             return self._teach()
         # Temporal-difference updates undo separate rounds of imitation, so the two are one loss.

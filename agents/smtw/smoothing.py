@@ -16,7 +16,7 @@ def smoothed_if_better(
     """The actions of some episodes, joined; and whether they are now smoothed.
 
     Each step is held out in turn, and its action is predicted by that of the nearest other step.
-    Smoothing must make the squared errors smaller, by a paired t-test.
+    Smoothing must make the squared errors smaller, by a paired z-test.
     """
     steps, flat = np.arange(len(actions)), actions.reshape(len(actions), -1).astype(float)
     if len(steps) <= 2 * REACH:

@@ -11,7 +11,7 @@ from agents.core.layers import ask_for_states, attribute
 from agents.core.rewards import PARTS, no_parts, note_own_score
 from agents.core.run_log import LEARNER
 from agents.explore.advice import Advice
-from agents.explore.driver import Driver
+from agents.explore.driver import Driver, Taught
 from agents.explore.explorers.base import Explorer
 from agents.explore.explorers.registry import as_explorer
 from agents.explore.settings import GivenSettings, as_settings
@@ -81,10 +81,10 @@ class ExploreWrapper(PlugInWrapper):
         if seed is not None:
             self.explorer.seed = checks.whole("seed", seed)
         masks = self._masks if env.has_wrapper_attr("action_masks") else None
+        taught: Taught = "by reward" if advice_cost else None
         self.exploration = Driver(
-            self.explorer, reward_model, spec, 1, as_settings(settings), advice_cost > 0, masks
+            self.explorer, reward_model, spec, 1, as_settings(settings), taught, masks
         )
-        self.exploration.teaches_by_reward = True
         self._advice = Advice(self.exploration, advice_cost)
         self.reward_model = self.exploration.reward_model
         self.plug_ins = self.exploration.plug_ins
@@ -145,7 +145,7 @@ class ExploreWrapper(PlugInWrapper):
         advice = 0.0
         if not self.frozen:
             self._take_over()  # others cannot act in the agent's episode, however long it is
-            advice = self._advice.reward(self.exploration.spec.actions.read(np.array([action])))
+            advice = self._advice.reward(action)
         observation, reward, terminated, truncated, info = self._step(action)
         if advice:
             reward = float(reward) + advice

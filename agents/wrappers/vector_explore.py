@@ -16,7 +16,7 @@ from agents.core.env_spec import EnvSpec
 from agents.core.layers import autoreset_mode, layers, with_entries, with_masks
 from agents.core.rewards import PARTS
 from agents.core.run_log import LEARNER
-from agents.explore.driver import Driver
+from agents.explore.driver import Driver, Taught
 from agents.explore.explorers.base import Explorer
 from agents.explore.explorers.registry import as_explorer
 from agents.explore.settings import GivenSettings, as_settings
@@ -84,9 +84,10 @@ class VectorExploreWrapper(VectorWrapper):
         self._needs_seed = seed is None
         if seed is not None:
             self.explorer.seed = checks.whole("seed", seed)
-        imitation, masks = checks.flag("imitation", imitation), _method_of(env, "action_masks")
+        taught: Taught = "in rounds" if checks.flag("imitation", imitation) else None
+        masks = _method_of(env, "action_masks")
         self.exploration = Driver(
-            self.explorer, reward_model, spec, env.num_envs, method, imitation, masks
+            self.explorer, reward_model, spec, env.num_envs, method, taught, masks
         )
         self.reward_model = self.exploration.reward_model
         self.plug_ins = self.exploration.plug_ins

@@ -87,6 +87,35 @@ def test_after_a_win_the_advice_is_right_however_long_the_learner_had_wandered(i
         assert np.mean(is_right) > 0.95
 
 
+def test_a_few_wins_set_the_advice_right_where_one_by_an_unusual_route_does_not():
+    def rows_first(script):
+        usual = script._toward
+        script._toward = lambda row, column, action: usual(
+            row, column if row == script._row else script._column, action
+        )
+        return script
+
+    def share_that_wins(instance, wins):
+        env = agents.BonusWrapper(task(instance, 7), "smtw")
+        script = rows_first(knowing(env))
+        for number in range(wins):
+            (seen, info), has_won = env.reset(seed=None if number else 0), False
+            while not has_won:
+                seen, _, has_won, _, info = env.step(script(seen, info))
+        env.frozen, won = True, 0
+        for _ in range(5):
+            seen, _ = env.reset()
+            for _ in range(30):
+                seen, _, has_won, _, _ = env.step(int(env.bonus.action_values(0, seen).argmax()))
+                if has_won:
+                    won += 1
+                    break
+        return won / 5
+
+    one, five = (np.mean([share_that_wins(n, wins) for n in range(100, 120)]) for wins in (1, 5))
+    assert one < 0.9 < five
+
+
 @pytest.mark.parametrize("has_won", [False, True])
 def test_it_goes_on_alike_after_saving(has_won, tmp_path):
     env = agents.BonusWrapper(task(), "smtw")
