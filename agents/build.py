@@ -27,7 +27,7 @@ from agents.wrappers.query import QueryWrapper, VectorQueryWrapper
 from agents.wrappers.reward_model import RewardModelWrapper
 
 Envs = Sequence[gym.Env] | VectorEnv
-WRAP_KEYS = ("query", "explorer", "reward_model", "bonus", "bonus_scale")
+WRAP_KEYS = ("query", "explorer", "exploration_settings", "reward_model", "bonus", "bonus_scale")
 _HOME = "agents.tabular.algorithms"
 AGENTS = Registry(
     "agent",
@@ -185,8 +185,11 @@ def wrapped(
     reward_model: RewardModel | str | None = None,
     bonus: Bonus | str | None = None,
     bonus_scale: float | None = None,
+    exploration_settings: GivenSettings = None,
 ) -> Envs:
     """The envs in Gymnasium wrappers, which share their plug-ins."""
+    if exploration_settings is not None and explorer is None:
+        raise ValueError("exploration_settings is given, but there is no explorer")
     if query is not None:
         settings = {"reward_model": reward_model, "seed": seed, **query}
         if isinstance(envs, VectorEnv) or len(envs) > 1:
@@ -203,7 +206,8 @@ def wrapped(
         reward_model = as_reward_model(reward_model, spec)
     if explorer is not None:
         explorer = as_explorer(explorer)
-        envs = [ExploreWrapper(env, explorer, seed, reward_model=reward_model) for env in envs]
+        wrap = partial(ExploreWrapper, reward_model=reward_model, settings=exploration_settings)
+        envs = [wrap(env, explorer, seed) for env in envs]
     elif reward_model is not None:
         envs = [RewardModelWrapper(env, reward_model) for env in envs]
     if bonus is None and bonus_scale is not None:

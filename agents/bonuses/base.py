@@ -24,6 +24,7 @@ from agents.io.storage import PathLike
 from agents.plugin import PlugIn
 
 Schedule = Callable[[int], float] | str | Mapping[str, Any] | None
+AUTO_TERMS = "auto_weight", "auto_fading", "auto_centring"
 
 
 class CountTable(NamedTuple):
@@ -37,9 +38,9 @@ class Bonus(PlugIn):
     """An addition to the reward. A subclass defines `compute`, and `update` or `fit` if it learns.
 
     While `frozen` is true, the bonus neither learns nor decays. `a + b` and `a * b` are bonuses.
-    Where no `scale` is given, it is scaled automatically: to `auto_weight` times the task's reward
-    per step, less `auto_fading` times the learner's progress. The attribute `usual_scale`, if it is
-    a number, takes the place of that.
+    Where no `scale` is given, it is scaled automatically, by the equation in docs/bonuses.md, whose
+    constants are the attributes `auto_weight`, `auto_fading` and `auto_centring`. The attribute
+    `usual_scale`, if it is a number, takes the place of that.
 
     Args:
         decay: Maps the steps so far to a factor on the bonus. It may be a schedule's name.
@@ -60,6 +61,7 @@ class Bonus(PlugIn):
     usual_scale: float | None = None
     tabular_scale: ClassVar[float | None] = 1.0  # beside a tabular agent, as in the papers
     auto_weight, auto_fading = 0.5, 3.0
+    auto_centring = 0.5  # with more, an early termination pays; with less, an endless episode does
     may_rest = False  # whether it need not be computed while it has faded away
     frozen = False
     steps = 0
@@ -140,8 +142,8 @@ class Bonus(PlugIn):
         task_sign: float,
     ) -> np.ndarray:
         """`steps` are those `rows` of the `whole` batch."""
-        terms = self.auto_weight, self.auto_fading * abs(task_sign)
-        if scale is None and self.may_rest and self.auto_scale.has_faded(*terms):
+        terms = self.auto_weight, self.auto_fading * abs(task_sign), self.auto_centring
+        if scale is None and self.may_rest and self.auto_scale.has_faded(*terms[:2]):
             self.steps += 0 if steps.frozen else len(rows)
             return self.auto_scale(np.zeros(0), whole, rows, *terms, task_sign)
         batch = self.noise_gate(steps) if self.noise_gate else steps
@@ -193,7 +195,14 @@ class Bonus(PlugIn):
     def as_tree(self) -> dict[str, Any]:
         parts = {name: part.state_dict() for name, part in self._parts_stored().items()}
         own = {"steps": self.steps, "frozen": bool(self.frozen), "usual scale": self.usual_scale}
+        if terms := {name: vars(self)[name] for name in AUTO_TERMS if name in vars(self)}:
+            own["auto terms"] = terms  # type: ignore[assignment]
         return super().as_tree() | own | parts
+
+    def _set_auto_terms(self, terms: Mapping[str, float]) -> None:
+        for name, value in terms.items():
+            checks.one_of("constant of the automatic scale", name, AUTO_TERMS)
+            setattr(self, name, checks.number(name, value, 0))
 
     def restore(self, path: PathLike, tree: Mapping[str, Any]) -> None:
         # On a second visit, once an env is attached, these may since have been set.
@@ -201,6 +210,7 @@ class Bonus(PlugIn):
         super().restore(path, tree)
         if is_first_visit:
             self.frozen = tree["frozen"]
+            self._set_auto_terms(tree.get("auto terms", {}))
             if self.usual_scale is None or not tree.get("its class may overrule"):
                 self.usual_scale = tree["usual scale"]
         self.steps = max(int(tree["steps"]), 0)

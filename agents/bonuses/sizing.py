@@ -1,9 +1,9 @@
 """A bonus's default scale. docs/bonuses.md has the reason for each term, and the ablation.
 
-    intrinsic reward = U · max(0, w − k P) · clip((b − mean(b) / 2) / rms(b), −5, 5)
+    intrinsic reward = U · max(0, w − k P) · clip((b − c mean(b)) / rms(b), −5, 5)
 
 U is the size of the task's reward per step, and P is the lead of the recent returns over the worst,
-as a share of the largest. The weight w and the fading k are the bonus's.
+as a share of the largest. The weight w, the fading k and the centring c are the bonus's.
 """
 
 import math
@@ -17,7 +17,6 @@ from agents.core.transitions import Transitions
 
 WINDOW = 1_000  # steps, over which the means of the bonus and of the reward's size are taken
 HORIZON = 100  # steps, as under a discount of 0.99
-CENTRING = 0.5  # with more, an early termination pays; with less, an endless episode does
 CLIP = 5.0
 EPISODES = 64  # over which the mean return is taken
 LONGEST = 2_000  # steps; a longer episode counts as several, so that an endless env gives some
@@ -45,6 +44,7 @@ class AutoScale(Stateful):
         rows: np.ndarray,
         weight: float,
         fading: float,
+        centring: float,
         task_sign: float,
     ) -> np.ndarray:
         """The scaled bonuses of some rows of a batch. Give no `bonuses` while it `has_faded`.
@@ -56,7 +56,7 @@ class AutoScale(Stateful):
         steps = batch.rewards, batch.monitor_rewards, batch.slots, batch.first
         ends = batch.terminated, batch.truncated
         state = self._statistics, self._episodes
-        terms = float(weight), float(fading), task_sign
+        terms = float(weight), float(fading), float(centring), task_sign
         return _scaled(rows, bonuses, *steps, *ends, *state, *terms, not batch.frozen)
 
 
@@ -74,6 +74,7 @@ def _scaled(
     episodes: np.ndarray,
     weight: float,
     fading: float,
+    centring: float,
     task_sign: float,
     learns: bool,
 ) -> np.ndarray:
@@ -106,7 +107,7 @@ def _scaled(
 
         if len(bonuses) and s[MEAN_SQUARE]:
             unit = max(s[REWARD_SIZE], s[LARGEST_REWARD] / HORIZON) or 1 / HORIZON
-            standard = (bonuses[index] - CENTRING * s[MEAN]) / math.sqrt(s[MEAN_SQUARE])
+            standard = (bonuses[index] - centring * s[MEAN]) / math.sqrt(s[MEAN_SQUARE])
             share = max(weight - fading * s[PROGRESS], 0.0)
             scaled[index] = unit * share * min(max(standard, -CLIP), CLIP)
     return scaled

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import agents
+from agents.bonuses.base import AUTO_TERMS
 from agents.io import formats, storage
 from agents.plugin import PlugIn
 from benchmarks.config.sources import ATTACHED, ROLES
@@ -30,6 +31,11 @@ def make_plug_in(role: str, spec: Any, attachments: Mapping[str, Any], seed: int
     settings = {
         key: live(value, attachments) for key, value in spec.items() if key not in ("name", "label")
     }
+    if role == "bonus" and (terms := {name: spec[name] for name in AUTO_TERMS if name in spec}):
+        rest = {key: value for key, value in spec.items() if key not in terms}
+        bonus = make_plug_in(role, rest, attachments, seed)
+        bonus._set_auto_terms(terms)
+        return bonus
     if name == "guide":
         settings["guide"] = make_plug_in("guide", spec["guide"], attachments, seed)
     if name == "smtw" and "digest" in settings:

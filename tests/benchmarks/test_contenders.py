@@ -101,3 +101,13 @@ def test_labels_are_counted_and_drawn_against_the_return(tmp_path):
         words in page
         for words in ("Labels spent", "against the labels", "Diagnosis", "first seed went")
     )
+
+
+def test_an_entry_may_set_the_automatic_scale_and_a_wrapped_explorers_settings():
+    bonus = {"name": "count", "auto_centring": 1}
+    assert built("ppo", "FrozenLake-v1", bonus=bonus).env.bonus.auto_centring == 1
+    wrap = {"explorer": "directed", "exploration_settings": {"yields_steps": False}}
+    model = built("ppo", "FrozenLake-v1", wrap=wrap)
+    assert not model.env.get_attr("exploration")[0].settings.yields_steps
+    with pytest.raises(ValueError, match="there is no explorer"):
+        built("ppo", "FrozenLake-v1", wrap={"exploration_settings": {}})

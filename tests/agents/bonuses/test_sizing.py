@@ -113,3 +113,13 @@ def test_an_endless_episode_is_worth_less_than_a_goal_and_a_termination_is_no_es
 def test_a_default_bonus_fades_once_the_task_teaches(bonus):
     env = agents.BonusWrapper(Lock(), bonus)
     assert [step[1] for step in play(env, [0] * 12 + [*Lock.code] * 10)][-4:] == [0, 0, 0, 1]
+
+
+@pytest.mark.parametrize(("centring", "expected"), [(0, 0.005), (0.5, 0.0025), (1, 0)])
+def test_the_constants_that_are_set_on_a_bonus_are_used_and_saved(centring, expected, tmp_path):
+    bonus = agents.CountBonus()
+    bonus.auto_centring = centring
+    bonus.save(tmp_path / "bonus")
+    env = agents.BonusWrapper(Script([0], [False]), agents.Bonus.load(tmp_path / "bonus"))
+    env.reset()
+    assert env.step(0)[1] == pytest.approx(expected)
