@@ -29,9 +29,8 @@ from agents.rewards.registry import as_reward_model
 
 # It reads the log after so many steps of each env, within these bounds on the steps of all.
 _REVIEW_BATCHES, _REVIEW_STEPS = 64, (256, 1_024)
-# How the learner takes up a teacher's actions, if it does. Imitation has rounds of its own, or
-# joins the learner's updates.
-Taught = Literal["in rounds", "in its updates", "by reward"] | None
+# How the learner takes up a teacher's actions, if it does. One that is "held" goes on imitating.
+Taught = Literal["by imitation", "held", "by reward"] | None
 
 
 class Driver(Stateful):
@@ -52,7 +51,7 @@ class Driver(Stateful):
         spec: EnvSpec,
         n_envs: int,
         settings: ExplorationSettings,
-        taught: Taught = "in rounds",
+        taught: Taught = "by imitation",
         masks: Callable[[], ArrayLike] | None = None,
     ) -> None:
         self.explorer, self.settings = explorer, settings
@@ -68,7 +67,7 @@ class Driver(Stateful):
         self.reader = StepReader(self.spec, reader.slots, must_split=self.reward_model is not None)
         self.log = RunLog(self.spec, explorer.bonus)
         self.schedule = Schedule(settings, n_envs)
-        self.teaching = Teaching(self.log, settings, holds=taught == "in its updates")
+        self.teaching = Teaching(self.log, settings, holds=taught == "held")
         self.steps = 0
         self.explorer_steps = 0  # all that the learner did not choose
         self.announce: Callable[[str], None] = logging.getLogger("agents").info
@@ -84,7 +83,7 @@ class Driver(Stateful):
         self._longest = settings.longest_episode
         self._handover_at = self._longest
         self._review_at = self._review_an_end_at = 0
-        self.taught, self._env_masks = taught, masks
+        self._taught, self._env_masks = taught, masks
         self._announced: str | None = None
         self._rng = np.random.default_rng([explorer.seed, 4])
 
@@ -213,7 +212,7 @@ class Driver(Stateful):
         self.steps += sum(by_actor)
         if others := sum(by_actor[LEARNER + 1 :]):
             self.explorer_steps += others
-            if self.taught and not self.log.keeps_steps:
+            if self._taught and not self.log.keeps_steps:
                 self.log.catch_up()
                 self.log.keep_steps(self.settings.memory)
         self._clock += 1
@@ -250,11 +249,11 @@ class Driver(Stateful):
             self.announce(reason)
             self._announced = reason
         self.log.catch_up()
-        if self.taught and len(self.log.history):
+        if self._taught and len(self.log.history):
             self.teaching.review(self.explorer.teacher, self._rng)
             self._policies |= self.teaching.teachers
         # Such a learner is taught only in its own steps, and nothing is left to try a first time.
-        needs_steps = self.taught == "by reward" and self.teaching.imitated is not None
+        needs_steps = self._taught == "by reward" and self.teaching.imitated is not None
         yields = needs_steps and self.settings.yields_steps and self.explorer.beta < np.inf
         teachers = list(self.teaching.teachers)
         self.schedule.review(self.log, self.explorer.wants_to_play, teachers, yields)

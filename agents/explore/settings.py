@@ -41,8 +41,10 @@ class ExplorationSettings:
         batch_size: Of an update.
         learning_rate: Of imitation's own Adam.
         learner_states: The share of a batch that comes from the learner's own states.
-        holds_values: Whether a Q-network imitates in each of its own updates, and for as long as a
-            plan or a guide beats the returns that it had alone.
+        holds_values: Whether a Q-network imitates a plan or a guide in each of its own updates, and
+            for as long as that beats the returns that it had alone.
+        short_rollout: The steps of a rollout, below which an on-policy learner imitates a plan or a
+            guide in each of its own updates.
         standardise: Whether the first layers are trained as if their inputs were standardised.
         margin: Of the teacher's action over the others, as a share of the Q-values' spread.
         advice_patience: The steps after which `ExploreWrapper` centres advice that is not followed.
@@ -92,6 +94,7 @@ class ExplorationSettings:
     learning_rate: float = _setting(1e-3)
     learner_states: float = _setting(0.5, 0, 1)
     holds_values: bool = True
+    short_rollout: int = _setting(512)
     standardise: bool = True
     margin: float = _setting(0.1, 1e-9)
     advice_patience: int = _setting(1_000, 1)

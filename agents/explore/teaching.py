@@ -41,6 +41,10 @@ class Teaching(Stateful):
         self._fitted_rows = 0  # that the history had been given by the last fit
         self._lessons: dict[tuple[int, int], Lessons] = {}
 
+    @property
+    def follows_a_plan_or_guide(self) -> bool:
+        return self.imitated is not None and self.teachers[self.imitated] is not self._clone
+
     def review(self, own_teacher: Policy | None, rng: np.random.Generator) -> None:
         """`own_teacher` is the one that the explorer supplies, such as its guide."""
         log, settings = self._log, self._settings

@@ -12,7 +12,7 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.type_aliases import GymEnv, MaybeCallback
 
 from agents.core.batches import Info
-from agents.explore.driver import Driver
+from agents.explore.driver import Driver, Taught
 from agents.explore.explorers.base import Explorer
 from agents.explore.imitation import Imitation
 from agents.explore.settings import ExplorationSettings
@@ -85,6 +85,10 @@ class Exploring(BaseAlgorithm):
     def plug_ins(self) -> list[PlugIn]:
         return [self.explorer] if self.reward_model is None else [self.explorer, self.reward_model]
 
+    @property
+    def _is_held(self) -> bool:
+        return self.exploration_settings.holds_values and q_network_of(self.policy) is not None
+
     def _setup_model(self) -> None:
         super()._setup_model()  # type: ignore[safe-super]
         self.explorer, self._given_model = self.supply.take()
@@ -98,8 +102,7 @@ class Exploring(BaseAlgorithm):
             self.explorer.restart(slot)
         settings, seed = self.exploration_settings, self.explorer.seed
         plug_ins = self.explorer, self._given_model
-        joins = settings.holds_values and q_network_of(self.policy) is not None
-        taught = ("in its updates" if joins else "in rounds") if self.imitates else None
+        taught: Taught = ("held" if self._is_held else "by imitation") if self.imitates else None
         make_driver = partial(Driver, *plug_ins, settings=settings, taught=taught)
         self._explored = ExploredEnv(self.env, make_driver)
         self._was_stopped = False
@@ -169,8 +172,15 @@ class Exploring(BaseAlgorithm):
         logging.getLogger("agents").info(sentence)
         self.logger.info(sentence)
 
-    def _teach(self) -> None:
-        if self.imitates:
+    def _train_and_teach(self, train: Callable[[], None], joins: bool) -> None:
+        """`joins` is for a learner whose own updates would undo separate rounds of imitation."""
+        joins &= self.imitation.updates > 0 and self.exploration.teaching.follows_a_plan_or_guide
+        if joins:
+            with self.imitation.joining(self.policy.optimizer, self.exploration):
+                train()
+        else:
+            train()
+        if self.imitates and not (joins and self._is_held):  # a held learner needs no rounds
             self.imitation.teach(self.exploration)
 
     def _update_info_buffer(self, infos: list[Info], dones: np.ndarray | None = None) -> None:

@@ -1,5 +1,6 @@
 """An off-policy algorithm with an explorer: its buffer holds every step, as it was taken."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -81,12 +82,7 @@ class OffPolicy(Exploring, OffPolicyAlgorithm):
         super()._store_transition(replay_buffer, *step)
 
     def train(self, *arguments: Any, **named: Any) -> None:
-        if self.exploration.taught != "in its updates" or not self.imitation.updates:
-            super().train(*arguments, **named)
-            return self._teach()
-        # Temporal-difference updates undo separate rounds of imitation, so the two are one loss.
-        with self.imitation.joining(self.policy.optimizer, self.exploration):
-            return super().train(*arguments, **named)
+        self._train_and_teach(partial(super().train, *arguments, **named), self._is_held)
 
 
 def _without_index_axes(space: spaces.Space, batch: Observations) -> Observations:

@@ -51,11 +51,14 @@ class OnPolicy(Exploring, OnPolicyAlgorithm):
         self._last_obs, _, self._last_episode_starts, _ = self._explored.result  # type: ignore[assignment]
 
     def train(self) -> None:
+        joins = self.n_steps * self.n_envs < self.exploration_settings.short_rollout
+        self._train_and_teach(self._train_on_own_rows, joins)
+
+    def _train_on_own_rows(self) -> None:
         if self._has_own_rows:
             super().train()
         else:  # an adaptive optimiser would make whole steps out of the entropy term or of rounding
             self._update_learning_rate(self.policy.optimizer)
-        self._teach()
 
 
 def neutralise(

@@ -84,7 +84,7 @@ class VectorExploreWrapper(VectorWrapper):
         self._needs_seed = seed is None
         if seed is not None:
             self.explorer.seed = checks.whole("seed", seed)
-        taught: Taught = "in rounds" if checks.flag("imitation", imitation) else None
+        taught: Taught = "by imitation" if checks.flag("imitation", imitation) else None
         masks = _method_of(env, "action_masks")
         self.exploration = Driver(
             self.explorer, reward_model, spec, env.num_envs, method, taught, masks

@@ -6,7 +6,7 @@ import pytest
 import torch
 from gymnasium.spaces import Box, Discrete
 from sb3_contrib import CrossQ, RecurrentPPO
-from stable_baselines3 import DQN, PPO
+from stable_baselines3 import A2C, DQN, PPO
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.evaluation import evaluate_policy
@@ -206,6 +206,18 @@ def test_dqn_at_its_defaults_keeps_up_with_a_plan_only_by_imitating_in_each_upda
     model = exploring("MlpPolicy", Lock(), seed=0, device="cpu", **greedy).learn(2_000)
     assert (model.exploration.teaching.lead == 0) == holds
     assert model.exploration.teaching.imitated is not None
+
+
+@pytest.mark.parametrize(("n_steps", "joins"), [(5, True), (512, False)])
+def test_a_learner_with_short_rollouts_imitates_a_plan_in_each_of_its_updates(n_steps, joins):
+    exploring = with_explorer(A2C, "directed")
+    model = exploring("MlpPolicy", Lock(), n_steps=n_steps, learning_rate=0.0, seed=0)
+    while not model.imitation.updates:
+        model.learn(n_steps, reset_num_timesteps=False)
+    model.policy.action_net.bias.data[0] += 20  # so that it goes on failing
+    before, model.imitation.teach = model.imitation.updates, lambda driver: None
+    model.learn(512, reset_num_timesteps=False)
+    assert (model.imitation.updates > before) == joins
 
 
 def test_advice_costs_what_the_agent_always_does_and_pays_what_it_should_do():
