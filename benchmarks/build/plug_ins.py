@@ -27,15 +27,15 @@ def live(value: Any, attachments: Mapping[str, Any]) -> Any:
 def make_plug_in(role: str, spec: Any, attachments: Mapping[str, Any], seed: int) -> Any:
     if not isinstance(spec, Mapping) or ATTACHED in spec:
         return live(spec, attachments)
-    name = spec["name"]
-    settings = {
-        key: live(value, attachments) for key, value in spec.items() if key not in ("name", "label")
-    }
     if role == "bonus" and (terms := {name: spec[name] for name in AUTO_TERMS if name in spec}):
         rest = {key: value for key, value in spec.items() if key not in terms}
         bonus = make_plug_in(role, rest, attachments, seed)
         bonus._set_auto_terms(terms)
         return bonus
+    name = spec["name"]
+    settings = {
+        key: live(value, attachments) for key, value in spec.items() if key not in ("name", "label")
+    }
     if name == "guide":
         settings["guide"] = make_plug_in("guide", spec["guide"], attachments, seed)
     if name == "smtw" and "digest" in settings:
