@@ -234,6 +234,7 @@ class _Combined(Bonus):
         self._combine = {"sum": np.add, "product": np.multiply}[by]
         self.auto_weight = min(first.auto_weight, second.auto_weight)
         self.auto_fading = max(first.auto_fading, second.auto_fading)
+        self.auto_centring = (first.auto_centring + second.auto_centring) / 2
         if first.usual_scale is not None and second.usual_scale is not None:
             self.usual_scale = min(first.usual_scale, second.usual_scale)
 

@@ -123,3 +123,10 @@ def test_the_constants_that_are_set_on_a_bonus_are_used_and_saved(centring, expe
     env = agents.BonusWrapper(Script([0], [False]), agents.Bonus.load(tmp_path / "bonus"))
     env.reset()
     assert env.step(0)[1] == pytest.approx(expected)
+
+
+def test_a_combination_takes_the_more_cautious_constants_and_the_mean_centring():
+    first, second = agents.CountBonus(), agents.CountBonus()
+    first.auto_weight, first.auto_fading, first.auto_centring = 2, 0, 1
+    both = first + second
+    assert (both.auto_weight, both.auto_fading, both.auto_centring) == (0.5, 3, 0.75)
