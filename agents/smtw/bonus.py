@@ -57,7 +57,7 @@ class SmtWBonus(Bonus):
     saved_fields = {"histories": "_histories", "memoryless": "_memoryless"}
 
     # Advice must outweigh the cost of a step, and it keeps a learned policy from drifting.
-    auto_weight, auto_fading = 4.0, 0.0
+    auto_weight, auto_fading = 2.0, 0.0
 
     _histories: Histories = None  # type: ignore[assignment]
     _memoryless: "MemorylessReward | None" = None

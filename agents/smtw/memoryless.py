@@ -3,7 +3,8 @@
 B(h, a) as it stands fails such a learner in three ways, and each has its remedy here.
 
 1. A loop of known steps costs less than going on to states where the learner still errs. So the
-   reward is advice(a | s) − π(a | s), where π is the learner's policy.
+   reward is (advice − π) / max(advice, π) at the action taken, where π is the learner's policy.
+   That is a bounded form of log(advice / π), whose policy gradient moves π to the advice.
 2. During the search the advice follows a history that the learner cannot see. So until a success,
    it comes from the marginal, which is a clone of the demonstrator with no memory.
 3. The network's memory drifts over a learner's long wandering. So each state has one history, that
@@ -36,4 +37,6 @@ class MemorylessReward(Stateful):
             logits = self.routes.logits(batch, states, arrays, actions)
         advice = np.exp(logits - logits.max(axis=1, keepdims=True))
         advised = advice[np.arange(len(advice)), actions] / advice.sum(axis=1)
-        return advised - self._habits.chances(states, actions, not batch.frozen)
+        taken = self._habits.chances(states, actions, not batch.frozen)
+        # The plain difference is near 0 for a rare mistake, where the noise of π would hide it.
+        return (advised - taken) / np.maximum(advised, taken).clip(min=np.finfo(float).tiny)

@@ -37,6 +37,18 @@ def test_an_action_that_is_taken_more_often_than_advised_comes_to_cost():
     assert max(paid[:4]) > 0 > max(paid[-10:])
 
 
+def test_a_rare_mistake_costs_about_as_much_as_a_habitual_one():
+    def cost_of_waiting(actions):
+        env = agents.BonusWrapper(task(), "smtw")
+        env.bonus.auto_centring = 0
+        walk = [rules.RIGHT, rules.RIGHT, *actions]
+        return -[step[4]["bonus"] for step in play(env, walk)][-1]
+
+    rare = cost_of_waiting([rules.OPEN] * 20 + [rules.WAIT])
+    habitual = cost_of_waiting([rules.WAIT] * 21)
+    assert habitual > 0 and rare > habitual / 2
+
+
 def test_a_success_is_shared_with_envs_of_the_same_instance_alone():
     bonus = agents.SmtWBonus()
     finder, same, other = (agents.BonusWrapper(task(number), bonus) for number in (103, 103, 101))
