@@ -22,6 +22,7 @@ from .explore.explorers.auto import AutoExplorer
 from .explore.explorers.base import Explorer
 from .explore.explorers.directed import DirectedExplorer
 from .explore.explorers.guided import GuideExplorer
+from .explore.explorers.model import ModelExplorer
 from .explore.explorers.neural import NeuralExplorer
 from .explore.explorers.planner import PlannerExplorer
 from .explore.settings import ExplorationSettings
@@ -74,6 +75,7 @@ __all__ = [
     "LinearDecay",
     "NGUBonus",
     "NearestStepBonus",
+    "ModelExplorer",
     "NetworkBonus",
     "NetworkRewardModel",
     "NeuralExplorer",

@@ -135,6 +135,22 @@ def as_vectors(space: gym.Space, batch: Observations) -> np.ndarray:
     return require_finite(arrays.reshape(len(arrays), math.prod(arrays.shape[1:])))
 
 
+def from_vectors(space: gym.Space, vectors: np.ndarray) -> Observations:
+    """The observations that lie nearest to some vectors: the inverse of `as_vectors`."""
+    if isinstance(space, spaces.Dict | spaces.Tuple):
+        keys, parts = zip(*parts_of(space), strict=True)
+        pieces = np.split(vectors, np.cumsum([spaces.flatdim(one) for one in parts])[:-1], axis=1)
+        values = tuple(map(from_vectors, parts, pieces))
+        return dict(zip(keys, values, strict=True)) if isinstance(space, spaces.Dict) else values
+    if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
+        firsts, sizes = zip(*_digit_ranges(space), strict=True)
+        flags = np.split(vectors, np.cumsum(sizes)[:-1], axis=1)
+        vectors = np.column_stack([one.argmax(axis=1) for one in flags]) + firsts
+    elif not is_continuous(space):
+        vectors = vectors.round()
+    return vectors.reshape(len(vectors), *space.shape or ()).astype(space.dtype)
+
+
 def require_finite(inputs: np.ndarray) -> np.ndarray:
     if inputs.dtype.kind == "f" and not np.isfinite(inputs).all():
         raise ValueError(

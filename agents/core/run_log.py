@@ -54,6 +54,7 @@ class RunLog(Stateful):
         self.spec = spec
         self.bonus = bonus  # the one whose rewards it is given
         self.steps = 0  # until it last caught up, as is all the rest
+        self.rollout = 0  # the steps between the learner's updates, where those are known
         self._episodes = [np.zeros((0, 6))]
         self.history = History(1)
         self.keeps_steps = False

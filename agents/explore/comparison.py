@@ -5,10 +5,11 @@ import math
 import numpy as np
 import scipy
 
-from agents.core.run_log import RunLog
+from agents.core.run_log import LENGTH, RunLog
 from agents.explore.settings import ExplorationSettings
 
 RETURN_ROUNDING = 1e-9  # the share of a return that may be rounding error
+_TRIAL_STEPS = 2_000
 
 
 def recent_returns(
@@ -21,6 +22,13 @@ def recent_returns(
         return returns[:0]
     count = last - int(ends.searchsorted((1 - settings.window) * ends[last - 1], "right"))
     return returns[:last][-min(max(count, fewest), settings.most_episodes) :]
+
+
+def fewest_for(log: RunLog, settings: ExplorationSettings) -> int:
+    """The episodes by which a world model's work is judged: fewer if they are long, down to 2."""
+    lengths = log.episodes[-settings.most_episodes :, LENGTH]
+    in_a_trial = _TRIAL_STEPS * len(lengths) / max(lengths.sum(), 1)
+    return min(max(int(in_a_trial), 2), settings.fewest_episodes)
 
 
 def p_value(better: np.ndarray, other: np.ndarray) -> float:

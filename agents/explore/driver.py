@@ -245,18 +245,20 @@ class Driver(Stateful):
         self._review_at = (
             self._clock + int(np.clip(_REVIEW_BATCHES * n_envs, *_REVIEW_STEPS)) // n_envs
         )
+        self.log.catch_up()
+        self.explorer.review(self.log)
         if (reason := self.explorer.reason) != self._announced and reason:
             self.announce(reason)
             self._announced = reason
-        self.log.catch_up()
         if self._taught and len(self.log.history):
-            self.teaching.review(self.explorer.teacher, self._rng)
+            self.teaching.review(self.explorer, self._rng)
             self._policies |= self.teaching.teachers
         # Such a learner is taught only in its own steps, and nothing is left to try a first time.
         needs_steps = self._taught == "by reward" and self.teaching.imitated is not None
         yields = needs_steps and self.settings.yields_steps and self.explorer.beta < np.inf
         teachers = list(self.teaching.teachers)
-        self.schedule.review(self.log, self.explorer.wants_to_play, teachers, yields)
+        plays, trains = self.explorer.wants_to_play, self.explorer.is_training
+        self.schedule.review(self.log, plays, teachers, yields, trains)
 
     def logs(self) -> dict[str, float]:
         """The steps that the learner did not choose, what was found, and what is imitated."""

@@ -59,7 +59,13 @@ class Imitation:
             return
         if (lessons := driver.teaching.lessons(self._length, self._rng)) is not None:
             self._taught_at = driver.steps
-            self.fit(lessons, int(min(earned, settings.most_updates)))
+            updates = int(min(earned, settings.most_updates))
+            rates = np.full(updates, settings.learning_rate)
+            if driver.teaching.follows_a_model:  # whose fine control needs a close copy
+                rates = np.linspace(
+                    settings.model_learning_rate, 0, updates * settings.model_effort, False
+                )
+            self.fit(lessons, rates.tolist())
 
     @contextmanager
     def joining(self, optimiser: torch.optim.Optimizer, driver: Driver) -> Iterator[None]:
@@ -79,7 +85,8 @@ class Imitation:
         count = batches * max(self._settings.batch_size // self._length, _FEWEST_SEQUENCES)
         return self._loss(take(lessons, self._rng.integers(len(lessons["actions"]), size=count)))
 
-    def fit(self, lessons: Lessons, updates: int) -> None:
+    def fit(self, lessons: Lessons, learning_rates: list[float]) -> None:
+        """One update at each of the rates."""
         settings = self._settings
         with borrowed(self.policy):
             if self._optimiser is None:
@@ -88,11 +95,12 @@ class Imitation:
             inputs = _FirstLayers()
             if settings.standardise:
                 inputs.measure(self.policy, lambda: self._loss_of_a_batch(lessons, 8))
-            for _ in range(updates):
+            for rate in learning_rates:
+                self._optimiser.param_groups[0]["lr"] = rate
                 self._optimiser.zero_grad()
                 self._loss_of_a_batch(lessons).backward()
                 inputs.step(self._optimiser)
-        self.updates += updates
+        self.updates += len(learning_rates)
 
 
 @contextmanager

@@ -33,21 +33,28 @@ def of_values(values: Tensor, taught: Tensor, settings: ExplorationSettings) -> 
     return (rivals - values.gather(1, taught)[:, 0]).relu() / margin
 
 
-def of_samples(drawn: Tensor, taught: Tensor, codec: ActionCodec) -> Tensor:
+def of_samples(
+    drawn: Tensor, mean: Tensor, taught: Tensor, codec: ActionCodec, least_noise: float
+) -> Tensor:
     """The squared error of the action that the env would get, with `taught` from −1 to 1.
 
-    The policy's noise counts, since a teacher may lead only by having none.
+    The policy's noise counts, since a teacher may lead only by having none. But a policy that
+    has lost all noise cannot learn by itself, so it counts only while it is above `least_noise`.
     """
     space: Any = codec.space
-    drawn = drawn.reshape(len(drawn), -1)
+    drawn, mean = drawn.reshape(len(drawn), -1), mean.reshape(len(drawn), -1)
     low, high, middle, reach = map(drawn.new_tensor, (space.low, space.high, *codec.range))
+    drawn = torch.where((drawn - mean).square().mean(0) > (least_noise * reach) ** 2, drawn, mean)
     # The gradient passes through the clipping, to bring back an action from the wrong bound.
     clipped = drawn + (drawn.clamp(low.ravel(), high.ravel()) - drawn).detach()
     return ((clipped - middle) / torch.where(reach > 0, reach, 1) - taught).square().mean(1)
 
 
 def loss_of_distribution(
-    distribution_of: Callable[[Tensor], Distribution], codec: ActionCodec, policy: nn.Module
+    distribution_of: Callable[[Tensor], Distribution],
+    codec: ActionCodec,
+    policy: nn.Module,
+    settings: ExplorationSettings,
 ) -> Loss:
     def loss(lessons: Lessons) -> Tensor:
         flat = flattened(lessons)
@@ -61,7 +68,7 @@ def loss_of_distribution(
             losses = -distribution.log_prob(taught.reshape(shape)).reshape(len(taught), -1).sum(1)
         else:
             drawn = distribution.rsample() if distribution.has_rsample else distribution.mean
-            losses = of_samples(drawn, taught, codec)
+            losses = of_samples(drawn, distribution.mean, taught, codec, settings.least_noise)
         return (losses * tensor_for(policy, flat["weights"])).mean()
 
     return loss

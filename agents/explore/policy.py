@@ -1,5 +1,6 @@
 """The one protocol for whatever picks actions: an explorer, a plan, a clone or a guide."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -26,6 +27,18 @@ class Situations:
 class Policy(Protocol):
     def act(self, situations: Situations) -> ArrayLike | None:
         """An action for each row, as an index if discrete; or None to leave them to the learner."""
+
+
+class ModelPolicy(ABC):
+    """A policy that was trained in a model of the env, and so also knows states never visited."""
+
+    @abstractmethod
+    def act(self, situations: Situations) -> np.ndarray:
+        """An action for each row."""
+
+    @abstractmethod
+    def imagined_observations(self, count: int) -> Observations:
+        """That it meets in the model."""
 
 
 def best_choice(

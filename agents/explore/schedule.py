@@ -21,11 +21,17 @@ class Schedule:
         self._episode_length = 1.0
 
     def review(
-        self, log: RunLog, has_explorer: bool, teachers: Sequence[int], yields: bool = False
+        self,
+        log: RunLog,
+        has_explorer: bool,
+        teachers: Sequence[int],
+        yields: bool = False,
+        trains_a_model: bool = False,
     ) -> None:
         """The share is the p-value of "the learner is better than it was half the run ago".
 
-        While the schedule `yields`, it is the least.
+        While the schedule `yields`, it is the least. A world model has a share of its own, of
+        which its teacher has half, since its mistakes are what the model must see.
         """
         settings = self._settings
         if len(log.episodes):
@@ -40,16 +46,19 @@ class Schedule:
                 progress = now.mean() - returns[: settings.fewest_episodes].mean()
                 chance = p_value(now - settings.least_gain * max(progress, 0), before)
                 self.share = min(max(chance, settings.least_share), settings.most_share)
-        if yields:
+        for_teachers = settings.teacher_share
+        if trains_a_model:
+            self.share, for_teachers = settings.model_share, 0.5
+        elif yields:
             self.share = settings.least_share
         self._shares = [0.0] * N_ACTORS
         for actor in teachers:
             # At the least share, a new teacher could wait for most of a run to be tested.
             is_new = settings.tests_soon and len(log.returns(actor)[0]) < settings.fewest_episodes
-            share = settings.most_share if is_new else self.share
-            self._shares[actor] = share * settings.teacher_share / len(teachers)
+            share = max(settings.most_share * is_new, self.share)
+            self._shares[actor] = share * for_teachers / len(teachers)
         if has_explorer:
-            self._shares[EXPLORER] = self.share * (1 - settings.teacher_share * bool(teachers))
+            self._shares[EXPLORER] = self.share * (1 - for_teachers * bool(teachers))
 
     def count(self, steps: Sequence[int]) -> None:
         """So many more steps of each actor."""

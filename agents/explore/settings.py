@@ -36,6 +36,11 @@ class ExplorationSettings:
         repeating: The share of distinct states below which a plan is made, and not a clone.
         discount: Of a plan.
         best_episodes: That a clone is made from.
+        patience: The steps before a learner with a sparse reward can count as stuck.
+        model_share: Of all steps, for a world model's explorer and teacher, while it trains.
+        model_effort: The factor on the updates of imitation, for a world model's teacher.
+        model_learning_rate: With which each round of those begins. It falls to 0 by the last.
+        imagined_states: The share of the states on which that is imitated that it only imagined.
         steps_per_update: The env steps that earn one update of imitation.
         most_updates: Of one round, and so of the first.
         batch_size: Of an update.
@@ -45,6 +50,7 @@ class ExplorationSettings:
             for as long as that beats the returns that it had alone.
         short_rollout: The steps of a rollout, below which an on-policy learner imitates a plan or a
             guide in each of its own updates.
+        least_noise: The deviation, for actions from −1 to 1, below which imitation narrows no policy.
         standardise: Whether the first layers are trained as if their inputs were standardised.
         margin: Of the teacher's action over the others, as a share of the Q-values' spread.
         advice_patience: The steps after which `ExploreWrapper` centres advice that is not followed.
@@ -88,6 +94,12 @@ class ExplorationSettings:
     discount: float = _setting(0.99, 0, 1)
     best_episodes: int = _setting(8, 0)
 
+    patience: int = _setting(8_192)
+    model_share: float = _setting(0.75, 0, 1)
+    model_effort: int = _setting(16, 1)
+    model_learning_rate: float = _setting(1e-2)
+    imagined_states: float = _setting(0.85, 0, 0.99)
+
     steps_per_update: int = _setting(64, 1)
     most_updates: int = _setting(200, 1)
     batch_size: int = _setting(128, 2)
@@ -95,6 +107,7 @@ class ExplorationSettings:
     learner_states: float = _setting(0.5, 0, 1)
     holds_values: bool = True
     short_rollout: int = _setting(512)
+    least_noise: float = _setting(0.1)
     standardise: bool = True
     margin: float = _setting(0.1, 1e-9)
     advice_patience: int = _setting(1_000, 1)
@@ -136,4 +149,4 @@ def as_settings(given: GivenSettings, explorer_share: float | None = None) -> Ex
     if explorer_share is None:
         return given
     share = checks.number("explorer_share", explorer_share, 0, 0.99)
-    return replace(given, least_share=share, most_share=share)
+    return replace(given, least_share=share, most_share=share, model_share=share)

@@ -7,19 +7,21 @@ that the learner has caught up with, or whose task has changed, fails the same t
 
 import numpy as np
 
-from agents.core.batches import Observations, each_part
+from agents.core.batches import Observations, each_part, stack
 from agents.core.run_log import ACTOR, LEARNER, LENGTH, RETURN, RunLog
 from agents.core.saving import Stateful
 from agents.core.transitions import earlier_steps
 from agents.explore.clone import Clone
-from agents.explore.comparison import p_value, recent_returns
+from agents.explore.comparison import fewest_for, p_value, recent_returns
+from agents.explore.explorers.base import Explorer
 from agents.explore.plan import plan_from
-from agents.explore.policy import Policy, Situations
+from agents.explore.policy import ModelPolicy, Policy, Situations
 from agents.explore.schedule import LOG_TEACHER, OWN_TEACHER
 from agents.explore.settings import ExplorationSettings
 
 _LESSON_STEPS = 4_096  # that are labelled after each fit of the teachers
 _LONGEST_FIT_GAP = 8_192  # steps
+_RELABEL_GAP = 1_024  # steps, while a world model's teacher is in training
 # Arrays of shape (sequences, steps, ...): `observations`, the teacher's `actions`, the `weights` of
 # the loss, and `first`, where a recurrent policy's memory is blank.
 Lessons = dict[str, Observations]
@@ -37,7 +39,8 @@ class Teaching(Stateful):
         self._alone = np.zeros(0)  # the learner's recent returns, when imitation began
         self._log, self._settings = log, settings
         self._clone = Clone(log, settings)
-        self._fit_at = 0.0
+        self._from_log: Policy | None = None
+        self._fit_at = self._relabel_at = 0.0
         self._fitted_rows = 0  # that the history had been given by the last fit
         self._lessons: dict[tuple[int, int], Lessons] = {}
 
@@ -45,24 +48,24 @@ class Teaching(Stateful):
     def follows_a_plan_or_guide(self) -> bool:
         return self.imitated is not None and self.teachers[self.imitated] is not self._clone
 
-    def review(self, own_teacher: Policy | None, rng: np.random.Generator) -> None:
-        """`own_teacher` is the one that the explorer supplies, such as its guide."""
+    @property
+    def follows_a_model(self) -> bool:
+        return self._is_modelled(self.imitated)
+
+    def _is_modelled(self, actor: int | None) -> bool:
+        return actor is not None and isinstance(self.teachers.get(actor), ModelPolicy)
+
+    def review(self, explorer: Explorer, rng: np.random.Generator) -> None:
         log, settings = self._log, self._settings
+        is_modelled = isinstance(explorer.teacher, ModelPolicy)
+        fewest = fewest_for(log, settings) if is_modelled else settings.fewest_episodes
         recent = {
-            actor: recent_returns(log, actor, settings, settings.fewest_episodes)
+            actor: recent_returns(log, actor, settings, fewest)
             for actor in (LEARNER, LOG_TEACHER, OWN_TEACHER)
         }
         learner = recent.pop(LEARNER)
-        self._clone.read_log()
-        if log.steps >= self._fit_at:
-            self._fit_at = min(settings.refit_growth * log.steps, log.steps + _LONGEST_FIT_GAP)
-            self._fitted_rows, self._lessons = log.history.added, {}
-            from_log: Policy | None = plan_from(log, settings, rng)
-            if from_log is None and len(learner):
-                from_log = self._clone.beating(learner.mean())
-            both = {LOG_TEACHER: from_log, OWN_TEACHER: own_teacher}
-            self.teachers = {actor: one for actor, one in both.items() if one is not None}
-        tested = [a for a in self.teachers if len(recent[a]) >= settings.fewest_episodes]
+        self._make_teachers(explorer, learner, rng)
+        tested = [actor for actor in self.teachers if len(recent[actor]) >= fewest]
         was_imitating, self.imitated = self.imitated is not None, None
         if not tested:
             return
@@ -72,13 +75,33 @@ class Teaching(Stateful):
         # It takes evidence to begin, and then only a lead to go on. But a clone improves only
         # through better episodes, which a learner that is held to it never has.
         goes_on = was_imitating and self.teachers[best] is not self._clone
-        bar = settings.going_on if goes_on else settings.significance
+        # A model trains only for a learner that is stuck, which has little to lose.
+        bar = settings.going_on if goes_on or self._is_modelled(best) else settings.significance
         if not (goes_on and self._holds):
             self._alone = learner
         if len(learner):
             self.best_return = recent[best].mean()
             self.lead = self.best_return - learner.mean()
             self.imitated = best if p_value(recent[best], self._alone) < bar else None
+
+    def _make_teachers(
+        self, explorer: Explorer, learner: np.ndarray, rng: np.random.Generator
+    ) -> None:
+        """One from the run log, beside any that the explorer supplies, such as its guide."""
+        log, settings = self._log, self._settings
+        if not explorer.has_a_model:
+            self._clone.read_log()
+        is_due = log.steps >= self._fit_at
+        if is_due:
+            self._fit_at = min(settings.refit_growth * log.steps, log.steps + _LONGEST_FIT_GAP)
+            self._from_log = plan_from(log, settings, rng)
+            if self._from_log is None and len(learner) and not explorer.has_a_model:
+                self._from_log = self._clone.beating(learner.mean())
+        if is_due or (explorer.is_training and log.steps >= self._relabel_at):
+            self._relabel_at = log.steps + _RELABEL_GAP
+            self._fitted_rows, self._lessons = log.history.added, {}
+        both = {LOG_TEACHER: self._from_log, OWN_TEACHER: explorer.teacher}
+        self.teachers = {actor: one for actor, one in both.items() if one is not None}
 
     def _outlasting(self, teacher: int) -> np.ndarray:
         """The returns so far of the learner's episodes that are twice a teacher's usual length."""
@@ -91,8 +114,22 @@ class Teaching(Stateful):
         if self.imitated is None:
             return None
         if (key := (self.imitated, length)) not in self._lessons:
-            self._lessons[key] = self._labelled(self.imitated, length, rng)
+            lessons, teacher = self._labelled(*key, rng), self.teachers[self.imitated]
+            if lessons and length == 1 and isinstance(teacher, ModelPolicy):
+                lessons = self._with_imagined(lessons, teacher)
+            self._lessons[key] = lessons
         return self._lessons[key] or None
+
+    def _with_imagined(self, lessons: Lessons, teacher: ModelPolicy) -> Lessons:
+        """A few long episodes show few starts and goals, and the learner must know them all."""
+        share = self._settings.imagined_states
+        if not (count := int(len(lessons["actions"]) * share / (1 - share))):
+            return lessons
+        observations, first = teacher.imagined_observations(count), np.ones(count, bool)
+        actions = teacher.act(Situations(np.zeros(count, int), observations, None, first))
+        more = {"observations": observations, "actions": actions, "first": first}
+        more["weights"] = np.ones(count, np.float32)
+        return stack([lessons, each_part(lambda part: part[:, None], more)], np.concatenate)
 
     def _labelled(self, actor: int, length: int, rng: np.random.Generator) -> Lessons:
         history, share = self._log.history, self._settings.learner_states

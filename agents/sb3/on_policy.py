@@ -14,6 +14,10 @@ from agents.sb3.exploring import Exploring, Relay
 class OnPolicy(Exploring, OnPolicyAlgorithm):
     _has_own_rows = True
 
+    def _attach(self) -> None:
+        super()._attach()
+        self.exploration.log.rollout = self.n_steps * self.n_envs
+
     def collect_rollouts(
         self,
         env: VecEnv,

@@ -54,7 +54,9 @@ def imitation_for(
             elif policy.squash_output:
                 each = (_drawn(distribution) - advised).square().mean(1)
             else:
-                each = losses.of_samples(_drawn(distribution), advised, codec)
+                each = losses.of_samples(
+                    _drawn(distribution), distribution.mode(), advised, codec, settings.least_noise
+                )
         return (each * losses.tensor_for(policy, flat["weights"])).mean()
 
     taught = values if values is not None else actor if actor is not None else policy

@@ -168,7 +168,7 @@ class VectorExploreWrapper(VectorWrapper):
 
         driver = self.exploration
         if self.imitation is None or self.imitation.policy is not policy:
-            loss = loss_of_distribution(distribution, driver.spec.actions, policy)
+            loss = loss_of_distribution(distribution, driver.spec.actions, policy, driver.settings)
             imitation = Imitation(policy, loss, driver.settings, self.explorer.seed)
             imitation.try_out(driver.spec)
             self.imitation = imitation

@@ -91,8 +91,8 @@ def cloned(env: Any, seed: int, budget: int, learner: str, teacher: str, **setti
         "weights": every,
     }
     model = assemble(AGENTS.find(learner), env, seed, budget, settings)
-    imitation = imitation_for(
-        model.policy, shown.actions, lambda seen: seen, agents.ExplorationSettings(), seed
-    )
-    imitation.fit({name: column[:, None] for name, column in steps.items()}, _CLONING_UPDATES)
+    method = agents.ExplorationSettings()
+    imitation = imitation_for(model.policy, shown.actions, lambda seen: seen, method, seed)
+    rates = [method.learning_rate] * _CLONING_UPDATES
+    imitation.fit({name: column[:, None] for name, column in steps.items()}, rates)
     return model

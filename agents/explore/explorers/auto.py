@@ -1,16 +1,24 @@
 """The default explorer: directed exploration where it can work, and an episodic bonus elsewhere."""
 
+from collections.abc import Mapping
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from agents.bonuses.base import Bonus, as_bonus
 from agents.core.env_spec import EnvSpec
 from agents.core.features import Features
+from agents.core.observations import is_continuous
 from agents.core.reader import StepReader
+from agents.core.run_log import RunLog
 from agents.core.states import StateIndex
 from agents.core.transitions import Transitions
 from agents.explore.explorers.directed import MOST_NUMBERED_STATES, DirectedExplorer
+from agents.explore.explorers.model import ModelExplorer, unsuited
+from agents.explore.policy import Policy, Situations
+from agents.explore.progress import states_vary_smoothly
 
 _DETERMINISTIC = 0.98  # distinct state-action pairs for each distinct transition, at least
 
@@ -43,6 +51,7 @@ class AutoExplorer(DirectedExplorer):
         self._picks_a_bonus = bonus == "auto"
         self.bonus = None if bonus is None or self._picks_a_bonus else as_bonus(bonus)
         self._directs = False
+        self._model: ModelExplorer | None = None  # it only records, until the learner is stuck
         self._probe: list[np.ndarray] = []
         self._probed_steps = 0  # once the probe is over
 
@@ -74,6 +83,22 @@ class AutoExplorer(DirectedExplorer):
             self._why = "a monitor hides rewards" if spec.is_monitored else "HER can keep no bonus"
         else:
             self._why = f"an observation has over {self.method.few_dimensions} dimensions"
+        self._model = None
+        is_suited = is_continuous(spec.env_observation_space) and not unsuited(spec)
+        if self._may_direct and is_suited and find_spec("torch"):
+            model = self._model = ModelExplorer()
+            model.seed, model.method, model.layout = self.seed, self.method, spec
+            model.setup()
+            model.is_training = False
+
+    def reseed(self, seed: int) -> None:
+        super().reseed(seed)
+        if self._model:
+            self._model.reseed(seed)
+
+    @property
+    def _started_model(self) -> ModelExplorer | None:
+        return self._model if self._model and self._model.has_started else None
 
     def attach(self, spec: EnvSpec, n_envs: int = 1) -> StepReader:
         reader = super().attach(spec, n_envs)
@@ -83,6 +108,10 @@ class AutoExplorer(DirectedExplorer):
 
     @property
     def reason(self) -> str:  # type: ignore[override]
+        if model := self._started_model:
+            if model.is_training:
+                return 'The explorer "auto" trains a world model, because the learner is stuck.'
+            return 'The explorer "auto" rests its world model, because the learner has caught up.'
         over = "a table" if self._keeps_a_table else "cells"
         parts = [f"directed exploration over {over}"] if self._directs else []
         parts += [f"a bonus, {type(self.bonus).__name__}"] if self.bonus else []
@@ -93,9 +122,39 @@ class AutoExplorer(DirectedExplorer):
 
     @property
     def wants_to_play(self) -> bool:
+        if self._started_model:
+            return self.is_training
         return self._directs and super().wants_to_play
 
+    @property
+    def has_a_model(self) -> bool:
+        return self._model is not None
+
+    @property
+    def is_training(self) -> bool:
+        return self._model is not None and self._model.is_training
+
+    @property
+    def teacher(self) -> Policy | None:
+        return self._model.teacher if self._model else None
+
+    def review(self, log: RunLog) -> None:
+        if self._model and not self._started_model and not states_vary_smoothly(log, self.method):
+            self._model = None
+        if self._model:
+            self._model.review(log)
+
+    def act(self, situations: Situations) -> ArrayLike | None:
+        return (self._started_model or super()).act(situations)
+
+    def view(self) -> dict[str, Any]:
+        return (self._started_model or super()).view()
+
     def update(self, transitions: Transitions) -> None:
+        if self._model:
+            self._model.update(transitions)
+        if self._started_model:
+            return
         if self._directs:
             super().update(transitions)
         elif self._may_direct and not self._probed_steps:
@@ -111,6 +170,15 @@ class AutoExplorer(DirectedExplorer):
             pairs, outcomes = (len(np.unique(one, axis=0)) for one in (moves[:, :2], moves))
             self._directs = _DETERMINISTIC * outcomes <= pairs < len(moves) / 2
             self._probed_steps = len(steps)
+
+    def state_dict(self) -> dict[str, Any]:
+        return super().state_dict() | ({"model": self._model.state_dict()} if self._model else {})
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        super().load_state_dict(state)
+        if "model" in state:
+            self._model = self._model or ModelExplorer()  # which says so, if torch is missing
+            self._model.load_state_dict(state["model"])
 
     @property
     def _stored_bonus(self) -> dict[str, Any]:

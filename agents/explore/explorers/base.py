@@ -7,6 +7,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from agents.bonuses.base import Bonus
+from agents.core.run_log import RunLog
 from agents.core.transitions import Transitions
 from agents.explore.policy import Policy, Situations
 from agents.explore.settings import ExplorationSettings
@@ -45,6 +46,19 @@ class Explorer(PlugIn):
     def teacher(self) -> Policy | None:
         """A policy with no memory that it offers for imitation, beside the one from the run log."""
         return None
+
+    @property
+    def has_a_model(self) -> bool:
+        """Whether it trains its teacher in a world model, or stands ready to. No clone is made."""
+        return False
+
+    @property
+    def is_training(self) -> bool:
+        """Whether it is training that model now."""
+        return False
+
+    def review(self, log: RunLog) -> None:
+        """Called now and then with the run log, by which it may judge how the learner is doing."""
 
     @property
     def beta(self) -> float:

@@ -10,6 +10,7 @@ EXPLORERS = Registry(
         "auto": "agents.explore.explorers.auto:AutoExplorer",
         "directed": "agents.explore.explorers.directed:DirectedExplorer",
         "guide": "agents.explore.explorers.guided:GuideExplorer",
+        "model": "agents.explore.explorers.model:ModelExplorer",
         "neural": "agents.explore.explorers.neural:NeuralExplorer",
         "planner": "agents.explore.explorers.planner:PlannerExplorer",
         "smtw": "agents.smtw.bonus:SmtWBonus",

@@ -1,0 +1,79 @@
+"""Whether the learner needs a world model: is it stuck, and has it caught up with its teacher?"""
+
+import numpy as np
+
+from agents.core.observations import as_vectors, hash_rows
+from agents.core.run_log import ACTOR, LEARNER, RETURN, TERMINATED, RunLog
+from agents.explore.comparison import fewest_for, p_value, recent_returns
+from agents.explore.schedule import OWN_TEACHER
+from agents.explore.settings import ExplorationSettings
+
+_FIRST_LOOK = 1_024  # steps
+_LIKELY = 0.2  # a p-value
+_SPARSE = 0.5  # the share of steps that pay the usual reward, at least
+_DENSE_PATIENCE = 4  # times the patience, or times a rollout of the learner's if that is longer
+
+
+def states_vary_smoothly(log: RunLog, settings: ExplorationSettings) -> bool:
+    """Not if the latest are all whole numbers, or mostly repeat: a float Box may hold a grid."""
+    if not _FIRST_LOOK <= log.steps_seen <= max(settings.patience, 2 * _FIRST_LOOK):
+        return True
+    vectors = as_vectors(log.spec.observation_space, log.sample["next_observations"])
+    repeat = len(np.unique(hash_rows(vectors))) < settings.repeating * len(vectors)
+    return not (repeat or (vectors == vectors.round()).all())
+
+
+def is_stuck(log: RunLog, settings: ExplorationSettings) -> bool:
+    """It is not half-way to the best return seen, and half the run has closed little of the gap.
+
+    A sparse reward gives a learner little to go by, so it counts as stuck unless its mean return
+    says otherwise. With any other it has longer, and the evidence must be significant.
+    """
+    if log.steps < settings.patience or not log.steps_seen:
+        return False
+    is_sparse = _is_sparse(log)
+    if not is_sparse and log.steps < _DENSE_PATIENCE * max(settings.patience, log.rollout):
+        return False
+    first, before, now = _stages(log, LEARNER, settings)
+    if not len(now):
+        return is_sparse
+    gap = log.episodes[:, RETURN].max() - now.mean()
+    if now.mean() - first.mean() > gap:
+        return False
+    chance = p_value(before + settings.least_gain * gap, now)
+    return chance <= 0.5 if is_sparse else chance < settings.significance
+
+
+def has_caught_up(log: RunLog, settings: ExplorationSettings, since: int) -> bool:
+    """The learner has improved, and is likely to match its teacher, even if that gains as much again.
+
+    The teacher has been in training `since` that step.
+    """
+    first, _, learner = _stages(log, LEARNER, settings)
+    _, before, teacher = _stages(log, OWN_TEACHER, settings, since)
+    if not (len(learner) and len(before)) or log.steps < since + 2 * settings.patience:
+        return False
+    slack = settings.least_gain * (learner.mean() - first.mean())
+    gain = max(teacher.mean() - before.mean(), 0)
+    return bool(slack > 0 and p_value(learner + slack, teacher + gain) < _LIKELY)
+
+
+def _stages(
+    log: RunLog, actor: int, settings: ExplorationSettings, since: int = 0
+) -> tuple[np.ndarray, ...]:
+    """An actor's first returns, those half-way from `since` to now, and its recent ones."""
+    fewest = fewest_for(log, settings)
+    return (
+        log.returns(actor)[0][: 2 * fewest],
+        recent_returns(log, actor, settings, fewest, at=(since + log.steps) / 2),
+        recent_returns(log, actor, settings, fewest),
+    )
+
+
+def _is_sparse(log: RunLog) -> bool:
+    """Whether nearly every step pays the same, and an episode's length says nothing either."""
+    rewards = log.sample["task"]
+    usual = np.median(rewards)
+    terminated = log.episodes[log.episodes[:, ACTOR] == LEARNER, TERMINATED]
+    length_counts = usual != 0 and 2 * terminated.sum() > len(terminated)
+    return bool(np.mean(rewards == usual) >= _SPARSE and not length_counts)

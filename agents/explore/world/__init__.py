@@ -1,0 +1,1 @@
+"""A learned model of the env, and the policies that are trained in it."""

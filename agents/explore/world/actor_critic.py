@@ -1,0 +1,129 @@
+"""A policy that is trained in imagination, by the gradient of its λ-return through the model."""
+
+import copy
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from agents.core.actions import ActionCodec
+from agents.core.saving import Stateful
+from agents.explore.world.model import WorldModel
+from agents.explore.world.network import Network, normalised_relu
+from agents.explore.world.recipe import Recipe
+
+NOISE = 0.3  # on the actor's outputs, which mostly lie between −1 and 1
+_TRACE = 0.9  # λ
+_STEP = 0.3  # the mean distance from an action to its improved target
+_MOST_OUTPUT = 1.2  # of a target: beyond a bound, but within the noise's reach of it
+_MINIBATCHES = 8
+_AVERAGING = 0.1  # of the acting weights, and of the values' scale, after each batch of rollouts
+# From transitions and their chances of termination to their rewards, and the usual reward.
+Rewards = Callable[[Tensor, Tensor], tuple[Tensor, Tensor | float]]
+
+
+class ActorCritic(Stateful):
+    saved_fields = {"networks": "_networks", "optimiser": "_optimiser"}
+
+    def __init__(
+        self, size: int, codec: ActionCodec, recipe: Recipe, device: torch.device, gamma: float
+    ) -> None:
+        self._recipe, self._groups, self._gamma = recipe, codec.groups, gamma
+        self._actor = Network(size, 64, codec.size, torch.relu, recipe.sine)
+        self._critic = Network(size, 96, 1, normalised_relu, recipe.sine)
+        self._critic.register_buffer("moments", torch.tensor([0.0, 1.0]))  # mean and deviation
+        self.policy = copy.deepcopy(self._actor).requires_grad_(False)  # the actor's average
+        self._networks = nn.ModuleList([self._actor, self._critic, self.policy])
+        self._networks.to(device, torch.float32)
+        weights = [*self._actor.parameters(), *self._critic.parameters()]
+        self._optimiser = torch.optim.Adam(weights, recipe.x_lr, fused=True)
+
+    @torch.no_grad()
+    def change_units(self, factor: Tensor, shift: Tensor) -> None:
+        """Keep what was learned, where an old state is `factor` times a new one plus `shift`."""
+        for network in self._networks:
+            network.biases[0] += shift @ network.weights[0]
+            network.weights[0] *= factor[:, None]
+
+    def _actions(self, outputs: Tensor) -> Tensor:
+        """Noisy actions, as the model takes them. A one-hot choice passes gradients through."""
+        noisy = outputs + NOISE * torch.randn_like(outputs)
+        if not self._groups:
+            return noisy.clamp(-1, 1)
+        groups = noisy.split(self._groups, 1)
+        chosen = torch.cat([functional.one_hot(one.argmax(1), one.shape[1]) for one in groups], 1)
+        soft = torch.cat([one.softmax(1) for one in groups], 1)
+        return chosen + soft - soft.detach()
+
+    def rollouts(self, model: WorldModel, starts: Tensor) -> tuple[Tensor, list[Tensor], Tensor]:
+        """The states, with one more than the steps; each step's actions; and the actor's outputs."""
+        states, actions, outputs = [starts], [], []
+        for _ in range(self._recipe.horizon):
+            outputs.append(self._actor(states[-1]))
+            actions.append(self._actions(outputs[-1]))
+            states.append(model.step(states[-1], actions[-1]))
+        return torch.stack(states), actions, torch.stack(outputs).detach()
+
+    def improve(self, model: WorldModel, starts: Tensor, rewards_of: Rewards) -> None:
+        states, actions, outputs = self.rollouts(model, starts)
+        transitions = torch.cat([states[:-1], torch.stack(actions), states[1:]], 2).flatten(0, 1)
+        terminations = model.terminations(transitions)
+        rewards, usual = rewards_of(transitions, terminations)
+        goes_on = 1 - terminations.view(len(actions), -1)
+        mean, deviation = self._critic.moments
+        values = mean + deviation * self._critic(states[1:].flatten(0, 1)).view_as(goes_on)
+        # Values leave out the usual reward, so a termination is worth what it forgoes of that.
+        discount = self._gamma
+        ending = -usual / (1 - discount)
+        earned = rewards.view_as(goes_on) - usual + discount * (1 - goes_on) * ending
+        earned, carried = (
+            earned + discount * (1 - _TRACE) * goes_on * values,
+            discount * _TRACE * goes_on,
+        )
+        returns = [values[-1]]
+        for own, share in zip(earned.unbind()[::-1], carried.unbind()[::-1], strict=True):
+            returns.append(torch.addcmul(own, share, returns[-1]))
+        slopes = torch.stack(torch.autograd.grad(returns[-1].sum(), actions))
+        with torch.no_grad():
+            alive = torch.cat([torch.ones_like(goes_on[:1]), goes_on[:-1]]).cumprod(0)
+            fading = (discount * _TRACE) ** torch.arange(len(actions), device=alive.device)
+            targets = self._improved(outputs, slopes / fading[:, None, None])
+            columns = states[:-1], targets, self._rescaled(torch.stack(returns[:0:-1])), alive
+        self._fit(*(column.detach().flatten(0, 1) for column in columns))
+
+    def _improved(self, outputs: Tensor, slopes: Tensor) -> Tensor:
+        if self._groups:
+            groups = slopes.split(self._groups, 2)
+            slopes = torch.cat([one - one.mean(2, keepdim=True) for one in groups], 2)
+        step = _STEP / (slopes.norm(dim=2).mean() + 1e-12)
+        return (outputs + step * slopes).clamp(-_MOST_OUTPUT, _MOST_OUTPUT)
+
+    def _rescaled(self, returns: Tensor) -> Tensor:
+        """As PopArt (van Hasselt et al., 2016): follow the returns' scale, and keep the values."""
+        moments, weight, bias = (
+            self._critic.moments,
+            self._critic.weights[-1],
+            self._critic.biases[-1],
+        )
+        old_mean, old_deviation = moments.clone()
+        mean, deviation = moments.lerp_(
+            torch.stack([returns.mean(), returns.std() + 1e-6]), _AVERAGING
+        )
+        weight *= old_deviation / deviation
+        bias.copy_((bias * old_deviation + old_mean - mean) / deviation)
+        return (returns - mean) / deviation
+
+    def _fit(self, states: Tensor, targets: Tensor, returns: Tensor, alive: Tensor) -> None:
+        for rows in torch.randperm(len(states), device=states.device).chunk(_MINIBATCHES):
+            batch = states[rows]
+            errors = (self._actor(batch) - targets[rows]).square().sum(1)
+            errors = errors + (self._critic(batch)[:, 0] - returns[rows]).square()
+            self._optimiser.zero_grad()
+            (errors * alive[rows]).mean().backward()
+            self._optimiser.step()
+        with torch.no_grad():
+            for average, weight in zip(
+                self.policy.parameters(), self._actor.parameters(), strict=True
+            ):
+                average.lerp_(weight, _AVERAGING)
