@@ -51,7 +51,9 @@ def has_caught_up(log: RunLog, settings: ExplorationSettings, since: int) -> boo
     """
     first, _, learner = _stages(log, LEARNER, settings)
     _, before, teacher = _stages(log, OWN_TEACHER, settings, since)
-    if not (len(learner) and len(before)) or log.steps < since + 2 * settings.patience:
+    played = np.count_nonzero(log.returns(OWN_TEACHER)[1] > since)
+    is_early = log.steps < since + 2 * settings.patience or played < 2 * settings.fewest_episodes
+    if is_early or not (len(learner) and len(before)):
         return False
     slack = settings.least_gain * (learner.mean() - first.mean())
     gain = max(teacher.mean() - before.mean(), 0)

@@ -28,5 +28,5 @@ class Recipe:
     x_hold: int = 1
     x_lr: float = 5e-3
     x_a: float = 1.0
-    x_b: float = 0.0
+    x_b: float = 0.5
     x_c: float = 0.0
