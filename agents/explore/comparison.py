@@ -5,10 +5,11 @@ import math
 import numpy as np
 import scipy
 
-from agents.core.run_log import LENGTH, RunLog
+from agents.core.run_log import LENGTH, RETURN, RunLog
 from agents.explore.settings import ExplorationSettings
 
 RETURN_ROUNDING = 1e-9  # the share of a return that may be rounding error
+LIKELY = 0.2  # a p-value, for where episodes are too few to ask for significance
 _TRIAL_STEPS = 2_000
 
 
@@ -29,6 +30,11 @@ def fewest_for(log: RunLog, settings: ExplorationSettings) -> int:
     lengths = log.episodes[-settings.most_episodes :, LENGTH]
     in_a_trial = _TRIAL_STEPS * len(lengths) / max(lengths.sum(), 1)
     return min(max(int(in_a_trial), 2), settings.fewest_episodes)
+
+
+def worthwhile_gain(log: RunLog, returns: np.ndarray, settings: ExplorationSettings) -> float:
+    """A share of the gap from some returns to the best that any actor has had."""
+    return float(settings.least_gain * (log.episodes[:, RETURN].max() - returns.mean()))
 
 
 def p_value(better: np.ndarray, other: np.ndarray) -> float:

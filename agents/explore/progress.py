@@ -4,12 +4,11 @@ import numpy as np
 
 from agents.core.observations import as_vectors, hash_rows
 from agents.core.run_log import ACTOR, LEARNER, RETURN, TERMINATED, RunLog
-from agents.explore.comparison import fewest_for, p_value, recent_returns
+from agents.explore.comparison import LIKELY, fewest_for, p_value, recent_returns, worthwhile_gain
 from agents.explore.schedule import OWN_TEACHER
 from agents.explore.settings import ExplorationSettings
 
 _FIRST_LOOK = 1_024  # steps
-_LIKELY = 0.2  # a p-value
 _SPARSE = 0.5  # the share of steps that pay the usual reward, at least
 _DENSE_PATIENCE = 4  # times the patience, or times a rollout of the learner's if that is longer
 
@@ -35,17 +34,16 @@ def is_stuck(log: RunLog, settings: ExplorationSettings) -> bool:
     if not is_sparse and log.steps < _DENSE_PATIENCE * max(settings.patience, log.rollout):
         return False
     first, before, now = _stages(log, LEARNER, settings)
-    if not len(now):
-        return is_sparse
-    gap = log.episodes[:, RETURN].max() - now.mean()
-    if now.mean() - first.mean() > gap:
+    if not len(before):  # there is no trend to read yet, but any success may be the start of one
+        return is_sparse and len(set(now)) <= 1
+    if now.mean() > (first.mean() + log.episodes[:, RETURN].max()) / 2:
         return False
-    chance = p_value(before + settings.least_gain * gap, now)
+    chance = p_value(before + worthwhile_gain(log, now, settings), now)
     return chance <= 0.5 if is_sparse else chance < settings.significance
 
 
 def has_caught_up(log: RunLog, settings: ExplorationSettings, since: int) -> bool:
-    """The learner has improved, and is likely to match its teacher, even if that gains as much again.
+    """The learner has improved, and likely matches its teacher even if that gains as much again.
 
     The teacher has been in training `since` that step.
     """
@@ -57,7 +55,7 @@ def has_caught_up(log: RunLog, settings: ExplorationSettings, since: int) -> boo
         return False
     slack = settings.least_gain * (learner.mean() - first.mean())
     gain = max(teacher.mean() - before.mean(), 0)
-    return bool(slack > 0 and p_value(learner + slack, teacher + gain) < _LIKELY)
+    return bool(slack > 0 and p_value(learner + slack, teacher + gain) < LIKELY)
 
 
 def _stages(
@@ -73,7 +71,7 @@ def _stages(
 
 
 def _is_sparse(log: RunLog) -> bool:
-    """Whether nearly every step pays the same, and an episode's length says nothing either."""
+    """Whether most steps pay the same, and an episode's length says nothing either."""
     rewards = log.sample["task"]
     usual = np.median(rewards)
     terminated = log.episodes[log.episodes[:, ACTOR] == LEARNER, TERMINATED]

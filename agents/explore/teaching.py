@@ -5,6 +5,9 @@ acts in episodes of its own, and goes on doing so while it is imitated. So a tea
 that the learner has caught up with, or whose task has changed, fails the same test.
 """
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 
 from agents.core.batches import Observations, each_part, stack
@@ -12,7 +15,7 @@ from agents.core.run_log import ACTOR, LEARNER, LENGTH, RETURN, RunLog
 from agents.core.saving import Stateful
 from agents.core.transitions import earlier_steps
 from agents.explore.clone import Clone
-from agents.explore.comparison import fewest_for, p_value, recent_returns
+from agents.explore.comparison import LIKELY, fewest_for, p_value, recent_returns, worthwhile_gain
 from agents.explore.explorers.base import Explorer
 from agents.explore.plan import plan_from
 from agents.explore.policy import ModelPolicy, Policy, Situations
@@ -28,7 +31,7 @@ Lessons = dict[str, Observations]
 
 
 class Teaching(Stateful):
-    saved_fields = {"clone": "_clone"}
+    saved_fields = {"clone": "_clone", "model has taught": "_model_has_taught"}
 
     def __init__(self, log: RunLog, settings: ExplorationSettings, holds: bool = False) -> None:
         self.teachers: dict[int, Policy] = {}  # by actor
@@ -39,6 +42,7 @@ class Teaching(Stateful):
         self._alone = np.zeros(0)  # the learner's recent returns, when imitation began
         self._log, self._settings = log, settings
         self._clone = Clone(log, settings)
+        self._model_has_taught = False
         self._from_log: Policy | None = None
         self._fit_at = self._relabel_at = 0.0
         self._fitted_rows = 0  # that the history had been given by the last fit
@@ -75,14 +79,22 @@ class Teaching(Stateful):
         # It takes evidence to begin, and then only a lead to go on. But a clone improves only
         # through better episodes, which a learner that is held to it never has.
         goes_on = was_imitating and self.teachers[best] is not self._clone
-        # A model trains only for a learner that is stuck, which has little to lose.
-        bar = settings.going_on if goes_on or self._is_modelled(best) else settings.significance
         if not (goes_on and self._holds):
             self._alone = learner
-        if len(learner):
-            self.best_return = recent[best].mean()
-            self.lead = self.best_return - learner.mean()
-            self.imitated = best if p_value(recent[best], self._alone) < bar else None
+        if not len(learner):
+            return
+        bar, to_beat = settings.going_on if goes_on else settings.significance, self._alone
+        if self._is_modelled(best) and self._model_has_taught:
+            bar = settings.going_on  # one update of the learner's can undo fine control
+        elif self._is_modelled(best):
+            bar, to_beat = LIKELY, learner + worthwhile_gain(log, learner, settings)
+        self.best_return = recent[best].mean()
+        self.lead = self.best_return - learner.mean()
+        self.imitated = best if p_value(recent[best], to_beat) < bar else None
+        self._model_has_taught |= self.follows_a_model
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        super().load_state_dict({"model has taught": False, **state})  # which format 3 lacks
 
     def _make_teachers(
         self, explorer: Explorer, learner: np.ndarray, rng: np.random.Generator

@@ -163,7 +163,7 @@ class ModelExplorer(Explorer):
                     outputs + self._rng.normal(0, _NOISE, outputs.shape), allowed
                 )
             for row in np.flatnonzero(is_free):
-                self._held[slots[row]] = chosen[row], max(self.action_repeat, self._recipe.x_hold)
+                self._held[slots[row]] = chosen[row], self.action_repeat
         self._held |= {slot: (self._held[slot][0], self._held[slot][1] - 1) for slot in slots}
         return np.array([self._held[slot][0] for slot in slots])
 

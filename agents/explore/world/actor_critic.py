@@ -14,6 +14,8 @@ from agents.explore.world.network import Network, normalised_relu
 from agents.explore.world.recipe import Recipe
 
 NOISE = 0.3  # on the actor's outputs, which mostly lie between −1 and 1
+_DISCOUNT = 0.98  # for each repeated action
+_LEARNING_RATE = 5e-3
 _TRACE = 0.9  # λ
 _STEP = 0.3  # the mean distance from an action to its improved target
 _MOST_OUTPUT = 1.2  # of a target: beyond a bound, but within the noise's reach of it
@@ -26,10 +28,8 @@ Rewards = Callable[[Tensor, Tensor], tuple[Tensor, Tensor | float]]
 class ActorCritic(Stateful):
     saved_fields = {"networks": "_networks", "optimiser": "_optimiser"}
 
-    def __init__(
-        self, size: int, codec: ActionCodec, recipe: Recipe, device: torch.device, gamma: float
-    ) -> None:
-        self._recipe, self._groups, self._gamma = recipe, codec.groups, gamma
+    def __init__(self, size: int, codec: ActionCodec, recipe: Recipe, device: torch.device) -> None:
+        self._recipe, self._groups = recipe, codec.groups
         self._actor = Network(size, 64, codec.size, torch.relu, recipe.sine)
         self._critic = Network(size, 96, 1, normalised_relu, recipe.sine)
         self._critic.register_buffer("moments", torch.tensor([0.0, 1.0]))  # mean and deviation
@@ -37,7 +37,7 @@ class ActorCritic(Stateful):
         self._networks = nn.ModuleList([self._actor, self._critic, self.policy])
         self._networks.to(device, torch.float32)
         weights = [*self._actor.parameters(), *self._critic.parameters()]
-        self._optimiser = torch.optim.Adam(weights, recipe.x_lr, fused=True)
+        self._optimiser = torch.optim.Adam(weights, _LEARNING_RATE, fused=True)
 
     @torch.no_grad()
     def change_units(self, factor: Tensor, shift: Tensor) -> None:
@@ -57,7 +57,7 @@ class ActorCritic(Stateful):
         return chosen + soft - soft.detach()
 
     def rollouts(self, model: WorldModel, starts: Tensor) -> tuple[Tensor, list[Tensor], Tensor]:
-        """The states, with one more than the steps; each step's actions; and the actor's outputs."""
+        """The states, of which there is one more; the actions; and the actor's outputs."""
         states, actions, outputs = [starts], [], []
         for _ in range(self._recipe.horizon):
             outputs.append(self._actor(states[-1]))
@@ -74,12 +74,11 @@ class ActorCritic(Stateful):
         mean, deviation = self._critic.moments
         values = mean + deviation * self._critic(states[1:].flatten(0, 1)).view_as(goes_on)
         # Values leave out the usual reward, so a termination is worth what it forgoes of that.
-        discount = self._gamma
-        ending = -usual / (1 - discount)
-        earned = rewards.view_as(goes_on) - usual + discount * (1 - goes_on) * ending
+        ending = -usual / (1 - _DISCOUNT)
+        earned = rewards.view_as(goes_on) - usual + _DISCOUNT * (1 - goes_on) * ending
         earned, carried = (
-            earned + discount * (1 - _TRACE) * goes_on * values,
-            discount * _TRACE * goes_on,
+            earned + _DISCOUNT * (1 - _TRACE) * goes_on * values,
+            _DISCOUNT * _TRACE * goes_on,
         )
         returns = [values[-1]]
         for own, share in zip(earned.unbind()[::-1], carried.unbind()[::-1], strict=True):
@@ -87,7 +86,7 @@ class ActorCritic(Stateful):
         slopes = torch.stack(torch.autograd.grad(returns[-1].sum(), actions))
         with torch.no_grad():
             alive = torch.cat([torch.ones_like(goes_on[:1]), goes_on[:-1]]).cumprod(0)
-            fading = (discount * _TRACE) ** torch.arange(len(actions), device=alive.device)
+            fading = (_DISCOUNT * _TRACE) ** torch.arange(len(actions), device=alive.device)
             targets = self._improved(outputs, slopes / fading[:, None, None])
             columns = states[:-1], targets, self._rescaled(torch.stack(returns[:0:-1])), alive
         self._fit(*(column.detach().flatten(0, 1) for column in columns))

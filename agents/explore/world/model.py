@@ -145,7 +145,7 @@ class WorldModel(nn.Module):
         both = torch.cat([states, next_states])
         low, high = both.amin(0), both.amax(0)
         is_whole = self.tensor((windows.after == windows.after.round()).all(axis=0)).bool()
-        margin = self._recipe.x_b * ((low < high) & ~is_whole)
+        margin = _MARGIN * ((low < high) & ~is_whole)
         self.low, self.high, self.is_whole = low - margin, high + margin, is_whole & (low < high)
         cells = hash_rows((states * _CELLS_PER_UNIT).round().cpu().numpy())
         _, places, visits = np.unique(cells, return_inverse=True, return_counts=True)

@@ -20,13 +20,3 @@ class Recipe:
     explorer_rollouts: int = 3
     jitter: float = 0.4  # the noise on the teacher's imagined start states
     crossover: float = 0.2  # the share of their numbers that come from another state
-    x_eff: float = 0.25
-    x_bn: float = 0.0
-    x_nsw: float = 1.0
-    x_gamma: float = 0.98
-    x_egamma: float = 0.98
-    x_hold: int = 1
-    x_lr: float = 5e-3
-    x_a: float = 1.0
-    x_b: float = 0.5
-    x_c: float = 0.0

@@ -18,6 +18,7 @@ from agents.networks.devices import seeded
 
 _ROLLOUTS = 64  # of each member, in a batch
 _LANDMARKS = 512  # visited states, from the nearest of which novelty is measured
+_EFFECT = 0.25  # units, by which a repeated action should move the state
 _MOST_REPEAT = 8
 _LEAST_DECISIONS = 50  # in an episode
 _TRIAL_UPDATES = 300  # of the one-step model that measures an action's effect
@@ -44,8 +45,8 @@ class Trainer(Stateful):
         with self._own_randomness():
             self._new_model()
             size = spaces.flatdim(spec.observation_space)
-            self.explorer = ActorCritic(size, spec.actions, recipe, device, recipe.x_egamma)
-            self.teacher = ActorCritic(size, spec.actions, recipe, device, recipe.x_gamma)
+            self.explorer = ActorCritic(size, spec.actions, recipe, device)
+            self.teacher = ActorCritic(size, spec.actions, recipe, device)
 
     @contextmanager
     def _own_randomness(self) -> Iterator[None]:
@@ -60,32 +61,38 @@ class Trainer(Stateful):
 
     def train(self, replay: Replay) -> None:
         recipe = self._recipe
+        if not len((windows := replay.windows(int(self.model.repeat))).first):
+            windows = self._restart(replay)  # the episodes have become shorter than the repeat
         with self._own_randomness():
-            windows = replay.windows(int(self.model.repeat))
             updates, times = recipe.model_updates, 1
             if self._is_outgrown(windows, replay.steps):
-                old, had = self.model, self._restarted_at
-                self._restarted_at, times = replay.steps, _FRESH_ROLLOUTS
+                windows, times = self._restart(replay), _FRESH_ROLLOUTS
                 updates = int(np.clip(replay.steps // 8, *_FRESH_UPDATES))
-                repeat = recipe.action_repeat or self._best_repeat(replay.windows(1))
-                windows = replay.windows(repeat)
-                self._new_model()
-                self.model.set_units(windows, repeat)
-                if had and recipe.x_a:
-                    for one in (self.explorer, self.teacher):
-                        one.change_units(
-                            (self.model.unit / old.unit).clamp(0.5, 2),
-                            (self.model.centre - old.centre) / old.unit,
-                        )
             data = self._data = self.model.read(windows)
             self.model.fit(data, self._optimiser, updates)
             to_explore, to_teach = recipe.explorer_rollouts, recipe.teacher_rollouts
             if not self.model.has_a_task:
-                to_explore, to_teach = to_teach, 0
+                to_explore, to_teach = to_teach * bool(to_explore), 0
             for _ in range(times * to_explore):
                 self._improve_the_explorer(data)
             for _ in range(times * to_teach):
                 self.teacher.improve(self.model, self._teachers_starts(data), self.model.rewards)
+
+    def _restart(self, replay: Replay) -> Windows:
+        """Make a fresh model, with new units and a new action repeat. The policies carry over."""
+        old = self.model
+        repeat = self._recipe.action_repeat or self._best_repeat(replay.windows(1))
+        if not len((windows := replay.windows(repeat)).first):
+            raise ValueError(f"no episode has lasted for the action_repeat of {repeat} steps")
+        self._new_model()
+        self.model.set_units(windows, repeat)
+        if self._restarted_at:
+            # A number that had hardly moved would otherwise be read with huge weights.
+            factor = (self.model.unit / old.unit).clamp(0.5, 2)
+            for policy in (self.explorer, self.teacher):
+                policy.change_units(factor, (self.model.centre - old.centre) / old.unit)
+        self._restarted_at = replay.steps
+        return windows
 
     def _is_outgrown(self, windows: Windows, steps: int) -> bool:
         """A network that has long been fitted to a few states is slow to take up new ones."""
@@ -95,7 +102,7 @@ class Trainer(Stateful):
         return steps >= 2 * self._restarted_at or bool(has_spread)
 
     def _best_repeat(self, steps: Windows) -> int:
-        """The steps over which a change of action moves some number by a quarter of its spread."""
+        """The steps over which a change of action moves some number by a quarter of its unit."""
         self._new_model()
         model = self.model
         model.set_units(steps, 1)
@@ -112,30 +119,25 @@ class Trainer(Stateful):
             )
         effect = float((one - other).square().mean(0).sqrt().max())
         episode = len(steps.first) / max(np.count_nonzero(steps.first), 1)
-        self.effect = effect
         most = min(_MOST_REPEAT, episode // _LEAST_DECISIONS)
-        return max(round(min(self._recipe.x_eff / max(effect, 1e-9), most)), 1)
+        return max(round(min(_EFFECT / max(effect, 1e-9), most)), 1)
 
     @property
     def _batch_size(self) -> int:
         return _ROLLOUTS * self._recipe.members
 
     def _improve_the_explorer(self, data: Data) -> None:
-        size, recipe = data.states.shape[1], self._recipe
-        squash = (
-            (lambda s: recipe.x_bn * (s / recipe.x_bn).tanh()) if recipe.x_bn else (lambda s: s)
-        )
-        landmarks = squash(data.next_states[drawn(torch.ones_like(data.weights), _LANDMARKS)])
+        landmarks = data.next_states[drawn(torch.ones_like(data.weights), _LANDMARKS)]
         halved_squares = landmarks.square().sum(1) / 2
 
         def novelty(transitions: Tensor, _: Tensor) -> tuple[Tensor, float]:
-            reached = squash(transitions[:, -size:])
+            reached = transitions[:, -landmarks.shape[1] :]
             scores = torch.addmm(halved_squares, reached.detach(), landmarks.T, alpha=-1)
             nearest = scores.min(1).indices
             distances = ((reached - landmarks[nearest]).square().sum(1) + 1e-6).sqrt()
             return distances / distances.mean().detach(), 1.0
 
-        starts = data.states[drawn(data.weights**recipe.x_nsw, self._batch_size)]
+        starts = data.states[drawn(data.weights, self._batch_size)]
         self.explorer.improve(self.model, starts, novelty)
 
     def _teachers_starts(self, data: Data) -> Tensor:
