@@ -174,4 +174,5 @@ class Lock(gym.Env):
 
 
 # With no learning of its own, all that a policy knows was taught.
+BRIEF = {"horizon": 2, "teacher_rollouts": 1, "explorer_rollouts": 1, "action_repeat": 2}
 TAUGHT_ALONE = {"learning_rate": 0, "n_steps": 64, "batch_size": 64, "n_epochs": 1, "seed": 0}

@@ -15,6 +15,8 @@ from agents.explore.settings import ExplorationSettings
 from agents.explore.teaching import Lessons
 
 _FEWEST_UPDATES = 8  # of a round, since each round has a fixed cost
+_USUAL_WIDTH = 64
+_MODEL_BATCHES = 3  # of one update, for a world model's teacher
 _FEWEST_SEQUENCES = 8  # of a batch
 
 
@@ -60,12 +62,18 @@ class Imitation:
         if (lessons := driver.teaching.lessons(self._length, self._rng)) is not None:
             self._taught_at = driver.steps
             updates = int(min(earned, settings.most_updates))
-            rates = np.full(updates, settings.learning_rate)
             if driver.teaching.follows_a_model:  # whose fine control needs a close copy
-                rates = np.linspace(
-                    settings.model_learning_rate, 0, updates * settings.model_effort, False
-                )
-            self.fit(lessons, rates.tolist())
+                updates *= settings.model_effort
+                first = settings.model_learning_rate * self._narrowness()
+                rates = np.linspace(first, 0, updates, endpoint=False)
+                self.fit(lessons, rates.tolist(), _MODEL_BATCHES)
+            else:
+                self.fit(lessons, [settings.learning_rate] * updates)
+
+    def _narrowness(self) -> float:
+        """Adam moves a layer's output in proportion to its inputs, so a wide one gets less."""
+        widths = (weight[0].numel() for weight in self.policy.parameters() if weight.ndim > 1)
+        return _USUAL_WIDTH / max(_USUAL_WIDTH, *widths, 0)
 
     @contextmanager
     def joining(self, optimiser: torch.optim.Optimizer, driver: Driver) -> Iterator[None]:
@@ -85,8 +93,8 @@ class Imitation:
         count = batches * max(self._settings.batch_size // self._length, _FEWEST_SEQUENCES)
         return self._loss(take(lessons, self._rng.integers(len(lessons["actions"]), size=count)))
 
-    def fit(self, lessons: Lessons, learning_rates: list[float]) -> None:
-        """One update at each of the rates."""
+    def fit(self, lessons: Lessons, learning_rates: list[float], batches: int = 1) -> None:
+        """One update at each of the rates, on so many batches at once."""
         settings = self._settings
         with borrowed(self.policy):
             if self._optimiser is None:
@@ -98,7 +106,7 @@ class Imitation:
             for rate in learning_rates:
                 self._optimiser.param_groups[0]["lr"] = rate
                 self._optimiser.zero_grad()
-                self._loss_of_a_batch(lessons).backward()
+                self._loss_of_a_batch(lessons, batches).backward()
                 inputs.step(self._optimiser)
         self.updates += len(learning_rates)
 

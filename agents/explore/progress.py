@@ -28,7 +28,7 @@ def is_stuck(log: RunLog, settings: ExplorationSettings) -> bool:
     A sparse reward gives a learner little to go by, so it counts as stuck unless its mean return
     says otherwise. With any other it has longer, and the evidence must be significant.
     """
-    if log.steps < settings.patience or not log.steps_seen:
+    if log.steps < settings.patience or log.steps_seen < _FIRST_LOOK:
         return False
     is_sparse = _is_sparse(log)
     if not is_sparse and log.steps < _DENSE_PATIENCE * max(settings.patience, log.rollout):
@@ -36,7 +36,7 @@ def is_stuck(log: RunLog, settings: ExplorationSettings) -> bool:
     first, before, now = _stages(log, LEARNER, settings)
     if not len(before):  # there is no trend to read yet, but any success may be the start of one
         return is_sparse and len(set(now)) <= 1
-    if now.mean() > (first.mean() + log.episodes[:, RETURN].max()) / 2:
+    if _has_come(0.5, log, first, now):
         return False
     chance = p_value(before + worthwhile_gain(log, now, settings), now)
     return chance <= 0.5 if is_sparse else chance < settings.significance
@@ -50,12 +50,20 @@ def has_caught_up(log: RunLog, settings: ExplorationSettings, since: int) -> boo
     first, _, learner = _stages(log, LEARNER, settings)
     _, before, teacher = _stages(log, OWN_TEACHER, settings, since)
     played = np.count_nonzero(log.returns(OWN_TEACHER)[1] > since)
-    is_early = log.steps < since + 2 * settings.patience or played < 2 * settings.fewest_episodes
-    if is_early or not (len(learner) and len(before)):
+    if played < 2 * settings.fewest_episodes or not (len(learner) and len(before)):
+        return False
+    # While far better episodes are known, a pause in the teacher's progress may be only that.
+    is_near_the_best = _has_come(0.75, log, first, learner)
+    if log.steps < since + (2 if is_near_the_best else 8) * settings.patience:
         return False
     slack = settings.least_gain * (learner.mean() - first.mean())
     gain = max(teacher.mean() - before.mean(), 0)
     return bool(slack > 0 and p_value(learner + slack, teacher + gain) < LIKELY)
+
+
+def _has_come(share: float, log: RunLog, first: np.ndarray, now: np.ndarray) -> bool:
+    """Whether returns have come so far from the first ones to the best that any actor has had."""
+    return bool(now.mean() - first.mean() > share * (log.episodes[:, RETURN].max() - first.mean()))
 
 
 def _stages(

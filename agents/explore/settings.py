@@ -37,7 +37,8 @@ class ExplorationSettings:
         discount: Of a plan.
         best_episodes: That a clone is made from.
         patience: The steps before a learner with a sparse reward can count as stuck.
-        model_share: Of all steps, for a world model's explorer and teacher, while it trains.
+        model_share: Of all steps, for a world model's explorer and teacher, while it trains. At
+            0, "auto" makes none.
         model_effort: The factor on the updates of imitation, for a world model's teacher.
         model_learning_rate: With which each round of those begins. It falls to 0 by the last.
         imagined_states: The share of the states on which that is imitated that it only imagined.

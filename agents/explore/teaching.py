@@ -49,7 +49,7 @@ class Teaching(Stateful):
         self._lessons: dict[tuple[int, int], Lessons] = {}
 
     @property
-    def follows_a_plan_or_guide(self) -> bool:
+    def follows_any_but_a_clone(self) -> bool:
         return self.imitated is not None and self.teachers[self.imitated] is not self._clone
 
     @property

@@ -174,9 +174,11 @@ class Exploring(BaseAlgorithm):
 
     def _train_and_teach(self, train: Callable[[], None], joins: bool) -> None:
         """`joins` is for a learner whose own updates would undo separate rounds of imitation."""
-        joins &= self.imitation.updates > 0 and self.exploration.teaching.follows_a_plan_or_guide
+        joins &= self.imitation.updates > 0 and self.exploration.teaching.follows_any_but_a_clone
         if joins:
-            with self.imitation.joining(self.policy.optimizer, self.exploration):
+            with self.imitation.joining(
+                getattr(self.policy, "actor", self.policy).optimizer, self.exploration
+            ):
                 train()
         else:
             train()

@@ -82,7 +82,8 @@ class OffPolicy(Exploring, OffPolicyAlgorithm):
         super()._store_transition(replay_buffer, *step)
 
     def train(self, *arguments: Any, **named: Any) -> None:
-        self._train_and_teach(partial(super().train, *arguments, **named), self._is_held)
+        joins = self._is_held or self.exploration.teaching.follows_a_model
+        self._train_and_teach(partial(super().train, *arguments, **named), joins)
 
 
 def _without_index_axes(space: spaces.Space, batch: Observations) -> Observations:

@@ -22,6 +22,12 @@ def _long_runs() -> Iterator[Row]:
     yield from long_runs.rows()
 
 
+def _world_model() -> Iterator[Row]:
+    from benchmarks.speed import world_model
+
+    yield from world_model.beside_sac()
+
+
 def _training() -> Iterator[Row]:
     from benchmarks.speed import deep
 
@@ -36,6 +42,7 @@ _GROUPS = {
     "deep": _deep,
     "explorers": plug_ins.explorers,
     "lean": plug_ins.beside_lean_ppo,
+    "world-model": _world_model,
     "long-runs": _long_runs,
     "bonuses": bonuses.beside_ppo,
     "rlexplore": bonuses.beside_rlexplore,

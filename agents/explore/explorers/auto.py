@@ -1,4 +1,4 @@
-"""The default explorer: directed exploration where it can work, and an episodic bonus elsewhere."""
+"""The default explorer: directed exploration or an episodic bonus, and then a world model."""
 
 from collections.abc import Mapping
 from importlib.util import find_spec
@@ -30,6 +30,9 @@ class AutoExplorer(DirectedExplorer):
     where states are discrete or have few dimensions, and behind a monitor. Elsewhere each episode
     may be a new level, so the learner gets a bonus, and directed exploration joins it only if the
     first transitions repeat. The logger `agents` says which it chose, as does SB3's.
+
+    Where states are continuous and the learner gets stuck, a `ModelExplorer` takes over. That needs
+    the [deep] extra, and `ExplorationSettings(model_share=0)` rules it out.
 
     Args:
         directed: False leaves the bonus alone.
@@ -84,8 +87,9 @@ class AutoExplorer(DirectedExplorer):
         else:
             self._why = f"an observation has over {self.method.few_dimensions} dimensions"
         self._model = None
-        is_suited = is_continuous(spec.env_observation_space) and not unsuited(spec)
-        if self._may_direct and is_suited and find_spec("torch"):
+        may_act = self._may_direct and self.method.most_share and self.method.model_share
+        is_suited = is_continuous(spec.env_observation_space) and not spec.n_states
+        if may_act and is_suited and not unsuited(spec) and find_spec("torch"):
             model = self._model = ModelExplorer()
             model.seed, model.method, model.layout = self.seed, self.method, spec
             model.setup()
@@ -176,8 +180,7 @@ class AutoExplorer(DirectedExplorer):
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         super().load_state_dict(state)
-        if "model" in state:
-            self._model = self._model or ModelExplorer()  # which says so, if torch is missing
+        if self._model and "model" in state:
             self._model.load_state_dict(state["model"])
 
     @property

@@ -14,7 +14,7 @@ import agents
 import monitored_mdp
 from agents.explore.schedule import EXPLORER
 from agents.io import formats, storage
-from tests.helpers import AGENTS, pair, play, python, random_actions
+from tests.helpers import AGENTS, BRIEF, pair, play, python, random_actions
 
 
 def mapped(thing, folder):
@@ -78,6 +78,12 @@ WRAPPED = {
     },
     "cells": lambda given=None: agents.ExploreWrapper(
         without_states(), given or "directed", 0, max_steps=20
+    ),
+    "model": lambda given=None: agents.ExploreWrapper(
+        gym.wrappers.FlattenObservation(without_states()),
+        given or agents.ModelExplorer(warm_up=50, train_every=150, **BRIEF),
+        0,
+        max_steps=20,
     ),
     "neural": lambda given=None: agents.ExploreWrapper(
         without_states(), given or agents.NeuralExplorer(warm_up=50), 0, max_steps=20

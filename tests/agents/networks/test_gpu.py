@@ -17,6 +17,7 @@ from agents.sb3 import with_explorer
 from benchmarks.demos import curve
 from benchmarks.demos.scripted import record_behaviour
 from tests.agents.bonuses.test_deep_bonuses import DEEP
+from tests.agents.explore.test_world_model import Slider, return_of, trained
 from tests.helpers import TAUGHT_ALONE, Lock, play, random_actions
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
@@ -113,3 +114,10 @@ def test_a_policy_on_a_gpu_is_taught(algorithm, policy, is_box):
         env = gym.wrappers.TransformAction(env, lambda action: int(action[0] > 0), space)
     model = with_explorer(algorithm)(policy, env, device="cuda", **TAUGHT_ALONE).learn(1_500)
     assert evaluate_policy(model, model.get_env(), 1)[0] == 1
+
+
+@pytest.mark.parametrize("actions", ["box", "discrete"])
+def test_a_world_model_on_a_gpu_supplies_a_teacher(actions, tmp_path):
+    trained(Slider(actions), device="cuda").save(tmp_path / "explorer")
+    env = agents.ExploreWrapper(Slider(actions), agents.Explorer.load(tmp_path / "explorer"))
+    assert return_of(env.explorer, Slider(actions)) > 20
