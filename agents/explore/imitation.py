@@ -82,8 +82,10 @@ class Imitation:
             yield
             return
 
+        weight = self._settings.model_effort if driver.teaching.follows_a_model else 1
+
         def add_gradient(*_: object) -> None:
-            self._loss_of_a_batch(lessons).backward()
+            (weight * self._loss_of_a_batch(lessons)).backward()
             self.updates += 1
 
         with optimiser.register_step_pre_hook(add_gradient):

@@ -34,20 +34,22 @@ def of_values(values: Tensor, taught: Tensor, settings: ExplorationSettings) -> 
 
 
 def of_samples(
-    drawn: Tensor, mean: Tensor, taught: Tensor, codec: ActionCodec, least_noise: float
+    draw: Callable[[], Tensor], taught: Tensor, codec: ActionCodec, least_noise: float
 ) -> Tensor:
     """The squared error of the action that the env would get, with `taught` from −1 to 1.
 
-    The policy's noise counts, since a teacher may lead only by having none. But a policy that
-    has lost all noise cannot learn by itself, so it counts only while it is above `least_noise`.
+    The policy's noise counts, since a teacher may lead only by having none. But a policy that has
+    lost all noise cannot learn by itself, so it counts only while it is above `least_noise`.
     """
     space: Any = codec.space
-    drawn, mean = drawn.reshape(len(drawn), -1), mean.reshape(len(drawn), -1)
+    drawn = torch.stack([draw(), draw()]).reshape(2, len(taught), -1)
     low, high, middle, reach = map(drawn.new_tensor, (space.low, space.high, *codec.range))
-    drawn = torch.where((drawn - mean).square().mean(0) > (least_noise * reach) ** 2, drawn, mean)
+    is_noisy = drawn.detach().diff(dim=0)[0].square().mean(0) / 2 > (least_noise * reach) ** 2
     # The gradient passes through the clipping, to bring back an action from the wrong bound.
     clipped = drawn + (drawn.clamp(low.ravel(), high.ravel()) - drawn).detach()
-    return ((clipped - middle) / torch.where(reach > 0, reach, 1) - taught).square().mean(1)
+    one, other = (clipped - middle) / torch.where(reach > 0, reach, 1) - taught
+    # The noise of two draws is independent, so it drops out of their product.
+    return (one * torch.where(is_noisy, one, other)).mean(1)
 
 
 def loss_of_distribution(
@@ -67,8 +69,8 @@ def loss_of_distribution(
             shape = distribution.batch_shape + distribution.event_shape
             losses = -distribution.log_prob(taught.reshape(shape)).reshape(len(taught), -1).sum(1)
         else:
-            drawn = distribution.rsample() if distribution.has_rsample else distribution.mean
-            losses = of_samples(drawn, distribution.mean, taught, codec, settings.least_noise)
+            draw = distribution.rsample if distribution.has_rsample else lambda: distribution.mean
+            losses = of_samples(draw, taught, codec, settings.least_noise)
         return (losses * tensor_for(policy, flat["weights"])).mean()
 
     return loss

@@ -39,7 +39,8 @@ class ExplorationSettings:
         patience: The steps before a learner with a sparse reward can count as stuck.
         model_share: Of all steps, for a world model's explorer and teacher, while it trains. At
             0, "auto" makes none.
-        model_effort: The factor on the updates of imitation, for a world model's teacher.
+        model_effort: The factor on the updates of imitation, for a world model's teacher; and on
+            its loss, where that joins the learner's own.
         model_learning_rate: With which each round of those begins. It falls to 0 by the last.
         imagined_states: The share of the states on which that is imitated that it only imagined.
         steps_per_update: The env steps that earn one update of imitation.

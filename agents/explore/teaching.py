@@ -85,7 +85,8 @@ class Teaching(Stateful):
             return
         bar, to_beat = settings.going_on if goes_on else settings.significance, self._alone
         if self._is_modelled(best) and self._model_has_taught:
-            bar = settings.going_on  # one update of the learner's can undo fine control
+            # A few updates can undo fine control, and the learner now has few episodes to show it.
+            bar = 1 - settings.significance if explorer.is_training else settings.going_on
         elif self._is_modelled(best):
             bar, to_beat = LIKELY, learner + worthwhile_gain(log, learner, settings)
         self.best_return = recent[best].mean()

@@ -55,7 +55,7 @@ def imitation_for(
                 each = (_drawn(distribution) - advised).square().mean(1)
             else:
                 each = losses.of_samples(
-                    _drawn(distribution), distribution.mode(), advised, codec, settings.least_noise
+                    lambda: _drawn(distribution), advised, codec, settings.least_noise
                 )
         return (each * losses.tensor_for(policy, flat["weights"])).mean()
 

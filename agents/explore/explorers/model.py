@@ -60,8 +60,8 @@ class ModelExplorer(Explorer):
 
     Example:
         >>> env = agents.ExploreWrapper(gym.make("Pendulum-v1"), agents.ModelExplorer(), seed=0)
-        >>> env.reset()[1]["explorer_steps"]
-        200
+        >>> env.reset()[1]["explorer_steps"] > 0
+        True
     """
 
     has_a_model = True

@@ -47,14 +47,13 @@ class ActorCritic(Stateful):
             network.weights[0] *= factor[:, None]
 
     def _actions(self, outputs: Tensor) -> Tensor:
-        """Noisy actions, as the model takes them. A one-hot choice passes gradients through."""
+        """Noisy actions, as the model takes them: within the bounds, or one-hot."""
         noisy = outputs + NOISE * torch.randn_like(outputs)
         if not self._groups:
             return noisy.clamp(-1, 1)
         groups = noisy.split(self._groups, 1)
-        chosen = torch.cat([functional.one_hot(one.argmax(1), one.shape[1]) for one in groups], 1)
-        soft = torch.cat([one.softmax(1) for one in groups], 1)
-        return chosen + soft - soft.detach()
+        chosen = [functional.one_hot(one.argmax(1), one.shape[1]) for one in groups]
+        return torch.cat(chosen, 1).to(outputs.dtype)
 
     def rollouts(self, model: WorldModel, starts: Tensor) -> tuple[Tensor, list[Tensor], Tensor]:
         """The states, of which there is one more; the actions; and the actor's outputs."""
@@ -66,37 +65,57 @@ class ActorCritic(Stateful):
         return torch.stack(states), actions, torch.stack(outputs).detach()
 
     def improve(self, model: WorldModel, starts: Tensor, rewards_of: Rewards) -> None:
-        states, actions, outputs = self.rollouts(model, starts)
-        transitions = torch.cat([states[:-1], torch.stack(actions), states[1:]], 2).flatten(0, 1)
-        terminations = model.terminations(transitions)
-        rewards, usual = rewards_of(transitions, terminations)
-        goes_on = 1 - terminations.view(len(actions), -1)
-        mean, deviation = self._critic.moments
-        values = mean + deviation * self._critic(states[1:].flatten(0, 1)).view_as(goes_on)
-        # Values leave out the usual reward, so a termination is worth what it forgoes of that.
-        ending = -usual / (1 - _DISCOUNT)
-        earned = rewards.view_as(goes_on) - usual + _DISCOUNT * (1 - goes_on) * ending
-        earned, carried = (
-            earned + _DISCOUNT * (1 - _TRACE) * goes_on * values,
-            _DISCOUNT * _TRACE * goes_on,
-        )
-        returns = [values[-1]]
-        for own, share in zip(earned.unbind()[::-1], carried.unbind()[::-1], strict=True):
-            returns.append(torch.addcmul(own, share, returns[-1]))
-        slopes = torch.stack(torch.autograd.grad(returns[-1].sum(), actions))
+        with torch.set_grad_enabled(not self._groups):
+            states, actions, outputs = self.rollouts(model, starts)
+            steps = states[:-1], torch.stack(actions), states[1:]
+            rewards, goes_on, values = self._evaluated(model, rewards_of, *steps)
+            own = rewards + _DISCOUNT * (1 - _TRACE) * goes_on * values
+            carried = _DISCOUNT * _TRACE * goes_on
+            returns = [values[-1]]
+            for part, share in zip(own.unbind()[::-1], carried.unbind()[::-1], strict=True):
+                returns.append(torch.addcmul(part, share, returns[-1]))
+        if self._groups:
+            slopes = self._slopes_of_choices(model, rewards_of, *steps)
+        else:
+            fading = (_DISCOUNT * _TRACE) ** torch.arange(len(actions), device=starts.device)
+            slopes = torch.stack(torch.autograd.grad(returns[-1].sum(), actions))
+            slopes /= fading[:, None, None]
         with torch.no_grad():
             alive = torch.cat([torch.ones_like(goes_on[:1]), goes_on[:-1]]).cumprod(0)
-            fading = (_DISCOUNT * _TRACE) ** torch.arange(len(actions), device=alive.device)
-            targets = self._improved(outputs, slopes / fading[:, None, None])
+            targets = outputs + slopes * _STEP / (slopes.norm(dim=2).mean() + 1e-12)
+            targets = targets.clamp(-_MOST_OUTPUT, _MOST_OUTPUT)
             columns = states[:-1], targets, self._rescaled(torch.stack(returns[:0:-1])), alive
         self._fit(*(column.detach().flatten(0, 1) for column in columns))
 
-    def _improved(self, outputs: Tensor, slopes: Tensor) -> Tensor:
-        if self._groups:
-            groups = slopes.split(self._groups, 2)
-            slopes = torch.cat([one - one.mean(2, keepdim=True) for one in groups], 2)
-        step = _STEP / (slopes.norm(dim=2).mean() + 1e-12)
-        return (outputs + step * slopes).clamp(-_MOST_OUTPUT, _MOST_OUTPUT)
+    def _evaluated(
+        self, model: WorldModel, rewards_of: Rewards, *steps: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """From states, actions and next states: rewards, chances to go on, and next values."""
+        transitions, shape = torch.cat(steps, -1).flatten(0, -2), steps[0].shape[:-1]
+        terminations = model.terminations(transitions)
+        rewards, usual = rewards_of(transitions, terminations)
+        # Values leave out the usual reward, so a termination is worth what it forgoes of that.
+        rewards = rewards - usual * (1 + terminations * _DISCOUNT / (1 - _DISCOUNT))
+        mean, deviation = self._critic.moments
+        values = mean + deviation * self._critic(steps[-1].flatten(0, -2))
+        return rewards.view(shape), 1 - terminations.view(shape), values.view(shape)
+
+    @torch.no_grad()
+    def _slopes_of_choices(
+        self,
+        model: WorldModel,
+        rewards_of: Rewards,
+        states: Tensor,
+        actions: Tensor,
+        next_states: Tensor,
+    ) -> Tensor:
+        """Compare each choice with a random one, as a gradient says little of a jump so large."""
+        others = torch.stack([self._actions(torch.zeros_like(one)) for one in actions])
+        reached = torch.stack(list(map(model.step, states, others)))
+        pairs = map(torch.stack, ((states, states), (actions, others), (next_states, reached)))
+        rewards, goes_on, values = self._evaluated(model, rewards_of, *pairs)
+        chosen, other = rewards + _DISCOUNT * goes_on * values
+        return (other - chosen)[..., None] * (others - actions)
 
     def _rescaled(self, returns: Tensor) -> Tensor:
         """As PopArt (van Hasselt et al., 2016): follow the returns' scale, and keep the values."""

@@ -14,7 +14,7 @@ class Recipe:
     restarts: bool = True  # whether the model is fitted afresh each time that the steps double
     balances: bool = True  # whether crowded states are sampled less
     sparsity: float = 3e-3  # the penalty on each input that the model uses
-    sine: bool = True  # whether first layers are sines
+    sine: bool = True  # whether the first layers of the dynamics and the teacher are sines
     horizon: int = 16  # of an imagined rollout, in repeated actions
     teacher_rollouts: int = 10  # batches, in each training
     explorer_rollouts: int = 3

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -45,7 +46,8 @@ class Trainer(Stateful):
         with self._own_randomness():
             self._new_model()
             size = spaces.flatdim(spec.observation_space)
-            self.explorer = ActorCritic(size, spec.actions, recipe, device)
+            # Novelty grows beyond the states seen, where sines would turn back.
+            self.explorer = ActorCritic(size, spec.actions, replace(recipe, sine=False), device)
             self.teacher = ActorCritic(size, spec.actions, recipe, device)
 
     @contextmanager

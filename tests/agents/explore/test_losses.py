@@ -16,13 +16,14 @@ CODEC = ActionCodec(Box(0, 4, (1,)))
 )
 def test_an_action_beyond_a_bound_counts_as_that_bound(drawn, taught, loss, slope):
     action = torch.tensor([[float(drawn)]], requires_grad=True)
-    got = of_samples(action, action, torch.tensor([[float(taught)]]), CODEC, 0)
+    got = of_samples(lambda: action, torch.tensor([[float(taught)]]), CODEC, 0)
     got.backward()
     assert (got.item(), action.grad.item()) == (loss, slope)
 
 
 @pytest.mark.parametrize(("deviation", "loss"), [(0.1, 0), (0.4, 0.04)])
 def test_noise_counts_only_above_the_least(deviation, loss):
-    mean = torch.full((2, 1), 2.0)
-    drawn = mean + deviation * torch.tensor([[1.0], [-1.0]])
-    assert of_samples(drawn, mean, 0 * mean, CODEC, 0.1).tolist() == pytest.approx([loss] * 2)
+    torch.manual_seed(0)
+    policy = torch.distributions.Normal(torch.full((10_000, 1), 2.0), deviation)
+    got = of_samples(policy.rsample, torch.zeros(10_000, 1), CODEC, 0.1)
+    assert got.mean().item() == pytest.approx(loss, abs=1e-3)

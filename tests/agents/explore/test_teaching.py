@@ -81,7 +81,7 @@ class Lottery(gym.Env):
 @pytest.mark.parametrize("seed", range(3))
 def test_a_clone_of_lucky_episodes_is_not_imitated(odds, seed):
     settings = TAUGHT_ALONE | {"seed": seed}
-    model = with_explorer(PPO)("MlpPolicy", Lottery(*odds), **settings).learn(2_000)
+    model = with_explorer(PPO, "directed")("MlpPolicy", Lottery(*odds), **settings).learn(2_000)
     assert model.exploration.teaching.teachers and not model.imitation.updates
 
 
@@ -106,7 +106,7 @@ def test_imitation_stops_when_the_task_changes(jitter):
             return seen + np.float32(jitter * rng.random()), *rest
 
     rng, lock = np.random.default_rng(0), Moved()
-    model = with_explorer(PPO)("MlpPolicy", lock, **TAUGHT_ALONE).learn(2_000)
+    model = with_explorer(PPO, "directed")("MlpPolicy", lock, **TAUGHT_ALONE).learn(2_000)
     assert code_of(model) == Lock.code
     lock.prize = -1
     model.learn(1_500, reset_num_timesteps=False)

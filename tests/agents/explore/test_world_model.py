@@ -57,9 +57,14 @@ class Slider(gym.Env):
         )
 
 
-def trained(env, steps=1_500, **settings):
+def trained(env, steps=1_800, **settings):
     explorer = agents.ModelExplorer(**{"warm_up": 300, "train_every": 300, "horizon": 8} | settings)
-    agents.make_agent("explorer", env, explorer=explorer, seed=0).learn(steps)
+    env, ended = agents.ExploreWrapper(env, explorer, seed=0), [True]
+    env.action_space.seed(0)
+    while explorer.replay.steps < steps:
+        if any(ended):
+            env.reset()
+        *ended, _ = env.step(env.action_space.sample())[2:]
     return explorer
 
 

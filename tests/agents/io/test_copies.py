@@ -80,7 +80,7 @@ WRAPPED = {
         without_states(), given or "directed", 0, max_steps=20
     ),
     "model": lambda given=None: agents.ExploreWrapper(
-        gym.wrappers.FlattenObservation(without_states()),
+        gym.make("CartPole-v1"),
         given or agents.ModelExplorer(warm_up=50, train_every=150, **BRIEF),
         0,
         max_steps=20,
@@ -96,7 +96,7 @@ def test_every_copy_of_a_plug_in_goes_on_as_it_does(name, tmp_path):
     def going_on(env):
         env.np_random, steps = np.random.default_rng(0), []
         for action in random_actions(env, 100, seed=1):
-            steps += [env.reset()[1]["state"]] if len(steps) % 9 == 0 else []
+            steps += [env.reset()[1].get("state")] if len(steps) % 9 == 0 else []
             steps.append(env.step(action)[1])
         return steps
 

@@ -91,7 +91,7 @@ def test_a_teacher_that_is_dropped_still_finishes_its_episodes():
         return envs.select_actions((seen[:, 2] + seen[:, 3] > 0) * int(step > 250))
 
     carts = gym.make_vec("CartPole-v1", 8, "sync", max_episode_steps=60)
-    envs = agents.VectorExploreWrapper(carts, explorer_share=0.5)
+    envs = agents.VectorExploreWrapper(carts, "directed", explorer_share=0.5)
     had_teachers = []
     taken = run(envs, choose, 700, lambda: had_teachers.append(envs.exploration.teaching.teachers))
     assert any(had_teachers) and not had_teachers[-1]
