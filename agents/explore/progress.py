@@ -10,12 +10,14 @@ from agents.explore.settings import ExplorationSettings
 
 _FIRST_LOOK = 1_024  # steps
 _SPARSE = 0.5  # the share of steps that pay the usual reward, at least
+_NEGLIGIBLE = 0.002  # of the best reward, as a small cost of acting is beside a prize
 _DENSE_PATIENCE = 4  # times the patience, or times a rollout of the learner's if that is longer
 
 
 def states_vary_smoothly(log: RunLog, settings: ExplorationSettings) -> bool:
-    """Not if the latest are all whole numbers, or mostly repeat: a float Box may hold a grid."""
-    if not _FIRST_LOOK <= log.steps_seen <= max(settings.patience, 2 * _FIRST_LOOK):
+    """Not if the first are all whole numbers, or mostly repeat: a float Box may hold a grid."""
+    last_look = max(settings.patience, 2 * _FIRST_LOOK, len(log.running))
+    if not _FIRST_LOOK <= log.steps_seen <= last_look:
         return True
     vectors = as_vectors(log.spec.observation_space, log.sample["next_observations"])
     repeat = len(np.unique(hash_rows(vectors))) < settings.repeating * len(vectors)
@@ -82,6 +84,7 @@ def _is_sparse(log: RunLog) -> bool:
     """Whether most steps pay the same, and an episode's length says nothing either."""
     rewards = log.sample["task"]
     usual = np.median(rewards)
+    is_usual = np.abs(rewards - usual) <= _NEGLIGIBLE * max(log.best_reward - usual, 0)
     terminated = log.episodes[log.episodes[:, ACTOR] == LEARNER, TERMINATED]
     length_counts = usual != 0 and 2 * terminated.sum() > len(terminated)
-    return bool(np.mean(rewards == usual) >= _SPARSE and not length_counts)
+    return bool(np.mean(is_usual) >= _SPARSE and not length_counts)

@@ -149,10 +149,10 @@ class AutoExplorer(DirectedExplorer):
             self._model.review(log)
 
     def act(self, situations: Situations) -> ArrayLike | None:
-        return (self._started_model or super()).act(situations)
+        return (self._started_model or self._inner).act(situations)
 
     def view(self) -> dict[str, Any]:
-        return (self._started_model or super()).view()
+        return (self._started_model or self._inner).view()
 
     def update(self, transitions: Transitions) -> None:
         if self._model:

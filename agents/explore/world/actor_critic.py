@@ -13,7 +13,7 @@ from agents.explore.world.model import WorldModel
 from agents.explore.world.network import Network, normalised_relu
 from agents.explore.world.recipe import Recipe
 
-NOISE = 0.3  # on the actor's outputs, which mostly lie between −1 and 1
+_NOISE = 0.3  # on the actor's outputs, which mostly lie between −1 and 1
 _DISCOUNT = 0.98  # for each repeated action
 _LEARNING_RATE = 5e-3
 _TRACE = 0.9  # λ
@@ -26,13 +26,19 @@ Rewards = Callable[[Tensor, Tensor], tuple[Tensor, Tensor | float]]
 
 
 class ActorCritic(Stateful):
-    saved_fields = {"networks": "_networks", "optimiser": "_optimiser"}
+    saved_fields = {
+        "networks": "_networks",
+        "optimiser": "_optimiser",
+        "moments": "_stored_moments",
+    }
 
     def __init__(self, size: int, codec: ActionCodec, recipe: Recipe, device: torch.device) -> None:
         self._recipe, self._groups = recipe, codec.groups
         self._actor = Network(size, 64, codec.size, torch.relu, recipe.sine)
         self._critic = Network(size, 96, 1, normalised_relu, recipe.sine)
-        self._critic.register_buffer("moments", torch.tensor([0.0, 1.0]))  # mean and deviation
+        self._moments = torch.tensor(
+            [0, 1], dtype=torch.float32, device=device
+        )  # the values' mean and deviation
         self.policy = copy.deepcopy(self._actor).requires_grad_(False)  # the actor's average
         self._networks = nn.ModuleList([self._actor, self._critic, self.policy])
         self._networks.to(device, torch.float32)
@@ -42,13 +48,13 @@ class ActorCritic(Stateful):
     @torch.no_grad()
     def change_units(self, factor: Tensor, shift: Tensor) -> None:
         """Keep what was learned, where an old state is `factor` times a new one plus `shift`."""
-        for network in self._networks:
+        for network in (self._actor, self._critic, self.policy):
             network.biases[0] += shift @ network.weights[0]
             network.weights[0] *= factor[:, None]
 
     def _actions(self, outputs: Tensor) -> Tensor:
         """Noisy actions, as the model takes them: within the bounds, or one-hot."""
-        noisy = outputs + NOISE * torch.randn_like(outputs)
+        noisy = outputs + _NOISE * torch.randn_like(outputs)
         if not self._groups:
             return noisy.clamp(-1, 1)
         groups = noisy.split(self._groups, 1)
@@ -92,11 +98,11 @@ class ActorCritic(Stateful):
     ) -> tuple[Tensor, Tensor, Tensor]:
         """From states, actions and next states: rewards, chances to go on, and next values."""
         transitions, shape = torch.cat(steps, -1).flatten(0, -2), steps[0].shape[:-1]
-        terminations = model.terminations(transitions)
+        terminations = model.termination(transitions)
         rewards, usual = rewards_of(transitions, terminations)
         # Values leave out the usual reward, so a termination is worth what it forgoes of that.
         rewards = rewards - usual * (1 + terminations * _DISCOUNT / (1 - _DISCOUNT))
-        mean, deviation = self._critic.moments
+        mean, deviation = self._moments
         values = mean + deviation * self._critic(steps[-1].flatten(0, -2))
         return rewards.view(shape), 1 - terminations.view(shape), values.view(shape)
 
@@ -120,7 +126,7 @@ class ActorCritic(Stateful):
     def _rescaled(self, returns: Tensor) -> Tensor:
         """As PopArt (van Hasselt et al., 2016): follow the returns' scale, and keep the values."""
         moments, weight, bias = (
-            self._critic.moments,
+            self._moments,
             self._critic.weights[-1],
             self._critic.biases[-1],
         )
@@ -145,3 +151,11 @@ class ActorCritic(Stateful):
                 self.policy.parameters(), self._actor.parameters(), strict=True
             ):
                 average.lerp_(weight, _AVERAGING)
+
+    @property
+    def _stored_moments(self) -> list[float]:
+        return self._moments.tolist()
+
+    @_stored_moments.setter
+    def _stored_moments(self, moments: list[float]) -> None:
+        self._moments = self._moments.new_tensor(moments)

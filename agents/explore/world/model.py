@@ -112,7 +112,8 @@ class WorldModel(nn.Module):
         )
         everything = np.eye(2 * size + actions)
         of_env = _without_the_monitor(spec)
-        self.outcomes = nn.ModuleList(map(Outcome, (of_env, of_env, everything, everything)))
+        self._outcomes = [Outcome(view) for view in (of_env, of_env, everything, everything)]
+        self.reward, self.last_reward, self.monitor_reward, self.termination = self._outcomes
         for name in ("centre", "unit", "move", "low", "high"):
             self.register_buffer(name, torch.ones(size))
         self.register_buffer("is_whole", torch.zeros(size, dtype=torch.bool))
@@ -167,7 +168,7 @@ class WorldModel(nn.Module):
         transitions = torch.cat([inputs, data.next_states], 1)
         others = [
             outcome.losses(transitions, targets, data.weights, updates, recipe.sparsity)
-            for outcome, targets in zip(self.outcomes, data.outcomes, strict=True)
+            for outcome, targets in zip(self._outcomes, data.outcomes, strict=True)
         ]
         for update, batch in enumerate(rows):
             optimiser.param_groups[0]["lr"] = _LEARNING_RATE * min(2 - 2 * update / updates, 1)
@@ -193,12 +194,9 @@ class WorldModel(nn.Module):
     @property
     def has_a_task(self) -> bool:
         """Whether any policy could yet earn more than another."""
-        reward, last_reward, monitor_reward, termination = self.outcomes
+        reward, last_reward, monitor_reward, termination = self._outcomes
         is_paid = reward.limits[1] + monitor_reward.limits[1] != 0 or last_reward.limits.any()
         return reward.varies or monitor_reward.varies or bool(termination.varies and is_paid)
-
-    def terminations(self, transitions: Tensor) -> Tensor:
-        return self.outcomes[-1](transitions)
 
     def rewards(self, transitions: Tensor, terminations: Tensor) -> tuple[Tensor, Tensor]:
         """The expected rewards, and the usual one.
@@ -206,7 +204,7 @@ class WorldModel(nn.Module):
         An episode's last reward has a network of its own. Or a policy would learn to hover by a
         goal, where one network pays part of the prize and the other does not yet end the episode.
         """
-        reward, last_reward, monitor_reward, _ = self.outcomes
+        reward, last_reward, monitor_reward, _ = self._outcomes
         of_env = torch.lerp(reward(transitions), last_reward(transitions), terminations)
         return of_env + monitor_reward(transitions), reward.limits[1] + monitor_reward.limits[1]
 

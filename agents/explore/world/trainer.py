@@ -24,7 +24,7 @@ _MOST_REPEAT = 8
 _LEAST_DECISIONS = 50  # in an episode
 _TRIAL_UPDATES = 300  # of the one-step model that measures an action's effect
 _FRESH_UPDATES = 500, 3_000  # of a fresh model: one for each 8 steps, within these bounds
-_FRESH_ROLLOUTS = 5  # times the usual number, since the units of the states have changed
+_FRESH_ROLLOUTS = 5  # times the usual number, for the policies to adapt to a fresh model
 _OUTGROWN = 4  # times its unit, that a number's spread may grow to before the model starts afresh
 
 
@@ -63,11 +63,10 @@ class Trainer(Stateful):
 
     def train(self, replay: Replay) -> None:
         recipe = self._recipe
-        if not len((windows := replay.windows(int(self.model.repeat))).first):
-            windows = self._restart(replay)  # the episodes have become shorter than the repeat
+        windows = replay.windows(int(self.model.repeat))
         with self._own_randomness():
             updates, times = recipe.model_updates, 1
-            if self._is_outgrown(windows, replay.steps):
+            if not len(windows.first) or self._is_outgrown(windows, replay.steps):
                 windows, times = self._restart(replay), _FRESH_ROLLOUTS
                 updates = int(np.clip(replay.steps // 8, *_FRESH_UPDATES))
             data = self._data = self.model.read(windows)
@@ -120,7 +119,7 @@ class Trainer(Stateful):
                 for _ in range(2)
             )
         effect = float((one - other).square().mean(0).sqrt().max())
-        episode = len(steps.first) / max(np.count_nonzero(steps.first), 1)
+        episode = len(steps.first) / max(int(steps.first.sum()), 1)
         most = min(_MOST_REPEAT, episode // _LEAST_DECISIONS)
         return max(round(min(_EFFECT / max(effect, 1e-9), most)), 1)
 

@@ -194,6 +194,7 @@ def log_of(learner, teacher=(), rewards=(0, 0, 1), length=1_000):
         (0, who, one, length, length * (n + 1), 0) for n, (_, who, one) in enumerate(sorted(turns))
     ]
     log.episodes, log._sample = np.array(rows, float), [{"task": np.array(rewards)}]
+    log.best_reward = max(rewards)
     log.steps = log.steps_seen = length * len(rows)
     return log
 
@@ -209,6 +210,7 @@ DENSE, NOISE = (0.1, 0.2, 0.3), np.random.default_rng(0).normal(size=40)
         (log_of(np.arange(12) ** 2), False),
         (log_of([0, 0] + [100] * 30), False),  # it has learned all that there is
         (log_of(NOISE[:20], [100], DENSE), False),  # a dense reward has longer
+        (log_of(NOISE[:20], [100], (-0.1, -0.05, -0.02, 100)), True),  # these costs are no guide
         (log_of(NOISE, [100], DENSE), True),
         (log_of(NOISE + np.arange(40), [100], DENSE), False),
     ],
