@@ -11,6 +11,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from agents.core import checks
+from benchmarks.config import references
 from benchmarks.report import statistics
 from benchmarks.report.scores import Scores, references_of
 from benchmarks.report.studies import Study
@@ -198,6 +199,8 @@ def _draw_panel(
             if np.isfinite(best)
             else "A dotted line is the target."
         )
+    if name == "return":
+        _draw_published(panel, first.notes["reference"], env, first.task["steps"], notes)
     if name == "return" and np.isfinite(best):
         # A hazard can cost a hundred times the prize, which would flatten all that matters.
         span = abs(best) or 1.0
@@ -222,6 +225,20 @@ def _draw_panel(
         panel.yaxis.set_major_formatter(lambda power, _: f"{10**power:.2g}")
     elif np.abs(panel.get_ylim()).max() >= 1_000:
         panel.yaxis.set_major_formatter(EngFormatter(sep=""))
+
+
+def _draw_published(panel: Any, source: str, env: str, budget: int, notes: set[str]) -> None:
+    for method, steps, value in references.published_returns(source, env):
+        if steps <= budget:
+            panel.plot(steps, value, "x", color="0.2", markersize=4, clip_on=False, zorder=6)
+            place = {
+                "xytext": (-4, 0),
+                "textcoords": "offset points",
+                "ha": "right",
+                "va": "center",
+            }
+            panel.annotate(method, (steps, value), size=6, zorder=6, **place)
+            notes.add(f"Crosses are {references.NAMES[source]}.")
 
 
 def _draw_profile(study: Study, agents: list[str], width: float | None) -> Figure:

@@ -217,3 +217,12 @@ def test_a_suites_finding_gives_only_the_figures_that_it_has(env, expected, tmp_
 def test_a_missing_column_is_named():
     with pytest.raises(AttributeError, match="rewards"):
         _ = agents.Transitions.from_arrays(actions=np.zeros(1)).rewards
+
+
+def test_published_returns_within_the_budget_are_drawn(tmp_path):
+    env = {"id": "MonMDP/Loop-Ask-v0", "label": "cartpole for longer"}
+    study = {"envs": [env], "agents": ["optimism"], "seeds": 1, "reference": "control-returns"}
+    benchmarks.run_experiment(study, tmp_path, steps=50_000, jobs=1, progress=False)
+    (panel,) = benchmarks.make_figures(tmp_path, measures=["return"])["Results", "return"].axes
+    points = {text.get_text(): text.xy for text in panel.texts}
+    assert points == {"BRO": (50_000, 617), "MR.Q": (50_000, 8)}

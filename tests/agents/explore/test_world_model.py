@@ -6,9 +6,12 @@ import pytest
 import torch
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tuple
 from gymnasium.vector.utils import batch_space
-from stable_baselines3 import PPO
+from sb3_contrib import RecurrentPPO
+from stable_baselines3 import A2C, DQN, PPO, SAC, TD3
+from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.monitor import Monitor
+from stable_baselines3.common.vec_env import VecNormalize
 
 import agents
 from agents.core.batches import batch_of_one, own_batch
@@ -231,3 +234,37 @@ def test_who_is_stuck(log, stuck):
 )
 def test_who_has_caught_up(learner, teacher, caught_up):
     assert has_caught_up(log_of(learner, teacher), agents.ExplorationSettings(), 0) is caught_up
+
+
+def with_actions(space, push):
+    return gym.wrappers.TransformAction(Slider(), lambda action: [push(action)], space)
+
+
+OFF_POLICY = {"seed": 0, "train_freq": 16, "batch_size": 32}
+LEARNERS = {
+    "PPO, normalised": lambda kind: kind(PPO)(
+        "MlpPolicy", VecNormalize(make_vec_env(Slider, 4)), n_steps=128, seed=0
+    ),
+    "PPO, several choices": lambda kind: kind(PPO)(
+        "MlpPolicy", with_actions(MultiDiscrete([2, 3]), lambda a: a[1] - 1), n_steps=512, seed=0
+    ),
+    "PPO, monitored": lambda kind: kind(PPO)(
+        "MultiInputPolicy", AskMonitor(Slider(), cost=0), n_steps=512, seed=0
+    ),
+    "A2C": lambda kind: kind(A2C)("MultiInputPolicy", as_dict(Slider("discrete")), seed=0),
+    "RecurrentPPO": lambda kind: kind(RecurrentPPO)(
+        "MlpLstmPolicy", Slider(), n_epochs=1, policy_kwargs={"lstm_hidden_size": 8}, seed=0
+    ),
+    "DQN": lambda kind: kind(DQN)("MlpPolicy", Slider("discrete"), **OFF_POLICY),
+    "SAC": lambda kind: kind(SAC)("MlpPolicy", Slider(), **OFF_POLICY),
+    "TD3": lambda kind: kind(TD3)("MlpPolicy", Slider(), **OFF_POLICY),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", LEARNERS)
+def test_each_kind_of_learner_is_taught(name):
+    explorer = agents.ModelExplorer(warm_up=300, train_every=300, horizon=8)
+    model = LEARNERS[name](lambda algorithm: with_explorer(algorithm, explorer)).learn(4_000)
+    assert model.imitation.updates
+    assert model.exploration.log.returns(LEARNER)[0][-3:].mean() > 25
