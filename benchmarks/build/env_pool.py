@@ -44,6 +44,8 @@ class Pool(VectorEnv):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         if seed is not None:  # a pool takes its seed only when it is made
+            self._pool.close()
+            del self._pool  # so that the next reuses its memory, which is 10 MiB for a MuJoCo env
             self._pool = self._seeded(seed)
         return seen_through(self._changes, self._pool.reset(options=options)[0]), {}
 
