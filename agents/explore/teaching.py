@@ -5,6 +5,9 @@ acts in episodes of its own, and goes on doing so while it is imitated. So a tea
 that the learner has caught up with, or whose task has changed, fails the same test.
 """
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 
 from agents.core.batches import Observations, each_part, stack
@@ -90,6 +93,9 @@ class Teaching(Stateful):
         self.lead = self.best_return - learner.mean()
         self.imitated = best if p_value(recent[best], to_beat) < bar else None
         self._model_has_taught |= self.follows_a_model
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        super().load_state_dict({"model has taught": False, **state})  # which a file may lack
 
     def _make_teachers(
         self, explorer: Explorer, learner: np.ndarray, rng: np.random.Generator

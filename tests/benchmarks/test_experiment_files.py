@@ -21,7 +21,8 @@ def load(folder, data, **options):
 
 
 LARGE = "outside", "labels", "monitored-ppo"  # `outside-quick` has a part of the first
-LARGE += "key-corridor", "etd-epochs"  # these need the suite extra, which the slow tests install
+# These need the suite extra, which the slow tests install.
+LARGE += "key-corridor", "etd-epochs", "control-ablation"
 
 
 @pytest.mark.parametrize("name", [*sorted(set(files.built_in_names()) - {*LARGE}), *slow(*LARGE)])
