@@ -23,7 +23,8 @@ SEEDS = range(1_000, 1_008)
 def driven(make, settings, seed, steps, choose, explorer="auto"):
     """After each step of four envs, whether a teacher is being imitated; and the wrapper."""
     envs = gym.vector.SyncVectorEnv([make] * 4, autoreset_mode="SameStep")
-    envs = agents.VectorExploreWrapper(envs, explorer, settings=settings)
+    # These are the rules of a plan and a clone, and a world model would displace the clone.
+    envs = agents.VectorExploreWrapper(envs, explorer, settings={"model_share": 0, **settings})
     envs.reset(seed=seed)
     imitating, rng = [], np.random.default_rng(seed)
     for step in range(steps):
