@@ -28,7 +28,7 @@ class Shaper(OwnsArrays):
         self._weight = checks.number("extrinsic_weight", extrinsic_weight)
         self._task_sign = float(np.sign(self._weight))
         self.reader = self.bonus.attach(spec, n_envs)
-        self.log = RunLog(self.reader.spec, self.bonus)
+        self.log = RunLog(self.reader.spec, self.bonus, [] if self._scale is None else ["scale"])
         self._has_started = np.zeros(n_envs, bool)
 
     def begin(self, mask: np.ndarray, is_new_run: np.ndarray | bool) -> None:

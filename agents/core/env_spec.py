@@ -38,6 +38,7 @@ class EnvSpec:
     pictures: tuple[gym.Space, Callable[[int, Info], np.ndarray]] | None = None  # for indices
     action_parts: tuple[int, ...] = ()  # the env's entries, then each monitor's actions
     has_lives: bool = False  # whether EpisodicLifeEnv terminates at each lost life
+    reward_threshold: float = -math.inf  # the return at which Gymnasium's registry calls it solved
 
     @classmethod
     def of(cls, env: gym.Env) -> "EnvSpec":
@@ -63,7 +64,9 @@ class EnvSpec:
         wrappers: Iterable[object] = (),
     ) -> "EnvSpec":
         """`look_up` returns the env's attribute of that name, or None."""
-        given = look_up("factors")
+        given, wrappers = look_up("factors"), list(wrappers)
+        registered = getattr(wrappers[-1], "spec", None) if wrappers else None
+        threshold = getattr(registered, "reward_threshold", None)
         declared = given and Factors(*(max(int(size or 0), 0) for size in given))
         n_states = _size(observations) or int(look_up("n_states") or 0)
         return cls(
@@ -79,6 +82,7 @@ class EnvSpec:
             look_up("pictures"),
             tuple(look_up("action_parts") or ()),
             look_up("was_real_done") is not None,
+            -math.inf if threshold is None else float(threshold),
         )
 
     def numbered(self) -> "EnvSpec":

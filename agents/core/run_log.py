@@ -3,7 +3,7 @@
 A step costs one append. The rest is done for many steps at once, or only when it is asked for.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,7 +23,7 @@ _CHUNK_STEPS, _CHUNK_BATCHES = 1_024, 16  # it catches up after so many of both
 _SAMPLE_STEPS = 8_192  # that are kept of the whole run, evenly spread
 _MOST_BYTES = 2**24  # of the observations of a chunk, and of the sample
 _HISTORY_BYTES = 2**28
-_FIRST_EPISODES = 10
+_FIRST_EPISODES = 20
 _MOST_PIECES = 64  # of the array of episodes
 _ALWAYS_READ = "first", "terminated", "truncated", "rewards", "observed", "successes"
 _SAMPLED = "next_observations", "next_states", "actions", "rewards", "observed", "terminated"
@@ -50,8 +50,9 @@ class RunLog(Stateful):
     saved_fields = {"steps": "steps", "episodes": "episodes", "history": "_stored_history"}
     resizable_fields = ("episodes",)
 
-    def __init__(self, spec: EnvSpec, bonus: Any = None) -> None:
+    def __init__(self, spec: EnvSpec, bonus: Any = None, uses: Iterable[str] = ()) -> None:
         self.spec = spec
+        self.uses = set(uses)  # the remedies in use, which `diagnose` must not advise
         self.bonus = bonus  # the one whose rewards it is given
         self.steps = 0  # until it last caught up, as is all the rest
         self.rollout = 0  # the steps between the learner's updates, where those are known
@@ -62,9 +63,9 @@ class RunLog(Stateful):
         self.steps_seen = 0  # since it was made or loaded, as are the totals below
         self.rewards_seen = 0
         self.successes = 0
+        self.last_success = -1  # the step of the learner's latest
         self.best_return = -np.inf  # whoever acted
         self.best_reward = -np.inf  # of the env's that were seen
-        self.best_ending = -np.inf  # likewise, on a step that terminated
         self.latest: list[Entry] = []
         self._sample: list[Steps] = []
         self._index = StateIndex(spec.env_observation_space)
@@ -115,6 +116,8 @@ class RunLog(Stateful):
         actors = column(entries, "actors", np.zeros(n_envs, np.int8))
         self._add_episodes(entries, batch, actors, ends)
         self._add_totals(batch, batch.observed & stepped)
+        if len(rows := np.flatnonzero(batch.successes & (actors == LEARNER))):
+            self.last_success = int(ends[rows[-1] // n_envs])
         self._add_to_sample(entries, stepped)
         if self.keeps_steps:
             self._add_steps(entries, stepped, actors)
@@ -158,7 +161,6 @@ class RunLog(Stateful):
         self.successes += int(np.count_nonzero(batch.successes))
         if batch.rewards.max() > self.best_reward:
             self.best_reward = batch.rewards[seen].max(initial=self.best_reward)
-        self.best_ending = batch.rewards[seen & batch.terminated].max(initial=self.best_ending)
 
     def keys(self, observations: Any, states: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
         """A key for each state of a batch, and one for its env part alone."""

@@ -65,7 +65,12 @@ class Driver(Stateful):
         reader = explorer.attach(spec, n_envs)
         self.spec = reader.spec
         self.reader = StepReader(self.spec, reader.slots, must_split=self.reward_model is not None)
-        self.log = RunLog(self.spec, explorer.bonus)
+        uses = {
+            "explorer": True,
+            "guide": explorer.follows_a_guide,
+            "imitation": taught not in (None, "by reward"),
+        }
+        self.log = RunLog(self.spec, explorer.bonus, filter(uses.get, uses))
         self.schedule = Schedule(settings, n_envs)
         self.teaching = Teaching(self.log, settings, holds=taught == "held")
         self.steps = 0

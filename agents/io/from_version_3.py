@@ -24,6 +24,9 @@ def anywhere(tree: Any) -> Any:
         tree["outcomes"] = None
     if {"actions seen", "range", "pace"} <= keys:  # a reward model with networks
         tree["hidden since"], tree["update credit"] = tree.pop("pace")
+        tree["calibration"] = None
+    if {"labels", "tables", "worth"} <= keys:
+        return _label_book(tree)
     if {"states", "habits", "at win"} <= keys:  # what SmtW remembers as a reward
         habits = {"keys": tree["states"], "counts": tree["habits"]}
         return {"habits": habits, "routes": _routes(tree["at win"])}
@@ -51,6 +54,17 @@ def _auto_scale(old: Tree, episodes: Tree) -> Tree:
         "statistics": np.array(statistics + of_returns, float),
         "episodes": np.column_stack([episodes["returns"], episodes["lengths"]]).astype(float),
     }
+
+
+def _label_book(old: Tree) -> Tree:
+    """Each step had one label. What it had learned about which steps to query starts afresh."""
+    (keys, labels), (pairs, are_settled) = old["tables"]
+    table = [keys, np.column_stack([np.ones(len(keys)), labels])]
+    return {
+        "labels": old["labels"],
+        "averages": {"table": table, "repeats": np.zeros(2)},
+        "pairs": np.column_stack([pairs, are_settled.astype(np.int64)]),
+    } | dict.fromkeys(("unanswered", "allocation", "terminations", "last steps"))
 
 
 def _routes(at_win: dict[int, tuple[int, bool, np.ndarray]]) -> Tree:

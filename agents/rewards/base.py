@@ -82,13 +82,14 @@ class RewardModel(PlugIn):
         rewards = batch.rewards.astype(float)
         wanted = ~batch.observed if self.keeps_seen_rewards else np.ones(len(batch), bool)
         if count := np.count_nonzero(wanted):
-            estimates = np.asarray(self.estimate(self._pairs(batch, wanted)), float)
+            rows = slice(None) if count == len(wanted) else wanted  # which copies nothing
+            estimates = np.asarray(self.estimate(self._pairs(batch, rows)), float)
             if estimates.shape != (count,) or not is_finite(estimates):
                 raise ValueError(
                     f"{type(self).__name__}.estimate must return a finite number for each of "
                     f"{count} pairs, not {estimates}"
                 )
-            rewards[wanted] = estimates
+            rewards[rows] = estimates
         return rewards
 
     def _pairs(self, batch: Transitions, chosen: Rows) -> "Pairs":

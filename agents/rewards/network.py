@@ -1,5 +1,7 @@
 """A reward model for observations that do not repeat."""
 
+import math
+
 import numpy as np
 from gymnasium import spaces
 
@@ -15,10 +17,15 @@ _BATCH_SIZE = 32
 _FIRST_SIZE = 0.1  # of the usual first weights
 _DECAY = 1e-3  # of the weights at each update, until there are `_MANY` rewards; then ever less
 _MANY = 1_000
+_MOST_MERGED = 8  # updates that fall due together are taken as one, on a larger batch
+_FORGETTING = 0.995  # for each reward, of the sums that give the calibration slope
 
 
 class NetworkRewardModel(FittedRewardModel):
     """A small NumPy network, fitted to the rewards seen. Its estimates stay within their range.
+
+    They are shrunk towards the mean by the slope of new rewards on their predictions (Copas, 1983),
+    so that little of any noise that it has fitted reaches the agent.
 
     Rewards that end an episode are rare and often large, so they are kept apart: each counts as the
     nearest one seen, and none can leak to a step that an agent could repeat. So is any rare reward
@@ -44,7 +51,12 @@ class NetworkRewardModel(FittedRewardModel):
     seen_per_update = 1
     keeps_endings_apart = True
 
-    saved_fields = {"network": "_network", "inputs": "_inputs", "scale": "_scale"}
+    saved_fields = {
+        "network": "_network",
+        "inputs": "_inputs",
+        "scale": "_scale",
+        "calibration": "_calibration",
+    }
 
     def __init__(
         self,
@@ -59,6 +71,7 @@ class NetworkRewardModel(FittedRewardModel):
         super().__init__(unseen_value, learning_rate, memory, seed, reads_next)
         self._hidden = checks.whole("hidden", hidden, 1, MAX_WIDTH)
         self._scale = np.array([0.0, 1.0])  # the mean and deviation of the ordinary rewards
+        self._calibration = np.zeros(2)  # sums of prediction × reward, and of prediction²
 
     def _build(self) -> int:
         size = spaces.flatdim(self._space) * (1 + self._reads_next) + self._action_size
@@ -81,6 +94,14 @@ class NetworkRewardModel(FittedRewardModel):
         return rows["place"]
 
     def _note(self, rows: Rows) -> None:
+        if self._is_fitted:
+            counts = self._is_seen[rows["kind"] // 2] & self._is_ordinary(rows["reward"])
+            predicted = (self._predicted(rows) - self._scale[0]) * counts
+            self._calibration *= _FORGETTING ** len(predicted)
+            self._calibration += (
+                predicted @ (rows["reward"] - self._scale[0]),
+                predicted @ predicted,
+            )
         self._inputs.add(rows["place"])
 
     def _set_range(self, new_rows: np.ndarray) -> None:
@@ -91,18 +112,29 @@ class NetworkRewardModel(FittedRewardModel):
     def _fit(self, updates: int) -> None:
         places, rewards, kinds = (self._history[name] for name in ("place", "reward", "kind"))
         outputs, (mean, deviation) = np.arange(len(self._is_seen)), self._scale
-        for rows in self._batches(updates, _BATCH_SIZE):
+        merged = updates / (count := math.ceil(updates / _MOST_MERGED))
+        rate = self._learning_rate * math.sqrt(merged)  # the square-root rule, for Adam
+        for rows in self._batches(count, round(_BATCH_SIZE * merged)):
             targets = (rewards[rows, None] - mean) / deviation
             taken = kinds[rows, None] // 2 == outputs
-            self._network.fit(self._inputs(places[rows]), targets, self._learning_rate, taken)
-            self._network.shrink(1 - _DECAY * min(_MANY / len(self._history), 1))
+            self._network.fit(self._inputs(places[rows]), targets, rate, taken)
+            self._network.shrink(1 - merged * _DECAY * min(_MANY / len(self._history), 1))
+
+    @property
+    def _is_fitted(self) -> bool:
+        return bool(len(self._range) and self._range[0] < self._range[1])
+
+    def _predicted(self, rows: Rows) -> np.ndarray:
+        outputs = self._network(self._inputs(rows["place"]))
+        taken = outputs[np.arange(len(outputs)), rows["kind"] // 2]
+        (mean, deviation), (low, high) = self._scale.tolist(), self._range.tolist()
+        return np.minimum(np.maximum(taken.astype(float) * deviation + mean, low), high)
 
     def estimate(self, pairs: Pairs) -> np.ndarray:
         rows = self._rows(pairs)
-        estimates = np.full(len(pairs.actions), self._range[0] if len(self._range) else 0.0)
-        if len(self._range) and self._range[0] < self._range[1]:
-            outputs = self._network(self._inputs(rows["place"]))[
-                np.arange(len(estimates)), rows["kind"] // 2
-            ]
-            estimates = (outputs * self._scale[1] + self._scale[0]).clip(*self._range)
-        return self._finished(estimates, rows)
+        if not self._is_fitted:
+            only = self._range[0] if len(self._range) else 0.0
+            return self._finished(np.full(len(pairs.actions), only), rows)
+        products, squares = self._calibration.tolist()
+        slope, mean = min(max(products / squares, 0), 1) if squares else 1, self._scale[0]
+        return self._finished(mean + slope * (self._predicted(rows) - mean), rows)

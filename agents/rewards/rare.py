@@ -61,7 +61,7 @@ class RareRewards(Stateful):
 
     def _distances(self, places: np.ndarray, others: np.ndarray) -> np.ndarray:
         spans = self._bounds[1] - self._bounds[0]
-        return np.linalg.norm((places - others) / np.where(spans > 0, spans, 1), axis=-1)
+        return np.sqrt(np.add.reduce(np.square((places - others) / (spans + (spans == 0))), -1))
 
     def _widen(self, places: np.ndarray) -> None:
         both = np.vstack([self._bounds, places])
@@ -100,11 +100,10 @@ class RareRewards(Stateful):
         self._rows = {name: rows[stays] for name, rows in self._rows.items()}
 
     def _nearest(self, place: np.ndarray, kind: int) -> tuple[int, float]:
-        rows = np.flatnonzero(self._rows["kinds"] == kind)
+        if not len(rows := (self._rows["kinds"] == kind).nonzero()[0]):
+            return -1, np.inf
         distances = self._distances(self._rows["places"][rows], place)
-        return (
-            (int(rows[distances.argmin()]), float(distances.min())) if len(rows) else (-1, np.inf)
-        )
+        return rows.item(nearest := distances.argmin()), distances.item(nearest)
 
     def overrule(self, estimates: np.ndarray, places: np.ndarray, kinds: np.ndarray) -> None:
         own, own_kinds, sums, rivals, has_rival = self._rows.values()

@@ -1,4 +1,4 @@
-"""Deciding which rewards to pay for, on a single env or a vector env."""
+"""Deciding which rewards to query, on a single env or a vector env."""
 
 from functools import partial
 from typing import Any
@@ -28,29 +28,35 @@ from agents.rewards.labels.asking import Asking
 from agents.rewards.labels.buyer import Buyer, Judge
 from agents.wrappers.base import PlugInWrapper, unrecorded
 
+_ENV_PART = np.array([1.0, 0, 0])
+
 
 class QueryWrapper(PlugInWrapper):
-    """Buys the rewards of the few steps where a label would teach most, and estimates the rest.
+    """Queries the rewards of a few steps, and estimates the rest.
 
-    The agent sees the env's own spaces and a reward at every step, and is not charged for asking.
-    No step is bought twice. `info` holds `labelled`, which says whether this step was bought;
-    `labels`, the total so far; and `env_reward`, the true reward, for scoring alone.
+    The agent sees the env's own spaces and a reward at every step, and is not charged for a query.
+    Repeated labels of a step are averaged, and a judge that proves deterministic is not asked
+    twice. `info` holds `labelled`, which says whether this step was labelled just now; `labels`,
+    the total so far; and `env_reward`, the true reward, for scoring alone.
 
     Args:
         env: An `AskMonitor`, which is asked before the step; or with a judge, any env. It may be a
             Gymnasium vector env of those.
-        share: The most of its steps so far that are ever labelled. With no budget either, 0.02.
-        budget: The most labels in all, counting those at `path` and those of wrappers that share
-            the model. With no share, half are spent within 20 times as many steps, and then ever
-            more slowly.
+        share: The most of its steps so far that are ever queried. With no budget either, 0.02.
+        budget: The most queries in all, by every wrapper, process and run that shares `path` or
+            the reward model. With no share, half are made within 20 times as many steps, and the
+            rest ever more slowly.
         judge: Called as `judge(observation, action, next_observation)` after the step, in place of
             the env's reward.
         reward_model: As for `RewardModelWrapper`; by default a `NetworkRewardModel` whose
             `unseen_value` is 0.
-        path: A file that keeps each label as soon as it is bought. Those already there are used.
+        path: A file that records each query and label at once. All the labels in it are used.
+        task_name: What the file calls the task; by default the env's id and arguments. A file of
+            another task is refused.
+        judge_name: Likewise for the judge; by default its function's or class's name.
         choice: "worth"; or for comparison, "random" or "even".
         seed: Fixes its choices, and its model if that has none. By default, the run's.
-        frozen: While this attribute is true, it buys nothing and learns nothing.
+        frozen: While this attribute is true, it makes no query and learns nothing.
 
     Example:
         >>> env = agents.QueryWrapper(monitored_mdp.AskMonitor(gym.make("Pendulum-v1")), share=0.1)
@@ -80,6 +86,8 @@ class QueryWrapper(PlugInWrapper):
         judge: Judge | None = None,
         reward_model: RewardModel | str | None = None,
         path: PathLike | None = None,
+        task_name: str | None = None,
+        judge_name: str | None = None,
         choice: str = "worth",
         seed: int | None = None,
         frozen: bool = False,
@@ -91,11 +99,13 @@ class QueryWrapper(PlugInWrapper):
             "judge": judge,
             "reward_model": unrecorded(reward_model),
             "path": path,
+            "task_name": task_name,
+            "judge_name": judge_name,
             "choice": choice,
             "seed": seed,
         }
         super().__init__(env, frozen, **settings)
-        self._buyer = Buyer(self._asking.own_spec, 1, **settings)
+        self._buyer = Buyer(env, self._asking.own_spec, **settings)
         self.observation_space = self._asking.own_spec.observation_space
         self.action_space = self._asking.own_spec.action_space
         self.reward_model = self._buyer.reward_model
@@ -117,7 +127,7 @@ class QueryWrapper(PlugInWrapper):
     ) -> tuple[Observation, Info]:
         observation, info = self.env.reset(seed=seed, options=options)
         observation, info = self._asking.own_observation(observation), self._asking.own_info(info)
-        self._buyer.follow_seed(seed)
+        self._buyer.begin(seed, self.frozen)
         self._buyer.reader.reset_one(observation, info)
         return observation, info | {
             "labelled": False,
@@ -163,7 +173,7 @@ class VectorQueryWrapper(VectorWrapper):
             partial(vector_attribute, env),
             settings.get("judge") is not None,
         )
-        self._buyer = Buyer(spec := self._asking.own_spec, env.num_envs, share, **settings)
+        self._buyer = Buyer(env, spec := self._asking.own_spec, share, **settings)
         self.single_observation_space = spec.observation_space
         self.single_action_space = spec.action_space
         self.observation_space = batch_space(spec.observation_space, env.num_envs)
@@ -182,7 +192,7 @@ class VectorQueryWrapper(VectorWrapper):
         self, *, seed: int | list[int] | None = None, options: Info | None = None
     ) -> tuple[Observations, Info]:
         mask = np.array((options or {}).get("reset_mask", np.ones(self.num_envs, bool)))
-        self._buyer.follow_seed(seeds.of_reset(seed))
+        self._buyer.begin(seeds.of_reset(seed), self.frozen)
         return self.after_reset(*self.env.reset(seed=seed, options=options), mask)  # type: ignore[arg-type]
 
     def after_reset(
@@ -213,7 +223,7 @@ class VectorQueryWrapper(VectorWrapper):
         entries = {
             "labelled": labelled,
             "labels": np.full(self.num_envs, self.labels),
-            PARTS: np.outer(paid, [1, 0, 0]),
+            PARTS: paid[:, None] * _ENV_PART,
         }
         entries |= {} if self._asking.has_monitor else {"env_reward": rewards}
         return (

@@ -12,6 +12,7 @@ from agents.core import checks
 from agents.core.env_spec import EnvSpec
 from benchmarks.build.env_pool import Pool
 from benchmarks.build.environments import make_env
+from benchmarks.build.noisy_labels import with_noisy_rewards
 from benchmarks.build.plug_ins import live, make_plug_in
 from benchmarks.build.pool_recorder import PoolRecorder
 from benchmarks.config.sources import ROLES, Attachments, Sources
@@ -118,6 +119,10 @@ def make_contender(
     is_ours = _takes_plug_ins(kind)
     args, wrap = built(agent["args"], is_ours), built(agent["args"].get("wrap", {}))
     inner: Any = envs
+    if noise := wrap.get("query", {}).pop("noise", 0):
+        if "judge" in wrap["query"]:
+            raise ValueError("a query's noise is added to the env's rewards, so it takes no judge")
+        inner = with_noisy_rewards(inner, noise, seed)
     if "query" in wrap and "judge" not in wrap["query"] and not EnvSpec.of(inner[0]).is_monitored:
         inner = [AskMonitor(env, cost=0) for env in inner]
     singles_or_vector: Any = wrapped(inner, seed, **wrap)

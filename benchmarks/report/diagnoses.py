@@ -8,8 +8,34 @@ from matplotlib.figure import Figure
 from agents.analysis.plots.visits import draw_visits
 from benchmarks.report.studies import Study
 from benchmarks.report.style import note_runs, of_agent, panels
+from benchmarks.report.table import Table
 
 _MAX_ENVS, _COLUMNS = 4, 3
+SOLVED, FAILED = 0.9, 0.25  # of the way from a random policy's return to the target
+_TRUTHS = "Solved", "In between", "Failed"
+_CALLS = {"healthy": "Healthy", "cannot_tell": "Cannot tell", "too_early": "Cannot tell"}
+_A_FAULT = "Names a fault"
+
+
+def confusion_tables(study: Study) -> list[Table]:
+    """What was said of each run, against its final policy. None without a `target_return`."""
+    counts: Counter[tuple[str, str]] = Counter()
+    for cell in study.cells:
+        if "target_return" in cell.task["env"] and len(cell.diagnoses) == len(cell.summaries):
+            floor = cell.column("random_return")
+            shares = (cell.column("final_return") - floor) / (
+                cell.task["env"]["target_return"] - floor
+            )
+            for share, run in zip(shares.tolist(), cell.diagnoses, strict=True):
+                truth = _TRUTHS[(share < SOLVED) + (share < FAILED)]
+                counts[truth, _CALLS.get(run["findings"][0]["kind"], _A_FAULT)] += 1
+    calls = [*dict.fromkeys(_CALLS.values()), _A_FAULT]
+    caption = (
+        f"Diagnosis against the final policy, which has solved its task from {SOLVED:.0%} of the "
+        f"way from a random policy to the target, and has failed below {FAILED:.0%}"
+    )
+    rows = [[truth, *(str(counts[truth, call]) for call in calls)] for truth in _TRUTHS]
+    return [Table(caption, ["Final policy", *calls], rows)] if counts else []
 
 
 def diagnoses(study: Study) -> Iterator[tuple[dict[str, str], str]]:

@@ -8,6 +8,7 @@ import numpy as np
 from agents.core.text import rounded
 from benchmarks.config import references
 from benchmarks.report import statistics, suite
+from benchmarks.report.diagnoses import confusion_tables
 from benchmarks.report.leaderboard import leaderboard
 from benchmarks.report.scores import Scores
 from benchmarks.report.studies import CellResults, Study
@@ -30,6 +31,7 @@ def further_tables(study: Study) -> list[Table]:
         tables += [_steps_by_env(study), _rewards_by_env(study)]
     if any("labels" in cell.curves for cell in study.cells):
         tables.append(_by_env(study, "Labels spent, by env", _labels_in_words))
+    tables += confusion_tables(study)
     tuned = {c.labels["agent"]: c.notes["tuning"] for c in study.cells if "tuning" in c.notes}
     return tables + ([_trials(tuned)] if tuned else [])
 

@@ -1,24 +1,47 @@
-"""What `diagnose` works out from a run log, when it is called."""
+"""What `diagnose` reads from the run logs, and the form of what it finds."""
 
-from agents.core.run_log import ACTOR, END, LEARNER, TERMINATED, RunLog, steps_of
-from agents.core.transitions import MOVES
+from typing import NamedTuple
+
+import numpy as np
+
+from agents.core.features import Features
+from agents.core.run_log import RunLog
+
+LATEST = 0.25  # of the run
 
 
-class Evidence:
-    """Steps count from when the plug-in was made or loaded.
+class Finding(NamedTuple):
+    kind: str
+    verdict: str
+    evidence: str
+    advice: str
+    figures: dict[str, float]
 
-    `best_reward` may be another log's, since an explorer further in can find what this never saw.
-    """
 
-    def __init__(self, log: RunLog, best_reward: float) -> None:
-        self.best_reward = best_reward
-        self.log, self.spec, self.bonus, self.steps = log, log.spec, log.bonus, log.steps_seen
-        before = log.steps - log.steps_seen
-        episodes = log.episodes[log.episodes[:, END] > before]
-        returns, ends = log.returns(LEARNER)
-        self.returns = returns[ends > before]  # the learner's
-        own_endings = (episodes[:, ACTOR] == LEARNER) & (episodes[:, TERMINATED] > 0)
-        self.last_ending = episodes[own_endings, END].max(initial=before) - before
-        self.has_terminated = bool(episodes[:, TERMINATED].any())
-        if self.steps:
-            self.sample, self.recent = log.sample, steps_of(log.latest, MOVES)
+def places(log: RunLog) -> np.ndarray:
+    """Where each sampled step led, as numbers."""
+    spec, sample = log.spec, log.sample
+    seen = spec.env_observation(sample["next_observations"], sample["next_states"])
+    return Features(spec.env_observation_space)(seen).astype(float)
+
+
+def follow_from_actions(log: RunLog, since: float = 0) -> bool:
+    """Whether the rewards seen since that share of the run are constant, or a cost of acting."""
+    sample, codec = log.sample, log.spec.actions
+    seen = sample["observed"] & (sample["step"] >= since * log.steps_seen)
+    rewards = sample["rewards"][seen]
+    if len(np.unique(rewards)) < 2 or not codec.has_numbers:
+        return len(np.unique(rewards)) < 2
+    actions = codec.features(sample["actions"][seen]).astype(float).clip(-1, 1)
+    inputs = np.column_stack([actions, actions**2, np.abs(actions), np.ones(len(actions))])
+    costs = inputs @ np.linalg.lstsq(inputs, rewards)[0]
+    return bool(np.var(rewards - costs) < 0.01 * rewards.var())
+
+
+def remedy(uses: set[str]) -> str:
+    """For too little exploration: the first that the run does not have."""
+    if "guide" in uses:
+        return "Train for longer, or give the guide better demonstrations."
+    if "explorer" in uses:
+        return "Train for longer, or give the explorer a demonstration, as a guide."
+    return "Try with_explorer, or train for longer."

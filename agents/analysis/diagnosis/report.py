@@ -5,14 +5,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from agents.analysis.diagnosis.evidence import Evidence
-from agents.analysis.diagnosis.findings import FEWEST_STEPS, Finding, findings, places
+from agents.analysis.diagnosis import causes
+from agents.analysis.diagnosis.evidence import Finding, places
 from agents.analysis.diagnosis.logs import logs_in
+from agents.analysis.diagnosis.returns import from_returns
+from agents.core.run_log import RunLog
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_OF_A_BONUS = "drawn_to_noise", "bonus_outweighs"
+FEWEST_STEPS = 1_000
 _DRAWN = 2_000  # steps
 
 
@@ -24,8 +26,8 @@ class Diagnosis:
         findings: Each has a `kind`, three sentences named `verdict`, `evidence` and `advice`, and
             the `figures` behind them.
         visits: A row for each of a sample of the steps: its number, and where it led, along the
-            two numbers of the observation that took the most values.
-        axes: The indices of those numbers.
+            two dimensions of the observation that took the most values.
+        axes: The indices of those dimensions.
 
     Example:
         >>> agents.diagnose(agents.BonusWrapper(gym.make("CartPole-v1"), "count")).kinds
@@ -56,7 +58,7 @@ class Diagnosis:
 
 
 def diagnose(subject: object) -> Diagnosis:
-    """Say in a few sentences why a run is not learning, or that it looks healthy.
+    """Say what a run's steps show: that it has learned, what holds it back, or neither.
 
     Args:
         subject: A Stable-Baselines3 model, or an env of any kind, with a plug-in of ours. Where
@@ -77,15 +79,34 @@ def diagnose(subject: object) -> Diagnosis:
         )
     for log in logs:
         log.catch_up()
-    records = [Evidence(log, max(one.best_reward for one in logs)) for log in logs]
     # The innermost sees an explorer's steps too, and which rewards were hidden.
-    main = max(reversed(records), key=lambda record: record.steps)
-    others = [one for record in records if record is not main for one in findings(record)]
-    of_bonuses = [one for one in others if one.kind in _OF_A_BONUS]
-    own = [one for one in findings(main) if not of_bonuses or one.kind == "hidden_rewards"]
-    if main.steps < FEWEST_STEPS:
-        return Diagnosis(own, np.zeros((0, 3)), [])
+    main = max(reversed(logs), key=lambda log: log.steps_seen)
+    if (steps := main.steps_seen) < FEWEST_STEPS:
+        verdict, advice = "It is too early to tell.", f"Train for {FEWEST_STEPS:,} steps or more."
+        seen = f"Only {steps:,} steps have been seen since the plug-in was made or loaded."
+        early = Finding("too_early", verdict, seen, advice, {"steps": steps})
+        return Diagnosis([early], np.zeros((0, 3)), [])
     points = places(main)
     axes = sorted(np.argsort([-len(np.unique(one)) for one in points.T], stable=True)[:2].tolist())
     visits = np.column_stack([main.sample["step"], points[:, axes]]).astype(np.float32)
-    return Diagnosis(own + of_bonuses, visits[:: 1 + len(visits) // _DRAWN], axes)
+    findings = _findings(main, logs, getattr(subject, "exploration_rate", None))
+    return Diagnosis(findings, visits[:: 1 + len(visits) // _DRAWN], axes)
+
+
+def _findings(main: RunLog, logs: list[RunLog], epsilon: float | None) -> list[Finding]:
+    """A run that has learned is given no cause. Otherwise a cause stands in for its symptom."""
+    uses = {use for log in logs for use in log.uses}
+    has_reward = causes.has_found_a_reward(main)
+    # Only an explorer's log knows which episodes were the learner's.
+    of_learner = next((log for log in logs if "explorer" in log.uses), main)
+    # A table's estimates are means of what was seen there, but a network's may be exploited.
+    are_estimates = main.rewards_seen < main.steps_seen / 2 and not main.spec.n_states
+    outcome = from_returns(of_learner, uses, epsilon, are_estimates) if has_reward else None
+    if outcome and outcome.kind == "healthy":
+        return [outcome]
+    found = [causes.hidden_rewards(main, has_reward, uses)]
+    for log in logs:
+        if log.bonus is not None and log.steps_seen >= FEWEST_STEPS:
+            found.append(causes.drawn_to_noise(log))
+            found.append(causes.heavy_bonus(log, main.best_reward) if has_reward else None)
+    return list(filter(None, found)) or [outcome or causes.no_reward(main, uses)]

@@ -36,6 +36,7 @@ class Explorer(PlugIn):
     method = ExplorationSettings()
     reason: str | None = None  # what it has chosen to do and why, for the log
     may_add_bonus = True  # false where the learner works its rewards out again, as with HER
+    follows_a_guide = False
 
     @property
     def wants_to_play(self) -> bool:

@@ -35,6 +35,7 @@ class GuideExplorer(Explorer):
         True
     """
 
+    follows_a_guide = True
     saved_fields = {
         "guide": "_guide",
         "successes": "_successes",

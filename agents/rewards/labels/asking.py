@@ -45,7 +45,9 @@ class Asking:
                 )
             own = look_up("unmonitored_spaces")
         self.own_spec = replace(
-            EnvSpec.build(*own, lambda name: None), success_threshold=spec.success_threshold
+            EnvSpec.build(*own, lambda name: None),
+            success_threshold=spec.success_threshold,
+            reward_threshold=spec.reward_threshold,
         )
 
     def own_observation(self, observations: Observations) -> Observations:
@@ -89,6 +91,8 @@ class Asking:
         )
 
     def with_shown_rewards(self, batch: Transitions, info: Info, asked: np.ndarray) -> Transitions:
+        if not self.has_monitor:
+            return batch
         if "final_info" in info:
             info = with_final_infos(info, batch.ended)
         observed = asked & info.get("reward_observed", False)

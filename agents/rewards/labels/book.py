@@ -1,116 +1,151 @@
-"""The labels that one reward model has been given, whichever wrappers bought them."""
+"""The labels that one reward model has been given, by any wrapper or from any file."""
 
-from weakref import WeakKeyDictionary
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
+from gymnasium import spaces
 
-from agents.core.batches import Observations, leaves_of
+from agents.core.batches import Observations
+from agents.core.env_spec import EnvSpec
 from agents.core.features import Features
-from agents.core.observations import hash_rows
 from agents.core.transitions import Transitions
+from agents.io.storage import PathLike
 from agents.plugin import PlugIn
-from agents.rewards.base import RewardModel
-from agents.rewards.labels.worth import Worth
+from agents.rewards.base import Pairs, RewardModel
+from agents.rewards.labels.averages import Averages, keys_of
+from agents.rewards.labels.choice import LAST_STEP, Allocation, TerminationClassifier, strata_of
+from agents.rewards.labels.store import LabelFile
+from agents.rewards.network import NetworkRewardModel
 
-_BOOKS: WeakKeyDictionary[RewardModel, "LabelBook"] = WeakKeyDictionary()
+_STEPS_PER_LABEL = 64  # that a stored label stands for, so that it is fitted as well as a new one
 
 
 class LabelBook(PlugIn):
-    """With `sees_outcomes`, a step is rated after it is taken, and otherwise before."""
+    """With `sees_outcomes`, a judge rates a step after it is taken; a monitor is asked before.
+
+    An env may give a score at its time limit that no observation foretells. So labels of last steps
+    train a network of their own, on what the reward model leaves unexplained.
+    """
 
     saved_fields = {
-        "labels": "_stored_labels",
-        "steps": "steps",
-        "tables": "_tables",
-        "worth": "worth",
+        "labels": "labels",
+        "unanswered": "unanswered",
+        "averages": "averages",
+        "pairs": "_stored_pairs",
+        "allocation": "allocation",
+        "terminations": "terminations",
+        "last steps": "_last_steps",
     }
+    resizable_fields = ("pairs",)
+    model: RewardModel
 
     def __init__(self, sees_outcomes: bool, seed: int | None) -> None:
         self.sees_outcomes = sees_outcomes
         self.labels = 0
-        self.steps = 0
-        self.files: set[str] = set()  # that have been read
+        self.unanswered = 0  # queries that gave no label, and are in no file
+        self.files: dict[str, LabelFile] = {}
+        self.averages, self.allocation = Averages(), Allocation()
+        self.fewest: dict[int, int] = {}  # labels of any outcome met, by observation and action
+        self._held: Counter[int] = Counter()  # each step's labels that a checkpoint brought
         self._take_seed(seed)
-        self._known: dict[int, float] = {}  # by observation, action and next observation
-        # By observation and action: whether each outcome met so far has a label.
-        self._is_settled: dict[int, bool] = {}
 
     @classmethod
     def of(cls, model: RewardModel, sees_outcomes: bool, seed: int | None) -> "LabelBook":
-        book = _BOOKS.setdefault(model, cls(sees_outcomes, seed))
+        book: LabelBook = vars(model).setdefault("_label_book", cls(sees_outcomes, seed))
         if book.sees_outcomes != sees_outcomes:
             raise ValueError(
                 "wrappers that share a reward model must all have a judge, or all a monitor"
             )
+        book.model = model
         return book
 
     def setup(self) -> None:
         self._features = Features(self.layout.observation_space)
-        size = self._features.size * (1 + self.sees_outcomes) + self.layout.actions.size
-        self.worth = Worth(size, self._seed)
+        size = self._features.size + self.layout.actions.size
+        self.terminations = None if self.sees_outcomes else TerminationClassifier(size, self._seed)
+        self._last_steps = NetworkRewardModel(0.0, seed=self._seed, reads_next=False)
+        inputs = spaces.Box(-np.inf, np.inf, (size + self._features.size,), np.float64)
+        self._last_steps.attach(EnvSpec.build(inputs, spaces.Discrete(1), lambda name: None))
 
-    def places(
-        self, observations: Observations, actions: np.ndarray, reached: Observations = None
-    ) -> np.ndarray:
-        parts = [before := self._features(observations), self.layout.actions.features(actions)]
-        if self.sees_outcomes:
-            parts.append(self._features(reached) - before)
+    @property
+    def queries(self) -> int:
+        """All that count against a budget."""
+        return self.labels + self.unanswered + sum(file.unread for file in self.files.values())
+
+    def inputs(self, observations: Observations, actions: np.ndarray) -> np.ndarray:
+        parts = self._features(observations), self.layout.actions.features(actions)
         return np.concatenate(parts, axis=1)
 
-    def is_settled(self, observations: Observations, actions: np.ndarray) -> np.ndarray:
-        pairs = _keys(actions, _keys(observations)).tolist()
-        return np.array([self._is_settled.get(pair, False) for pair in pairs])
+    def keys(self, batch: Transitions, strata: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Of each observation and action, and of each whole step. A judge sees no time limit."""
+        pairs = keys_of(batch.actions, keys_of(batch.observations))
+        steps = keys_of(batch.next_observations, pairs)
+        if self.sees_outcomes:
+            return pairs, steps
+        return pairs + (is_last := strata == LAST_STEP), steps + is_last
 
-    def known(self, batch: Transitions) -> np.ndarray:
-        """The label of each step, or NaN."""
-        pairs, steps = _pairs_and_steps(batch)
-        if not self.sees_outcomes:
-            for pair, step in zip(pairs, steps, strict=True):
-                if pair in self._is_settled and step not in self._known:
-                    self._is_settled[pair] = False
-        return np.array([self._known.get(step, np.nan) for step in steps])
+    def estimates(self, batch: Transitions, strata: np.ndarray, means: np.ndarray) -> np.ndarray:
+        """A step's mean label, or where that is NaN the models' estimate."""
+        is_new = np.isnan(means)
+        estimates = np.where(is_new, self._from_model(batch, is_new), means)
+        if np.count_nonzero(is_last := is_new & (strata == LAST_STEP)):
+            estimates[is_last] += self._last_steps.estimate(self._whole(batch.where(is_last)))
+        return estimates
 
-    def add(self, step: Transitions, model: RewardModel) -> None:
-        """Take in one labelled step, and have the model learn it."""
-        seen = step.observations, step.actions, step.next_observations
-        reward = step.rewards.item()
+    def _from_model(self, batch: Transitions, wanted: np.ndarray) -> np.ndarray:
+        return self.model.filled_in(batch.replace(observed=~wanted))
+
+    def _whole(self, steps: Transitions) -> Pairs:
+        before = self.inputs(steps.observations, steps.actions)
+        inputs = np.hstack([before, self._features(steps.next_observations)])
+        return Pairs(inputs, None, np.zeros(len(steps), np.int64), np.zeros(len(steps), bool))
+
+    def add(self, step: Transitions, pair: int, key: int, stratum: int, estimate: float) -> None:
+        """Learn from one labelled step, whose reward had that `estimate`."""
+        label = step.rewards.item()
         self.labels += 1
-        (pair,), (key,) = _pairs_and_steps(step)
-        self._known[key], self._is_settled[pair] = reward, True
-        error = abs(model.filled_in(step.replace(observed=np.zeros(1, bool))).item() - reward)
-        self.worth.add(self.places(*seen)[0], step.final.item(), reward, error)
-        model.update(step)
+        self.averages.add(key, label)
+        self.allocation.count_label(stratum, label - estimate)
+        if stratum == LAST_STEP:
+            residual = label - self._from_model(step, np.ones(1, bool))
+            self._last_steps.note_hidden(_STEPS_PER_LABEL)
+            self._last_steps.learn(self._whole(step), residual)
+        else:
+            self.model.update(step)
+        if not self.sees_outcomes:
+            self.fewest[pair] = self.averages[key][0]
 
-    # A file of labels may hold some that were bought after a save, so loading takes none away.
+    def read_files(self, steps_per_label: int = _STEPS_PER_LABEL) -> None:
+        """Learn from what has been added to them, unless a checkpoint already held it."""
+        for file in self.files.values():
+            for step in file.new_labels():
+                strata = strata_of(step)
+                pair, key = (one.item() for one in self.keys(step, strata))
+                if self._held[key]:
+                    self._held[key] -= 1
+                else:
+                    self.model.note_hidden(steps_per_label)
+                    mean = np.array([self.averages[key][1]])
+                    estimate = self.estimates(step, strata, mean).item()
+                    self.add(step, pair, key, strata.item(), estimate)
+
+    def restore(self, path: PathLike, tree: Mapping[str, Any]) -> None:
+        """Going back to a checkpoint gives no budget back, and loses no label that a file has."""
+        spent = self.queries
+        super().restore(path, tree)
+        self._held = self.averages.counts()
+        for file in self.files.values():
+            file.rewind()
+        self.read_files()
+        self._held.clear()
+        self.unanswered += max(spent - self.queries, 0)
+
     @property
-    def _stored_labels(self) -> int:
-        return self.labels
+    def _stored_pairs(self) -> np.ndarray:
+        return np.array(list(self.fewest.items()), np.int64).reshape(-1, 2)
 
-    @_stored_labels.setter
-    def _stored_labels(self, labels: int) -> None:
-        self.labels = max(self.labels, labels)
-
-    @property
-    def _tables(self) -> list[tuple[np.ndarray, np.ndarray]]:
-        tables = self._known, self._is_settled
-        return [(np.array(list(one), np.int64), np.array(list(one.values()))) for one in tables]
-
-    @_tables.setter
-    def _tables(self, tables: list[tuple[np.ndarray, np.ndarray]]) -> None:
-        both: tuple[dict, dict] = self._known, self._is_settled
-        for own, (keys, values) in zip(both, tables, strict=True):
-            own.update(zip(keys.tolist(), values.tolist(), strict=True))
-
-
-def _pairs_and_steps(batch: Transitions) -> tuple[list[int], list[int]]:
-    pairs = _keys(batch.actions, _keys(batch.observations))
-    return pairs.tolist(), _keys(batch.next_observations, pairs).tolist()
-
-
-def _keys(batch: Observations, keys: np.ndarray | None = None) -> np.ndarray:
-    """A hash of each row, which may go on from that of its earlier parts."""
-    for part in leaves_of(batch):
-        hashes = hash_rows(part.reshape(len(part), -1))
-        keys = hashes if keys is None else keys * 1_000_003 + hashes
-    assert keys is not None
-    return keys
+    @_stored_pairs.setter
+    def _stored_pairs(self, rows: np.ndarray) -> None:
+        self.fewest = dict(rows.tolist())

@@ -1,10 +1,11 @@
-"""Spending a share of the steps, or a budget, on the labels that would teach most."""
+"""Choosing the steps of some envs to label, making the queries, and giving each step a reward."""
 
-import math
 from collections.abc import Callable
 from pathlib import Path
 
+import gymnasium as gym
 import numpy as np
+from gymnasium.vector import VectorEnv
 
 from agents.core import checks, seeds
 from agents.core.batches import Action, Observation, rows_of, total
@@ -13,30 +14,35 @@ from agents.core.run_log import Entry, RunLog
 from agents.core.transitions import Transitions
 from agents.io.plug_ins import name_of_function
 from agents.io.storage import PathLike
+from agents.rewards.labels.allowance import Allowance
+from agents.rewards.labels.averages import keys_of
 from agents.rewards.labels.book import LabelBook
-from agents.rewards.labels.store import LabelStore
+from agents.rewards.labels.choice import LAST_STEP, TERMINATION, strata_of
+from agents.rewards.labels.identity import Identity, name_of_judge, name_of_task
+from agents.rewards.labels.store import LabelFile
 from agents.rewards.registry import as_reward_model
 
 Judge = Callable[[Observation, Action, Observation], float]
-DEFAULT_SHARE = 0.02
-FIRST_SHARE = 0.05  # at which a budget is spent at first; half of it lasts budget / this steps
-RESERVE = 4  # labels that are held back for a step of great worth
-_WINDOW = 2_000  # steps, over which the mean worth is taken
 CHOICES = ("worth", "random", "even")
+RESERVE = 4  # queries that are held back for a step of great worth
+_WINDOW = 2_000  # steps, over which the mean worth is taken
+_STEPS_PER_READ = 256  # of the file, for the labels of other processes
 
 
 class Buyer:
-    """For some envs, whose spec is of their own spaces, with no monitor."""
+    """`spec` is of the env's own spaces, with no monitor."""
 
     def __init__(
         self,
+        env: gym.Env | VectorEnv,
         spec: EnvSpec,
-        n_envs: int,
         share: float | None,
         budget: int | None = None,
         judge: Judge | None = None,
         reward_model: object = None,
         path: PathLike | None = None,
+        task_name: str | None = None,
+        judge_name: str | None = None,
         choice: str = "worth",
         seed: int | None = None,
     ) -> None:
@@ -46,127 +52,155 @@ class Buyer:
                 f"judge must be a function of an observation, an action and the next observation, "
                 f"not {judge!r}"
             )
-        share = DEFAULT_SHARE if share is None and budget is None else share
-        self._share = 1.0 if share is None else checks.number("share", share, 0, 1)
-        self._budget = math.inf if budget is None else checks.whole("budget", budget)
-        self._is_paced = share is None
-        self._judge = judge
-        self._choice = choice
+        self._allowance = Allowance(share, budget)
+        self._judge, self._choice = judge, choice
         spec.actions.require_numbers("QueryWrapper")
         # Caution would price an unrated action as a crash, so that it was never taken or rated.
         default = {"name": "network", "unseen_value": 0.0, "seed": seed}
         self.reward_model = as_reward_model(default if reward_model is None else reward_model, spec)
         self.reward_model.attach(spec)
         self.book = LabelBook.of(self.reward_model, judge is not None, seed)
+        n_envs = env.num_envs if isinstance(env, VectorEnv) else 1
         self.reader = self.book.attach(spec, n_envs)
-        self.log = RunLog(self.reader.spec)
+        self.log = RunLog(self.reader.spec, uses={"labels"})
         self._rng = np.random.default_rng([seed or 0, 8, self.reader.slots[0]])
         self._awaits_seed = seed is None
         if seed is not None:
             self.reward_model.follow_seed(checks.whole("seed", seed))
         self._steps = 0
-        self._bought = 0
         self._mean_worth = 0.0
-        self._store: LabelStore | None = None
+        self._elapsed = np.zeros(n_envs, np.int64)  # in each episode, with the coming step
+        self._time_limit = 0  # the length of the latest episode that was cut
+        self._open: dict[int, int] = {}  # the number of each env's query, until it is answered
+        self._file: LabelFile | None = None
         if path is not None:
-            self._store = LabelStore(path, _outline(spec))
-            if (name := str(Path(path).resolve())) not in self.book.files:
-                self.book.files.add(name)
-                for step in self._store:
-                    self.book.add(step, self.reward_model)
+            names = task_name or name_of_task(env), judge_name or name_of_judge(judge)
+            file = LabelFile(path, Identity.of(spec, *map(str, names)))
+            self._file = self.book.files.setdefault(str(Path(path).resolve()), file)
+            self.book.read_files()
 
-    def follow_seed(self, seed: int | None) -> None:
-        """At a reset, as for a plug-in."""
-        if self._awaits_seed and not self._steps:
+    def begin(self, seed: int | None, frozen: bool) -> None:
+        """At a reset."""
+        if self._steps:
+            return
+        if self._file is None and not frozen:
+            self._allowance.require_one_budget(self.book)
+        if self._awaits_seed:
             self.reward_model.follow_seed(seed)
             self.book.follow_seed(seed)
             self._rng = np.random.default_rng([seeds.or_global(seed), 8, self.reader.slots[0]])
             self._awaits_seed = seed is None
 
-    def _credit(self, steps: int) -> float:
-        """How many labels may be bought, once so many more steps have been taken."""
-        book = self.book
-        credit = min(self._share * (self._steps + steps) - self._bought, self._budget - book.labels)
-        if self._is_paced:  # the run's length is not known, so ever less is spent
-            pace = FIRST_SHARE * (book.steps + steps)
-            due = math.ceil(self._budget * pace / (self._budget + pace))
-            credit = min(credit, due - self._bought * book.n_slots / len(self.reader.slots))
-        return credit
-
-    def _choose(
-        self, places: np.ndarray, final: np.ndarray | None, is_open: np.ndarray, stepped: np.ndarray
-    ) -> np.ndarray:
-        credit = self._credit(int(np.count_nonzero(stepped)))
-        chosen = np.zeros(len(places), bool)
-        if credit < 1 or not np.count_nonzero(is_open := is_open & stepped):
-            return chosen
-        worths = (
-            self.book.worth(places, final) * is_open if self._choice == "worth" else is_open * 1.0
-        )
-        weight = max(len(worths) / _WINDOW, 1 / (1 + self._bought))
-        self._mean_worth += weight * (total(worths) / len(worths) - self._mean_worth)
+    def _choose(self, weights: np.ndarray, counts: np.ndarray, stepped: np.ndarray) -> list[int]:
+        """The envs to ask about, from the weights of their strata and their counts of labels."""
+        steps, queries = int(np.count_nonzero(stepped)), self.book.queries
+        self._steps += steps
+        self._allowance.earn(steps, queries)
+        if (credit := self._allowance.credit(queries)) < 1:
+            return []
+        worths = self.book.averages.worth(counts) * stepped
+        worths = worths * weights if self._choice == "worth" else np.sign(worths)
+        step_size = min(max(steps / _WINDOW, steps / max(self._steps, 1)), 1)
+        mean = total(worths) / max(steps, 1)
+        self._mean_worth += (step_size if self._mean_worth else 1) * (mean - self._mean_worth)
         # The chance follows the worth, and rises with what is left unspent.
-        rate = (self._bought + credit) / (self._steps + len(worths))
-        unspent = credit / min(RESERVE, self._budget - self.book.labels)
-        chances = worths / self._mean_worth * rate * unspent**2
-        margins = worths if self._choice == "even" else chances / self._rng.random(len(worths)) - 1
-        best = (-margins).argsort()[: int(credit)]
-        chosen[best] = margins[best] > 0
-        return chosen
+        rate = self._allowance.rate
+        reserve = min(RESERVE, self._allowance.budget - queries) * (1 - rate)
+        needed = self._mean_worth * reserve**2 * (self._choice != "even")
+        margins = worths * (rate * credit**2) - needed * self._rng.random(len(worths))
+        chosen = (margins > 0).nonzero()[0]
+        return chosen[(-margins[chosen]).argsort()[: int(credit)]].tolist()
+
+    def _reserve(self, env: int, key: int) -> bool:
+        """Count a query as spent, unless other processes have used up the budget or made it."""
+        if self._file is None:
+            self.book.unanswered += 1
+        elif query := self._file.reserve(key, self._allowance.budget - self.book.queries):
+            self._open[env] = query
+        else:
+            self.book.read_files()
+            return False
+        self._allowance.spent += 1
+        return True
 
     def asks(self, actions: np.ndarray, stepped: np.ndarray) -> np.ndarray:
         """Which of the coming steps to ask the monitor about."""
-        seen = self.reader.observations, self.reader.spec.actions.read(actions)
-        self._places = self.book.places(*seen)
-        return self._choose(self._places, None, ~self.book.is_settled(*seen), stepped)
+        book, observations = self.book, self.reader.observations
+        actions = self.reader.spec.actions.read(actions)
+        self._inputs = book.inputs(observations, actions)
+        self._elapsed = np.where(self.reader.first, 1, self._elapsed + 1)
+        is_last = self._elapsed == self._time_limit
+        pairs = (keys_of(actions, keys_of(observations)) + is_last).tolist()
+        by_stratum = book.allocation.weights()
+        weights = by_stratum[LAST_STEP * is_last]
+        assert book.terminations is not None
+        weights += book.terminations(self._inputs) * (by_stratum[TERMINATION] - weights)
+        counts = np.array([book.fewest.get(pair, 0) for pair in pairs])
+        asked = np.zeros(len(pairs), bool)
+        for pair, env in {pairs[e]: e for e in self._choose(weights, counts, stepped)}.items():
+            asked[env] = self._reserve(env, pair)
+        return asked
 
     def rewards(
         self, batch: Transitions, asked: np.ndarray, stepped: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """A reward for each step, and whether its label was bought just now.
+        """A reward for each step, and whether it was labelled just now.
 
         `batch` holds the rewards that the monitor showed, and no others.
         """
-        known = None
-        if not batch.frozen:
-            final, count = batch.final, int(np.count_nonzero(stepped))
+        book, strata = self.book, strata_of(batch)
+        pairs, keys = (one.tolist() for one in book.keys(batch, strata))
+        counts, means = book.averages.look_up(keys)
+        rewards, labelled = book.estimates(batch, strata, means), np.zeros(len(keys), bool)
+        if batch.frozen:
+            return rewards * stepped, labelled
+        book.allocation.count_steps(strata[stepped])
+        if self._judge is None:
+            self._note_outcomes(batch, strata, pairs, counts, stepped)
+            chosen = asked.nonzero()[0].tolist()
+        else:
+            chosen = self._choose(book.allocation.weights()[strata], counts, stepped)
+        self.reward_model.note_hidden(int(np.count_nonzero(stepped)) - len(chosen))
+        for env in chosen:
+            key, step = keys[env], batch.at(np.array([env]))
             if self._judge is not None:
-                seen = batch.observations, batch.actions, batch.next_observations
-                self._places, known = self.book.places(*seen), self.book.known(batch)
-                asked = self._choose(self._places, final, np.isnan(known), stepped)
-            envs = asked.nonzero()[0].tolist()
-            self._steps += count
-            self.book.steps += count
-            self.book.worth.observe(self._places[stepped], final[stepped], self._judge is None)
-            self.reward_model.note_hidden(count - len(envs))
-            for env in envs:
-                asked[env], known = self._buy(batch.where(np.arange(len(asked)) == env)), None
-        if known is None:
-            known = self.book.known(batch)
-        is_known = ~np.isnan(known)
-        batch = batch.replace(rewards=np.where(is_known, known, 0), observed=is_known)
-        paid = np.where(is_known, known, self.reward_model.filled_in(batch)) * stepped
-        if not batch.frozen:
-            self.log.add(Entry(batch, paid, None, stepped))
-        return paid, asked
+                if book.averages[key][0] > counts[env] or not self._reserve(env, key):
+                    continue  # another env has just had the same step labelled
+                step = self._judged(self._judge, step)
+            if self._file is not None:
+                self._file.answer(self._open.pop(env), step if step.observed.item() else None)
+                book.read_files(steps_per_label=0)
+            elif step.observed.item():
+                book.unanswered -= 1
+                book.add(step, pairs[env], key, strata[env], rewards[env])
+            if step.observed.item():
+                labelled[env], rewards[env] = True, book.averages[key][1]
+        if self._file is not None and self._steps % _STEPS_PER_READ < len(keys):
+            book.read_files()
+        rewards *= stepped
+        seen = batch.replace(rewards=rewards, observed=labelled | (counts > 0))
+        self.log.add(Entry(seen, rewards, None, stepped))
+        return rewards, labelled
 
-    def _buy(self, step: Transitions) -> bool:
-        if self._judge is not None:
-            if not math.isnan(self.book.known(step).item()):
-                return False  # another env has just taken the same step
-            step = step.replace(
-                rewards=np.array([self._judged(self._judge, step)]), observed=np.ones(1, bool)
-            )
-        self._bought += 1
-        if not step.observed.item():  # the monitor was paid, and showed nothing
-            self.book.labels += 1
-            return True
-        if self._store is not None:
-            self._store.add(step)
-        self.book.add(step, self.reward_model)
-        return True
+    def _note_outcomes(
+        self,
+        batch: Transitions,
+        strata: np.ndarray,
+        pairs: list[int],
+        counts: np.ndarray,
+        stepped: np.ndarray,
+    ) -> None:
+        """What `asks` needs to know of a step before it is taken."""
+        assert self.book.terminations is not None
+        self.book.terminations.learn(self._inputs[stepped], batch.final[stepped])
+        fewest = self.book.fewest
+        for env in stepped.nonzero()[0].tolist():
+            if strata[env] == LAST_STEP:
+                self._time_limit = self._elapsed[env]
+            if pairs[env] in fewest:
+                fewest[pairs[env]] = min(fewest[pairs[env]], int(counts[env]))
 
-    def _judged(self, judge: Judge, step: Transitions) -> float:
+    def _judged(self, judge: Judge, step: Transitions) -> Transitions:
         name, taken = name_of_function(judge), self.reader.spec.actions.write(step.actions)
         kept = f"The {self.book.labels:,} labels so far are kept."
         try:
@@ -180,8 +214,4 @@ class Buyer:
             raise ValueError(
                 f"the judge {name} must return a finite number, not {answer!r}. {kept}"
             )
-        return float(number.item())
-
-
-def _outline(spec: EnvSpec) -> str:
-    return f"observations of {spec.observation_space} and actions of {spec.action_space}"
+        return step.replace(rewards=number.astype(float).reshape(1), observed=np.ones(1, bool))

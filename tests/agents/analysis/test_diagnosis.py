@@ -5,7 +5,7 @@ import json
 import gymnasium as gym
 import numpy as np
 import pytest
-from stable_baselines3 import PPO
+from stable_baselines3 import DQN, PPO
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import SubprocVecEnv, VecNormalize
 
@@ -52,7 +52,10 @@ STAGED = {
     "stalled": lambda seed: at_random(
         counting(gym.make("MountainCarContinuous-v0", max_episode_steps=50)), 4_000, seed
     ),
-    "not_learned": lambda seed: at_random(counting(corridor("S....C", 30)), 3_000, seed),
+    "cannot_tell": lambda seed: at_random(counting(corridor("S....C", 30)), 3_000, seed),
+    "not_learned": lambda seed: at_random(
+        agents.ExploreWrapper(corridor("S......C", 12)), 3_000, seed
+    ),
     "bonus_outweighs": lambda seed: q_learning(counting(corridor("S.C"), scale=1), 3_000, seed),
     "drawn_to_noise": drawn_to_the_screen,
     "hidden_rewards": lambda seed: at_random(
@@ -85,11 +88,11 @@ def test_a_cost_of_acting_is_no_reward_but_a_dense_cost_is():
     waiting = counting(gym.make("KeysDoors-7-v0", instance=1, time_limit=5))
     assert agents.diagnose(at_random(waiting, 1_500, 0)).kinds[0] in ("stalled", "no_reward_yet")
     swinging = counting(gym.make("Pendulum-v1", max_episode_steps=20))
-    assert agents.diagnose(at_random(swinging, 1_500, 0)).kinds == ["not_learned"]
+    assert agents.diagnose(at_random(swinging, 1_500, 0)).kinds == ["cannot_tell"]
 
 
 @pytest.mark.parametrize(
-    ("later", "kind"), [([0] * 20, "not_learned"), ([0, *[1] * 11, 2], "healthy")]
+    ("later", "kind"), [([0] * 20, "cannot_tell"), ([0, *[1] * 11, 2], "healthy")]
 )
 def test_keeping_off_the_cliff_is_healthy_only_on_the_way_to_the_goal(later, kind):
     env = counting(gym.make("CliffWalking-v1", max_episode_steps=20))
@@ -139,3 +142,69 @@ def test_a_frozen_wrapper_notes_nothing_and_no_plug_in_is_refused():
     assert agents.diagnose(env).findings[0].figures == {"steps": 0}
     with pytest.raises(TypeError, match="has none"):
         agents.diagnose(PPO("MlpPolicy", "CartPole-v1"))
+
+
+class Scripted(gym.Env):
+    """Each episode is one step, whose reward follows from the episode's number and chance."""
+
+    observation_space, action_space = gym.spaces.Box(0, 1, (1,)), gym.spaces.Discrete(2)
+
+    def __init__(self, reward):
+        self.reward, self.episodes = reward, 0
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        return self.np_random.random(1, np.float32), {}
+
+    def step(self, action):
+        self.episodes += 1
+        return self.reset()[0], float(self.reward(self.episodes, self.np_random)), True, False, {}
+
+
+def watched(env):
+    return agents.BonusWrapper(env, "constant", 0)
+
+
+def rising(n, rng):
+    return 1 + 9 * (n > 100) + 0.1 * rng.normal()
+
+
+@pytest.mark.parametrize(
+    ("reward", "kind"),
+    [
+        (rising, "healthy"),
+        (lambda n, rng: 10.0, "cannot_tell"),
+        (lambda n, rng: 1 + rng.normal(), "cannot_tell"),
+        (lambda n, rng: n > 20 and rng.random() < 0.1, "cannot_tell"),  # an unlucky start
+        (lambda n, rng: 1 + 9 * (100 < n < 996), "cannot_tell"),  # a collapse at the very end
+        (lambda n, rng: 1 + (n > 100) + 9 * (n == 500), "cannot_tell"),  # far more can be had
+    ],
+)
+def test_only_a_rise_that_has_held_is_healthy(reward, kind):
+    for seed in range(5):
+        assert agents.diagnose(at_random(watched(Scripted(reward)), 1_000, seed)).kinds == [kind]
+
+
+def test_a_rise_is_not_enough_far_below_the_envs_threshold():
+    env = Scripted(rising)
+    env.spec = gym.envs.registration.EnvSpec("Scripted-v0", reward_threshold=100)
+    assert "reward_threshold has 100" in str(agents.diagnose(at_random(watched(env), 1_000, 0)))
+
+
+def test_nor_where_returns_are_estimates_or_the_policy_is_a_q_networks():
+    labelled = agents.QueryWrapper(monitored_mdp.AskMonitor(Scripted(rising)), 0.3)
+    assert "not the true returns" in str(agents.diagnose(at_random(labelled, 1_000, 0)))
+    model = DQN("MlpPolicy", watched(Scripted(rising)), learning_starts=2_000).learn(1_000)
+    assert agents.diagnose(model).kinds == ["cannot_tell"]
+
+
+def test_advice_leaves_out_what_is_in_use():
+    def said(wrap):
+        return str(agents.diagnose(at_random(wrap(Scripted(lambda n, rng: 0)), 2_000, 0)))
+
+    assert "with_explorer" in said(watched)
+    assert "with_explorer" not in said(lambda env: watched(agents.ExploreWrapper(env, "directed")))
+    assert "larger share" in said(lambda env: agents.QueryWrapper(env, judge=lambda *step: 0))
+    assert "QueryWrapper" not in said(
+        lambda env: agents.RewardModelWrapper(monitored_mdp.RandomMonitor(env, 0.001))
+    )

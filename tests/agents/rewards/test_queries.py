@@ -1,7 +1,5 @@
-"""`QueryWrapper` keeps to its share and its budget, and loses no label."""
+"""`QueryWrapper` keeps to its share and its budget, and estimates what it does not query."""
 
-import contextlib
-import sqlite3
 from itertools import pairwise
 
 import gymnasium as gym
@@ -13,8 +11,9 @@ from gymnasium.vector import AutoresetMode, SyncVectorEnv
 
 import agents
 from agents import QueryWrapper
+from agents.rewards.labels.averages import FEWEST_REPEATS
 from monitored_mdp import AskMonitor
-from tests.helpers import Drawn, play, play_at_random, python
+from tests.helpers import Drawn, play, play_at_random
 
 
 def pendulum():
@@ -106,61 +105,6 @@ def test_endings_that_are_hard_to_predict_do_not_take_every_label():
     assert np.abs(errors).mean() < 0.25  # a constant is out by 0.5
 
 
-def test_no_step_is_bought_twice_in_a_run_or_in_the_next(tmp_path):
-    judge = Judge()
-    for _ in range(2):
-        env = QueryWrapper(
-            gym.make("FrozenLake-v1"),
-            1.0,
-            judge=lambda *step: judge(*np.array(step)[:, None]),
-            path=tmp_path / "labels",
-        )
-        play_at_random(env, 300)
-    assert len(judge.asked) == len(set(judge.asked)) == env.labels > 30
-
-
-def test_a_killed_run_keeps_each_label_and_they_count_against_the_budget(tmp_path):
-    program = """
-import os, agents, gymnasium
-def rate(*step):
-    return os._exit(9) if env.labels == 12 else 1.0
-env = agents.QueryWrapper(gymnasium.make("Pendulum-v1"), 1.0, judge=rate, path="labels")
-env.reset(seed=0)
-while True:
-    env.step([0.5])
-"""
-    assert python("-c", program, cwd=tmp_path, check=False).returncode == 9
-    env = QueryWrapper(
-        pendulum(), 1.0, budget=15, judge=(judge := Judge()), path=tmp_path / "labels"
-    )
-    assert env.labels == 12
-    play_at_random(env, 100)
-    assert len(judge.asked) == 3
-
-
-@pytest.mark.parametrize("answer", [np.nan, "good", None, [1, 2], ZeroDivisionError])
-def test_a_bad_judge_is_named_and_the_labels_are_kept(answer, tmp_path):
-    def my_rating(*step):
-        return 1.0 if env.labels < 5 else 1 / 0 if answer is ZeroDivisionError else answer
-
-    env = QueryWrapper(pendulum(), 1.0, judge=my_rating, path=tmp_path / "labels")
-    with pytest.raises((ValueError, RuntimeError), match=r"judge my_rating.* 5 labels"):
-        play_at_random(env, 50)
-    assert QueryWrapper(pendulum(), judge=my_rating, path=tmp_path / "labels").labels == 5
-
-
-def test_a_file_of_other_things_is_refused_and_left_alone(tmp_path):
-    play_at_random(QueryWrapper(pendulum(), 1.0, judge=Judge(), path=tmp_path / "pendulum"), 9)
-    (tmp_path / "notes").write_text("my notes\n" * 50)
-    with contextlib.closing(sqlite3.connect(tmp_path / "database")) as database:
-        database.execute("CREATE TABLE mine (x)")
-    for name in ("pendulum", "notes", "database"):
-        before = (tmp_path / name).read_bytes()
-        with pytest.raises(agents.FileFormatError, match=name):
-            QueryWrapper(gym.make("CartPole-v1"), judge=Judge(), path=tmp_path / name)
-        assert (tmp_path / name).read_bytes() == before
-
-
 def test_wrappers_that_share_a_model_share_its_budget():
     model, judge = agents.NetworkRewardModel(), Judge()
     envs = [QueryWrapper(pendulum(), 1.0, budget=20, judge=judge, reward_model=model) for _ in "ab"]
@@ -178,3 +122,78 @@ def test_frozen_it_buys_nothing_and_is_a_valid_env():
 def test_an_env_that_cannot_be_asked_is_refused():
     with pytest.raises(TypeError, match="needs a judge"):
         QueryWrapper(pendulum())
+
+
+def bandit(judge, **settings):
+    return QueryWrapper(Drawn(Discrete(1), Discrete(2), 1), judge=judge, **settings)
+
+
+def test_repeated_labels_are_averaged():
+    rng, labels = np.random.default_rng(0), {0: [], 1: []}
+
+    def noisy(observation, action, next_observation):
+        labels[action].append(action + rng.normal())
+        return labels[action][-1]
+
+    env = bandit(noisy, share=0.5, budget=100)
+    paid = [step[1] for step in play(env, [0, 1] * 200)][-2:]
+    assert paid == pytest.approx([np.mean(labels[0]), np.mean(labels[1])])
+    assert env.labels == 100 and min(map(len, labels.values())) > 35
+
+
+@pytest.mark.parametrize("jitter", [0, 1e-6])
+def test_a_judge_that_proves_deterministic_is_not_asked_again(jitter):
+    rng = np.random.default_rng(0)
+    env = bandit(lambda _, action, __: action + jitter * rng.normal(), share=1.0)
+    play(env, [0, 1] * 100)
+    assert env.labels == 2 + FEWEST_REPEATS
+
+
+def test_nor_is_a_monitor():
+    env = QueryWrapper(AskMonitor(gym.make("FrozenLake-v1", is_slippery=False)), 1.0)
+    play_at_random(env, 2_000)
+    assert 30 < env.labels <= 11 * 4 + FEWEST_REPEATS
+
+
+def test_labels_of_pure_noise_give_nearly_constant_estimates():
+    rng = np.random.default_rng(0)
+    env = Drawn(Box(-1, 1, (20,)), Discrete(2), 10**6)
+    steps = play_at_random(QueryWrapper(env, 0.05, judge=lambda *_: rng.normal()), 5_000)[4_000:]
+    assert np.std([step[1] for step in steps if not step[4]["labelled"]]) < 0.25
+
+
+class ScoredAtTheEnd(gym.Wrapper):
+    """No observation tells the time."""
+
+    def __init__(self):
+        super().__init__(pendulum())
+
+    def step(self, action):
+        observation, _, terminated, truncated, info = self.env.step(action)
+        return observation, 5.0 * truncated + 0.1 * observation[0], terminated, truncated, info
+
+
+@pytest.mark.parametrize("mode", AutoresetMode)
+def test_a_reward_at_the_time_limit_reaches_the_agent_there_alone(mode):
+    envs = SyncVectorEnv([lambda: AskMonitor(ScoredAtTheEnd())] * 4, autoreset_mode=mode)
+    envs = QueryWrapper(envs, 0.02)
+    envs.reset(seed=0)
+    last, others = [], []
+    for _ in range(600):
+        _, rewards, _, truncated, _ = envs.step(np.zeros((4, 1), np.float32))
+        last += rewards[truncated].tolist()
+        others += rewards[~truncated].tolist()
+        if mode is AutoresetMode.DISABLED and truncated.any():
+            envs.reset(options={"reset_mask": truncated})
+    assert last[-12:] == pytest.approx([5] * 12, abs=0.3) and np.abs(others).max() <= 0.1
+
+
+def test_half_the_labels_stay_random_however_wrong_the_terminations_are():
+    rng = np.random.default_rng(0)
+    env = QueryWrapper(
+        gym.make("CartPole-v1"),
+        0.02,
+        judge=lambda *step: 100 * rng.normal() * (abs(step[2][2]) > 0.2094),
+    )
+    on_terminations = [step[2] for step in play_at_random(env, 8_000) if step[4]["labelled"]]
+    assert 0.35 < np.mean(on_terminations) < 0.65

@@ -1,0 +1,82 @@
+"""The mean label of each distinct step, and what its repeats say of the judge's noise."""
+
+from collections import Counter
+
+import numpy as np
+
+from agents.core.batches import Observations, leaves_of
+from agents.core.observations import hash_rows
+from agents.core.saving import Stateful
+
+FEWEST_REPEATS = 12  # of any steps, before the noise counts as known
+PRECISION = 0.01  # of the labels' deviation: a mean with a smaller standard error is settled
+_UNLABELLED = 0, np.nan
+
+
+def keys_of(batch: Observations, keys: np.ndarray | None = None) -> np.ndarray:
+    """A hash of each row, which may go on from that of its earlier parts."""
+    for part in leaves_of(batch):
+        hashes = hash_rows(part.reshape(len(part), -1))
+        keys = hashes if keys is None else keys * 1_000_003 + hashes
+    assert keys is not None
+    return keys
+
+
+class Averages(Stateful):
+    saved_fields = {"table": "_stored_table", "repeats": "_repeats"}
+
+    def __init__(self) -> None:
+        self._table: dict[int, tuple[int, float]] = {}  # each step's count and mean
+        self._repeats = np.zeros(2)  # how many, and their squared deviations from the means
+        self._moments = np.zeros(3)  # of all labels: the count, mean and squared deviations
+        self._enough = np.inf  # labels of one step
+
+    def __getitem__(self, key: int) -> tuple[int, float]:
+        return self._table.get(key, _UNLABELLED)
+
+    def look_up(self, keys: list[int]) -> tuple[np.ndarray, np.ndarray]:
+        """Each step's count of labels, and their mean or NaN."""
+        if self._table.keys().isdisjoint(keys):
+            return np.zeros(len(keys)), np.full(len(keys), np.nan)
+        counts, means = np.array([self[key] for key in keys]).T
+        return counts, means
+
+    def counts(self) -> Counter[int]:
+        return Counter({key: count for key, (count, _) in self._table.items()})
+
+    def add(self, key: int, label: float) -> None:
+        count, mean = self._table.get(key, (0, label))
+        self._table[key] = count + 1, mean + (label - mean) / (count + 1)
+        self._repeats += count > 0, (label - mean) * (label - self._table[key][1])
+        self._include(1, label)
+
+    def _include(self, count: int, mean: float) -> None:
+        """Welford's update, and the count at which a step's mean is then precise enough."""
+        total, earlier, squares = self._moments.tolist()
+        later = earlier + (mean - earlier) * count / (total + count)
+        self._moments[:] = total + count, later, squares + count * (mean - earlier) * (mean - later)
+        repeats, deviations = self._repeats.tolist()
+        if repeats >= FEWEST_REPEATS:
+            variance = max(self._moments[2], deviations) / self._moments[0]
+            self._enough = max(deviations and deviations / repeats / (PRECISION**2 * variance), 1)
+
+    def worth(self, counts: np.ndarray) -> np.ndarray:
+        """Of another label, for steps with so many, where a first label is worth 1.
+
+        At 1 / (1 + n), labels go as the root of the visits, which gives the least squared error.
+        """
+        return (counts < self._enough) / (1 + counts)
+
+    @property
+    def _stored_table(self) -> list[np.ndarray]:
+        return [np.array(list(self._table), np.int64), np.array(list(self._table.values()))]
+
+    @_stored_table.setter
+    def _stored_table(self, arrays: list[np.ndarray]) -> None:
+        keys, rows = (array.tolist() for array in arrays)
+        self._table = {key: (int(n), mean) for key, (n, mean) in zip(keys, rows, strict=True)}
+
+    def after_loading(self) -> None:
+        self._moments, self._enough = np.zeros(3), np.inf
+        for count, mean in self._table.values():
+            self._include(count, mean)
