@@ -10,6 +10,7 @@ from agents.core.inputs import InputScaler
 from agents.core.observations import as_vectors
 from agents.networks.mlp import MAX_WIDTH, Mlp
 from agents.rewards.base import Pairs
+from agents.rewards.calibration import Calibration
 from agents.rewards.fitted import FittedRewardModel, Rows
 
 _BATCH_SIZE = 32
@@ -18,7 +19,7 @@ _FIRST_SIZE = 0.1  # of the usual first weights
 _DECAY = 1e-3  # of the weights at each update, until there are `_MANY` rewards; then ever less
 _MANY = 1_000
 _MOST_MERGED = 8  # updates that fall due together are taken as one, on a larger batch
-_FORGETTING = 0.995  # for each reward, of the sums that give the calibration slope
+_NOISE_DECAY = 6  # times that again, where new rewards are not predicted at all
 
 
 class NetworkRewardModel(FittedRewardModel):
@@ -71,7 +72,7 @@ class NetworkRewardModel(FittedRewardModel):
         super().__init__(unseen_value, learning_rate, memory, seed, reads_next)
         self._hidden = checks.whole("hidden", hidden, 1, MAX_WIDTH)
         self._scale = np.array([0.0, 1.0])  # the mean and deviation of the ordinary rewards
-        self._calibration = np.zeros(2)  # sums of prediction × reward, and of prediction²
+        self._calibration = Calibration()
 
     def _build(self) -> int:
         size = spaces.flatdim(self._space) * (1 + self._reads_next) + self._action_size
@@ -96,12 +97,8 @@ class NetworkRewardModel(FittedRewardModel):
     def _note(self, rows: Rows) -> None:
         if self._is_fitted:
             counts = self._is_seen[rows["kind"] // 2] & self._is_ordinary(rows["reward"])
-            predicted = (self._predicted(rows) - self._scale[0]) * counts
-            self._calibration *= _FORGETTING ** len(predicted)
-            self._calibration += (
-                predicted @ (rows["reward"] - self._scale[0]),
-                predicted @ predicted,
-            )
+            pair = np.array([self._predicted(rows), rows["reward"]])[:, counts]
+            self._calibration.add(*pair - self._scale[0])
         self._inputs.add(rows["place"])
 
     def _set_range(self, new_rows: np.ndarray) -> None:
@@ -114,11 +111,13 @@ class NetworkRewardModel(FittedRewardModel):
         outputs, (mean, deviation) = np.arange(len(self._is_seen)), self._scale
         merged = updates / (count := math.ceil(updates / _MOST_MERGED))
         rate = self._learning_rate * math.sqrt(merged)  # the square-root rule, for Adam
+        unexplained = self._calibration.unexplained
+        decay = _DECAY * min(_MANY / len(rewards), 1) * (1 + _NOISE_DECAY * unexplained**2)
         for rows in self._batches(count, round(_BATCH_SIZE * merged)):
             targets = (rewards[rows, None] - mean) / deviation
             taken = kinds[rows, None] // 2 == outputs
             self._network.fit(self._inputs(places[rows]), targets, rate, taken)
-            self._network.shrink(1 - merged * _DECAY * min(_MANY / len(self._history), 1))
+            self._network.shrink(1 - merged * decay)
 
     @property
     def _is_fitted(self) -> bool:
@@ -135,6 +134,5 @@ class NetworkRewardModel(FittedRewardModel):
         if not self._is_fitted:
             only = self._range[0] if len(self._range) else 0.0
             return self._finished(np.full(len(pairs.actions), only), rows)
-        products, squares = self._calibration.tolist()
-        slope, mean = min(max(products / squares, 0), 1) if squares else 1, self._scale[0]
+        slope, mean = self._calibration.slope, self._scale[0]
         return self._finished(mean + slope * (self._predicted(rows) - mean), rows)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import gymnasium as gym
+import numpy as np
 
 from agents.analysis.recorder import Recorder
 from agents.bonuses.base import as_bonus
@@ -12,7 +13,6 @@ from agents.core import checks
 from agents.core.env_spec import EnvSpec
 from benchmarks.build.env_pool import Pool
 from benchmarks.build.environments import make_env
-from benchmarks.build.noisy_labels import with_noisy_rewards
 from benchmarks.build.plug_ins import live, make_plug_in
 from benchmarks.build.pool_recorder import PoolRecorder
 from benchmarks.config.sources import ROLES, Attachments, Sources
@@ -122,7 +122,10 @@ def make_contender(
     if noise := wrap.get("query", {}).pop("noise", 0):
         if "judge" in wrap["query"]:
             raise ValueError("a query's noise is added to the env's rewards, so it takes no judge")
-        inner = with_noisy_rewards(inner, noise, seed)
+        rng, noise = np.random.default_rng([seed, 9]), checks.number("noise", noise, 0)
+        inner = [
+            gym.wrappers.TransformReward(e, lambda r: rng.normal(float(r), noise)) for e in inner
+        ]
     if "query" in wrap and "judge" not in wrap["query"] and not EnvSpec.of(inner[0]).is_monitored:
         inner = [AskMonitor(env, cost=0) for env in inner]
     singles_or_vector: Any = wrapped(inner, seed, **wrap)

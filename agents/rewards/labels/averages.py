@@ -34,12 +34,11 @@ class Averages(Stateful):
     def __getitem__(self, key: int) -> tuple[int, float]:
         return self._table.get(key, _UNLABELLED)
 
-    def look_up(self, keys: list[int]) -> tuple[np.ndarray, np.ndarray]:
-        """Each step's count of labels, and their mean or NaN."""
-        if self._table.keys().isdisjoint(keys):
-            return np.zeros(len(keys)), np.full(len(keys), np.nan)
-        counts, means = np.array([self[key] for key in keys]).T
-        return counts, means
+    @property
+    def noise(self) -> float:
+        """The variance of the labels of one step, pooled over steps."""
+        repeats, deviations = self._repeats.tolist()
+        return float(deviations / max(repeats, 1))
 
     def counts(self) -> Counter[int]:
         return Counter({key: count for key, (count, _) in self._table.items()})
@@ -55,10 +54,9 @@ class Averages(Stateful):
         total, earlier, squares = self._moments.tolist()
         later = earlier + (mean - earlier) * count / (total + count)
         self._moments[:] = total + count, later, squares + count * (mean - earlier) * (mean - later)
-        repeats, deviations = self._repeats.tolist()
-        if repeats >= FEWEST_REPEATS:
-            variance = max(self._moments[2], deviations) / self._moments[0]
-            self._enough = max(deviations and deviations / repeats / (PRECISION**2 * variance), 1)
+        if self._repeats[0] >= FEWEST_REPEATS:
+            variance = max(self._moments[2] / self._moments[0], self.noise)
+            self._enough = max(self.noise and self.noise / (PRECISION**2 * variance), 1)
 
     def worth(self, counts: np.ndarray) -> np.ndarray:
         """Of another label, for steps with so many, where a first label is worth 1.

@@ -20,6 +20,7 @@ from agents.rewards.labels.store import LabelFile
 from agents.rewards.network import NetworkRewardModel
 
 _STEPS_PER_LABEL = 64  # that a stored label stands for, so that it is fitted as well as a new one
+_MOST_PRIOR = 16  # labels that an estimate may count as
 
 
 class LabelBook(PlugIn):
@@ -86,16 +87,29 @@ class LabelBook(PlugIn):
             return pairs, steps
         return pairs + (is_last := strata == LAST_STEP), steps + is_last
 
-    def estimates(self, batch: Transitions, strata: np.ndarray, means: np.ndarray) -> np.ndarray:
-        """A step's mean label, or where that is NaN the models' estimate."""
-        is_new = np.isnan(means)
-        estimates = np.where(is_new, self._from_model(batch, is_new), means)
-        if np.count_nonzero(is_last := is_new & (strata == LAST_STEP)):
+    def estimates(self, batch: Transitions, strata: np.ndarray) -> np.ndarray:
+        """The models' own, whatever labels these very steps have."""
+        estimates = self._from_model(batch)
+        if np.count_nonzero(is_last := strata == LAST_STEP):
             estimates[is_last] += self._last_steps.estimate(self._whole(batch.where(is_last)))
         return estimates
 
-    def _from_model(self, batch: Transitions, wanted: np.ndarray) -> np.ndarray:
-        return self.model.filled_in(batch.replace(observed=~wanted))
+    def _from_model(self, batch: Transitions) -> np.ndarray:
+        return self.model.filled_in(batch.replace(observed=np.zeros(len(batch), bool)))
+
+    def rewards(self, keys: list[int], strata: np.ndarray, estimates: np.ndarray) -> np.ndarray:
+        """The posterior mean of each step's reward, with its estimate as the prior.
+
+        A plain mean of a few noisy labels would leave steps that an agent repeats for their luck.
+        """
+        rewards, noise = estimates.copy(), self.averages.noise
+        for row, key in enumerate(keys):
+            count, mean = self.averages[key]
+            if count:
+                variance = self.allocation.squared_errors[strata[row]] - noise
+                prior = noise and noise / max(variance, noise / _MOST_PRIOR)
+                rewards[row] = mean + (rewards[row] - mean) * prior / (prior + count)
+        return rewards
 
     def _whole(self, steps: Transitions) -> Pairs:
         before = self.inputs(steps.observations, steps.actions)
@@ -109,7 +123,7 @@ class LabelBook(PlugIn):
         self.averages.add(key, label)
         self.allocation.count_label(stratum, label - estimate)
         if stratum == LAST_STEP:
-            residual = label - self._from_model(step, np.ones(1, bool))
+            residual = label - self._from_model(step)
             self._last_steps.note_hidden(_STEPS_PER_LABEL)
             self._last_steps.learn(self._whole(step), residual)
         else:
@@ -127,9 +141,7 @@ class LabelBook(PlugIn):
                     self._held[key] -= 1
                 else:
                     self.model.note_hidden(steps_per_label)
-                    mean = np.array([self.averages[key][1]])
-                    estimate = self.estimates(step, strata, mean).item()
-                    self.add(step, pair, key, strata.item(), estimate)
+                    self.add(step, pair, key, strata.item(), self.estimates(step, strata).item())
 
     def restore(self, path: PathLike, tree: Mapping[str, Any]) -> None:
         """Going back to a checkpoint gives no budget back, and loses no label that a file has."""

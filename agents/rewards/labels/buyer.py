@@ -150,10 +150,10 @@ class Buyer:
         """
         book, strata = self.book, strata_of(batch)
         pairs, keys = (one.tolist() for one in book.keys(batch, strata))
-        counts, means = book.averages.look_up(keys)
-        rewards, labelled = book.estimates(batch, strata, means), np.zeros(len(keys), bool)
+        estimates, labelled = book.estimates(batch, strata), np.zeros(len(keys), bool)
         if batch.frozen:
-            return rewards * stepped, labelled
+            return book.rewards(keys, strata, estimates) * stepped, labelled
+        counts = np.array([book.averages[key][0] for key in keys])
         book.allocation.count_steps(strata[stepped])
         if self._judge is None:
             self._note_outcomes(batch, strata, pairs, counts, stepped)
@@ -172,12 +172,11 @@ class Buyer:
                 book.read_files(steps_per_label=0)
             elif step.observed.item():
                 book.unanswered -= 1
-                book.add(step, pairs[env], key, strata[env], rewards[env])
-            if step.observed.item():
-                labelled[env], rewards[env] = True, book.averages[key][1]
+                book.add(step, pairs[env], key, strata[env], estimates[env])
+            labelled[env] = step.observed.item()
         if self._file is not None and self._steps % _STEPS_PER_READ < len(keys):
             book.read_files()
-        rewards *= stepped
+        rewards = book.rewards(keys, strata, estimates) * stepped
         seen = batch.replace(rewards=rewards, observed=labelled | (counts > 0))
         self.log.add(Entry(seen, rewards, None, stepped))
         return rewards, labelled

@@ -22,7 +22,7 @@ from agents.networks.mlp import Mlp
 
 ORDINARY, TERMINATION, LAST_STEP = range(3)
 AT_RANDOM = 0.5  # of the labels
-_ERROR_RATE = 0.05  # of the running mean
+_ERROR_RATE = 0.01  # of the running mean
 _STEPS_PER_UPDATE = 64
 _SAMPLED = 16  # steps of each class, in an update
 _CLASSES = np.repeat([[0], [1]], _SAMPLED, axis=0)
@@ -34,10 +34,10 @@ def strata_of(batch: Transitions) -> np.ndarray:
 
 
 class Allocation(Stateful):
-    saved_fields = {"steps": "_steps", "labels": "_labels", "squared errors": "_squared_errors"}
+    saved_fields = {"steps": "_steps", "labels": "_labels", "squared errors": "squared_errors"}
 
     def __init__(self) -> None:
-        self._steps, self._labels, self._squared_errors = np.zeros((3, 3))
+        self._steps, self._labels, self.squared_errors = np.zeros((3, 3))
 
     def count_steps(self, strata: np.ndarray) -> None:
         self._steps += np.bincount(strata, minlength=3)
@@ -45,13 +45,13 @@ class Allocation(Stateful):
     def count_label(self, stratum: int, error: float) -> None:
         self._labels[stratum] += 1
         rate = max(_ERROR_RATE, 1 / self._labels[stratum])
-        self._squared_errors[stratum] += rate * (error**2 - self._squared_errors[stratum])
+        self.squared_errors[stratum] += rate * (error**2 - self.squared_errors[stratum])
 
     def weights(self) -> np.ndarray:
         """The chance that a step of each stratum is labelled, relative to the mean chance."""
         steps = self._steps.tolist()
         errors = [
-            n * math.sqrt(e) for n, e in zip(steps, self._squared_errors.tolist(), strict=True)
+            n * math.sqrt(e) for n, e in zip(steps, self.squared_errors.tolist(), strict=True)
         ]
         parts = [
             error / (sum(errors) or 1) + (count > 0) / (1 + labels)

@@ -137,7 +137,7 @@ def test_repeated_labels_are_averaged():
 
     env = bandit(noisy, share=0.5, budget=100)
     paid = [step[1] for step in play(env, [0, 1] * 200)][-2:]
-    assert paid == pytest.approx([np.mean(labels[0]), np.mean(labels[1])])
+    assert paid == pytest.approx([np.mean(labels[0]), np.mean(labels[1])], abs=0.1)
     assert env.labels == 100 and min(map(len, labels.values())) > 35
 
 
@@ -155,9 +155,10 @@ def test_nor_is_a_monitor():
     assert 30 < env.labels <= 11 * 4 + FEWEST_REPEATS
 
 
-def test_labels_of_pure_noise_give_nearly_constant_estimates():
+@pytest.mark.parametrize("space", [Box(-1, 1, (20,)), Discrete(10)])
+def test_labels_of_pure_noise_give_nearly_constant_rewards(space):
     rng = np.random.default_rng(0)
-    env = Drawn(Box(-1, 1, (20,)), Discrete(2), 10**6)
+    env = Drawn(space, Discrete(2), 10**6)
     steps = play_at_random(QueryWrapper(env, 0.05, judge=lambda *_: rng.normal()), 5_000)[4_000:]
     assert np.std([step[1] for step in steps if not step[4]["labelled"]]) < 0.25
 
