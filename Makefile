@@ -25,6 +25,7 @@ test: install
 
 test-slow: install
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev,suite]" dm_control
+	$(BIN)/python -m pip install --quiet rl_zoo3  # it needs an older dateutil than the constraints have
 	$(PYTEST) -m slow
 
 lint: install

@@ -8,6 +8,7 @@ import typer
 
 from benchmarks.build.cells import load_cells
 from benchmarks.cli import app
+from benchmarks.config.files import built_in_names
 from tests.helpers import ROOT, blocks, run_example, run_snippets
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md")), ROOT / "CHANGELOG.md"]
@@ -46,6 +47,10 @@ def test_experiment_snippets_commands_and_links(page, tmp_path):
             command = command.commands[words.pop(0)]
         flags = {flag for parameter in command.params for flag in parameter.opts}
         assert {word for word in words if word.startswith("--")} <= flags, line
+        if words:  # a command's name alone only mentions it
+            given = command.make_context(command.name, words).params
+            name = given.get("experiment")
+            assert not name or name.endswith(".toml") or name in built_in_names(), line
     for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / file if file else page
         assert target.exists(), file

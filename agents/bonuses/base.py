@@ -65,7 +65,7 @@ class Bonus(PlugIn):
     may_rest = False  # whether it need not be computed while it has faded away
     frozen = False
     steps = 0
-    paid = 0.0  # the sum of what it has added to rewards
+    paid = 0.0  # the sum of the sizes of what it has added to rewards, which may be centred
     decay: Callable[[int], float] | None = None
     noise_gate: NoiseGate | None = None
 
@@ -165,7 +165,7 @@ class Bonus(PlugIn):
             if self.noise_gate:
                 self.noise_gate.update(steps)
             self.steps += len(bonuses)
-            self.paid += total(bonuses)
+            self.paid += total(np.abs(bonuses))
         return bonuses
 
     def _checked(self, computed: Any, size: int) -> np.ndarray:

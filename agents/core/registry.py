@@ -40,8 +40,9 @@ class Registry:
 def imported(name: str) -> Any:
     module_name, _, attribute = name.partition(":")
     module = importlib.import_module(module_name)
-    offered = [key for key, value in vars(module).items() if callable(value)]
-    checks.one_of(f"class in {module_name}", attribute, offered)
+    if not callable(getattr(module, attribute, None)):  # which also loads a lazy one
+        offered = [key for key, value in vars(module).items() if callable(value)]
+        checks.one_of(f"class in {module_name}", attribute, offered)
     return getattr(module, attribute)
 
 

@@ -184,7 +184,7 @@ class TabularAgent(OwnsArrays):
         if self._bonus is not None:
             batch.slots = self._bonus_slots
             bonus += self._bonus(batch, self._options["bonus_scale"]).item()
-        self.bonus_paid += bonus
+        self.bonus_paid += abs(bonus)
         core.bonus[state, action] = bonus
         (step,) = steps_of(batch, [state], [action], [rollout.state])
         call(kernels.update, arrays, step)

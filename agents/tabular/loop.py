@@ -57,7 +57,7 @@ def fused_loop(
             rollout.bonus.counts[counted] += 1
             bonus = rollout.bonus_scale * (1 / math.sqrt(rollout.bonus.counts[counted]))
             agent.core.bonus[state, action] = bonus
-            rollout.bonus_paid[0] += bonus
+            rollout.bonus_paid[0] += abs(bonus)
 
         seen = env_reward if observed else 0.0
         first = elapsed == 1

@@ -18,15 +18,15 @@ from agents.core import checks, success
 from agents.core.batches import Action, StepResult
 from benchmarks.build.env_pool import PoolOfOne
 from benchmarks.build.from_tables import from_tables
-from benchmarks.build.noisy_screen import WithNoisyScreen
 from benchmarks.build.plug_ins import live
 from benchmarks.build.views import seen_through, view_of
+from benchmarks.build.wrappers import resolve_wrappers, with_wrappers
 from benchmarks.config.sources import ATTACHED, Attachments, Sources
 from monitored_mdp.maps import read_map
 from monitored_mdp.monitors import MONITORS
 
 _OUR_PACKAGES = ("keysdoors_gym", "monitored_mdp")
-_NOT_IN_A_POOL = {"map", "monitor", "from_tables", "first_instance", "noisy_screen"}
+_NOT_IN_A_POOL = {"map", "monitor", "from_tables", "first_instance", "wrappers"}
 ALL_MONITORS = MONITORS | {"Room": monitored_mdp.RoomMonitor, "Judge": monitored_mdp.JudgeMonitor}
 
 
@@ -46,12 +46,16 @@ def expand_env(
             raise ValueError("an EnvPool env takes the name of a success rule, and no function")
         yield env
         return
+    if "wrappers" in env:
+        env["wrappers"] = list(resolve_wrappers(env["wrappers"], sources, attachments))
     if not isinstance(env.get("id", ""), str):  # from Python: an env, or what makes one
         yield env | {"id": sources.plain(env["id"], attachments)[ATTACHED]}
         return
     if "id" in env and env["id"] not in gym.registry and _looks_like_a_file(env["id"], sources):
         env["map"] = env.pop("id")
     if "map" in env:
+        if "wrappers" in env:
+            raise ValueError("a map takes no wrappers, since it is scored from its tables")
         is_file = "\n" not in env["map"] and _looks_like_a_file(env["map"], sources)
         rows = read_map(sources.path(env["map"]) if is_file else env["map"])
         stem = sources.path(env["map"]).stem if is_file else "Map"
@@ -77,6 +81,10 @@ def _attach(env_id: str, sources: Sources, attachments: Attachments) -> None:
     if name not in gym.registry and callable(getattr(module, name, None)):
         attachments[env_id] = getattr(module, name)
         return
+    if name.startswith("ALE/"):
+        checks.import_extra("ale_py", "suite")
+    elif name.startswith("MinAtar/") and name not in gym.registry:  # no import registers these
+        checks.import_extra("minatar.gym", "suite").register_envs()
     checks.one_of("env", name, gym.registry)
     spec = gym.registry[name]
     if not name.startswith(("MonMDP/", "KeysDoors-")):
@@ -128,8 +136,7 @@ def make_env(
     space, changes = view_of(env, made.observation_space)
     if changes:
         made = gym.wrappers.TransformObservation(made, partial(seen_through, changes), space)
-    if env.get("noisy_screen"):
-        made = WithNoisyScreen(made)
+    made = with_wrappers(made, env.get("wrappers", ()), attachments)
     if "monitor" in env:
         made = monitor(made, **monitor_args)
     return from_tables(made) if env.get("from_tables") else made

@@ -18,7 +18,7 @@ class WithNoisyScreen(gym.Wrapper):
         is_flat = isinstance(seen, spaces.Box) and len(seen.shape) == 1
         if not (is_flat and isinstance(actions, spaces.Discrete)):
             raise ValueError(
-                f"noisy_screen needs a flat Box of observations and Discrete actions, not {seen} "
+                f"the screen needs a flat Box of observations and Discrete actions, not {seen} "
                 f"and {actions}"
             )
         self._remote_control = actions.start + actions.n - 1

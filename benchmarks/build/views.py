@@ -10,8 +10,6 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
-from agents.core import checks
-
 # The new space, and the changes that lead there.
 View = tuple[gym.Space, list[Callable[[Any], Any]]]
 
@@ -34,13 +32,11 @@ _PLANES = np.array(
 
 def view_of(env: Mapping[str, Any], space: gym.Space) -> View:
     changes: list[Callable[[Any], Any]] = []
-    if part := env.get("observation", "image" if env.get("minigrid") else None):
-        if not isinstance(space, spaces.Dict):
-            raise ValueError(f"only a Dict observation has a part {part!r}, and this is {space}")
-        checks.one_of("part of the observation", part, space.keys())
-        space = space[part]
-        changes.append(itemgetter(part))
     if env.get("minigrid"):
+        if not (isinstance(space, spaces.Dict) and "image" in space.spaces):
+            raise ValueError(f"minigrid needs an observation with an image, and this is {space}")
+        space = space["image"]
+        changes.append(itemgetter("image"))
         changes.append(_all_objects if env["minigrid"] == "objects" else _doors_and_keys)
         space = spaces.Box(0, 1, changes[-1](np.zeros(space.shape or (), np.uint8)).shape, np.uint8)
     if env.get("flatten"):

@@ -56,6 +56,10 @@ def studies_of(experiment: Experiment) -> Iterator[dict[str, Any]]:
         if "extends" in study:
             checks.one_of("experiment to extend", study["extends"], built_in_names())
             base = next(studies_of(read(locate(study.pop("extends")))))
+            rules = base.get("rules", [])
+            if "steps" in study and any(rule.steps for rule in rules):  # or those would win over it
+                rules = [*rules, Rule(steps=study["steps"])]
+            study["rules"] = [*rules, *study.get("rules", [])]
             study = _over({k: v for k, v in base.items() if k not in _NOT_INHERITED}, study)
         yield study
 

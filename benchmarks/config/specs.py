@@ -101,9 +101,8 @@ class EnvEntry(Spec):
     monitor: Any = None
     monitor_args: Table = {}
     minigrid: bool | Literal["objects"] = False
-    observation: str | None = None  # the one part of a Dict to keep
     flatten: bool = False
-    noisy_screen: bool = False
+    wrappers: list[Any] = []
     envpool: bool = False
     needs: list[Annotated[str, Field(pattern=r"^\w+$")]] = []  # packages; it is left out without
     needs_exploring: bool | None = None

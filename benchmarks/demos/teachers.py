@@ -1,6 +1,7 @@
 """Scripted teachers that are shaky, slow or wrong, and ways to learn from one episode of each."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import gymnasium as gym
@@ -9,8 +10,9 @@ import numpy as np
 import agents
 from agents.build import AGENTS, assemble
 from agents.core import checks
-from benchmarks.build.environments import make_env
+from benchmarks.build.environments import expand_env, make_env
 from benchmarks.config import files
+from benchmarks.config.sources import Attachments, Sources
 
 SHAKE = 0.5  # the deviation of the noise on each action, whose range is from −1 to 1
 _CLONING_UPDATES = 1_000
@@ -28,7 +30,8 @@ class Teacher(NamedTuple):
 def _outside(label: str) -> Callable[[], gym.Env]:
     def make() -> gym.Env:
         study = next(files.studies_of(files.read(files.locate("outside"))))
-        return make_env(next(env.given for env in study["envs"] if env.label == label), 0)
+        entry, attachments = next(e.given for e in study["envs"] if e.label == label), Attachments()
+        return make_env(next(expand_env(entry, Sources(Path(), None), attachments)), 0, attachments)
 
     return make
 

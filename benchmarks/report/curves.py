@@ -29,7 +29,7 @@ CURVES = {
         "β",
         "β = ln t / the least visits of any pair, in states acted in; drawn once finite.",
     ),
-    "bonus": ("bonus per step", "The bonus that was added to the reward."),
+    "bonus": ("|bonus| per step", "The mean size of the bonus that was added to the reward."),
 }
 PROFILE = "profile"
 _DULL = {"rewards_seen": 1, "bonus": 0}  # a curve that stays at this value is not drawn

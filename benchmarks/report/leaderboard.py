@@ -20,6 +20,7 @@ MEANS = {
     "coverage": "Coverage",
     "entropy": "Entropy",
 }
+IN_TASK_UNITS = "final_return", "training_reward", "regret"  # which no mean over tasks may mix
 _NEARLY_ALL = 0.98  # above which a share needs a decimal
 
 
@@ -52,7 +53,7 @@ def leaderboard(study: Study, scores: Scores) -> Table:
         if cells and all("bsuite_solved" in cell.summaries[0] for cell in cells):
             solved = _runs(study, agent, "bsuite_solved", 0, study.envs)
             row["bsuite's score"] = with_interval(statistics.share(list(solved.values())), ".2f")
-        row |= dict(_means(cells)) if cells else {}
+        row |= dict(_means(cells, len(study.envs) > 1)) if cells else {}
         tried = sum(study.count(env=env, agent=agent)[0] > 0 for env in study.envs)
         if tried < len(study.envs):
             row["Agent"] += f" (on {tried} of {len(study.envs)} envs)"
@@ -76,13 +77,13 @@ def _steps(study: Study, agent: str, name: str, envs: list[str]) -> tuple[str, f
     return "≥ " * is_bound + with_interval(estimate, ",.0f"), estimate.value
 
 
-def _means(cells: list[CellResults]) -> Iterator[tuple[str, str]]:
+def _means(cells: list[CellResults], has_tasks: bool) -> Iterator[tuple[str, str]]:
     """Each measure that all the finished runs have, with its standard deviation between seeds."""
     events = [name for name in cells[0].summaries[0] if name.startswith("events: ")]
     labels = MEANS | {name: name.removeprefix("events: ").capitalize() for name in events}
     for name, label in labels.items():
         columns = [cell.column(name) for cell in cells]
-        if np.isfinite(np.concatenate(columns)).all():
+        if np.isfinite(np.concatenate(columns)).all() and not (has_tasks and name in IN_TASK_UNITS):
             mean, deviation = statistics.mean_and_deviation(columns)
             spread = "" if math.isnan(deviation) else f" (SD {rounded(deviation)})"
             yield label, rounded(mean) + spread

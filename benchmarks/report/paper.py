@@ -10,8 +10,9 @@ from matplotlib.figure import Figure
 from pylatexenc.latexencode import unicode_to_latex
 
 from agents.core import checks
+from benchmarks.report.by_task import measure_by_task
 from benchmarks.report.curves import CURVES, PROFILE, curve_figures
-from benchmarks.report.leaderboard import MEANS, leaderboard
+from benchmarks.report.leaderboard import IN_TASK_UNITS, MEANS, leaderboard
 from benchmarks.report.scores import Scores
 from benchmarks.report.studies import Study, read_studies
 from benchmarks.report.style import RC
@@ -66,6 +67,8 @@ def make_tables(
 ) -> str:
     """Each study's leaderboard, with its runs, failures and 95% intervals. Labels stay text.
 
+    Where a study has several tasks, returns come in a table of their own, with a row for each.
+
     Args:
         folder: One that `run_experiment` or `tune` filled.
         markup: "latex", which needs the booktabs package, or "markdown".
@@ -92,6 +95,11 @@ def make_tables(
             kept = [table.head.index(name) for name in wanted if name in table.head]
             head, *rows = ([row[column] for column in kept] for row in [table.head, *table.rows])
             tables = [Table(study.title, head, rows)]
+            by_task = (
+                [name for name in measures if name in IN_TASK_UNITS] if asked else ["final_return"]
+            )
+            for name in by_task if len(study.envs) > 1 else ():
+                tables.append(measure_by_task(study, name, f"{study.title}. {MEANS[name]}"))
         parts += map(_WRITERS[markup], tables)
     return "\n".join(parts)
 

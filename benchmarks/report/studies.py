@@ -50,7 +50,7 @@ class CellResults:
     def is_on_our_env(self) -> bool:
         """A result file must not make us build any env but our own."""
         env = self.task["env"]
-        if "attached" in str(env) or env.get("envpool"):
+        if "attached" in str(env) or env.get("envpool") or env.get("wrappers"):
             return False
         if "map" in env:
             return ":" not in env.get("monitor", "")

@@ -7,8 +7,8 @@ A failed run counts as having learned nothing.
 
 import numpy as np
 
-from agents.core.text import rounded
 from benchmarks.report import statistics
+from benchmarks.report.by_task import with_margin
 from benchmarks.report.studies import Study
 from benchmarks.report.table import NONE, Table, runs_in_words, table_of
 
@@ -22,13 +22,16 @@ def _envs(study: Study, needs_exploring: bool) -> list[str]:
     return [env for env in study.envs if kinds.get(env) is needs_exploring]
 
 
-def _final_return(study: Study, env: str, agent: str) -> float | None:
+def _final_returns(study: Study, env: str, agent: str) -> np.ndarray | None:
     """None where the agent was not run."""
     cells = study.where(env=env)
     floor = "random_return" if cells[0].task["env"]["needs_exploring"] else "untrained_return"
     nothing = np.concatenate([cell.column(floor) for cell in cells]).mean()
-    runs = study.with_failures(agent, lambda cell: cell.column("final_return"), nothing).get(env)
-    return None if runs is None else float(runs.mean())
+    return study.with_failures(agent, lambda cell: cell.column("final_return"), nothing).get(env)
+
+
+def _final_return(study: Study, env: str, agent: str) -> float | None:
+    return None if (runs := _final_returns(study, env, agent)) is None else float(runs.mean())
 
 
 def _is_solved(study: Study, env: str, agent: str) -> bool | None:
@@ -81,17 +84,20 @@ def in_words(study: Study) -> str:
 
 def by_task(study: Study) -> Table:
     def describe(env: str, agent: str, is_hard: bool) -> str:
-        if (mean := _final_return(study, env, agent)) is None:
+        if (returns := _final_returns(study, env, agent)) is None:
             return NONE
+        mean = with_margin(returns)
         runs = runs_in_words(*study.count(env=env, agent=agent)).removesuffix(", none failed")
         if is_hard:
-            return f"{rounded(mean)}{', solved' * bool(_is_solved(study, env, agent))} ({runs})"
+            return f"{mean}{', solved' * bool(_is_solved(study, env, agent))} ({runs})"
         share = _progress(study, env, agent)
-        return f"{rounded(mean)}{'' if share is None else f', {share:z.0%}'} ({runs})"
+        return f"{mean}{'' if share is None else f', {share:z.0%}'} ({runs})"
 
     rows = [
         [env, *(describe(env, agent, is_hard) for agent in study.agents)]
         for is_hard in (True, False)
         for env in _envs(study, is_hard)
     ]
-    return Table("Mean final return, by task", ["Task", *study.agents], rows)
+    return Table(
+        "Mean final return, by task, with its 95% t-interval", ["Task", *study.agents], rows
+    )

@@ -8,6 +8,7 @@ import numpy as np
 from agents.core.text import rounded
 from benchmarks.config import references
 from benchmarks.report import statistics, suite
+from benchmarks.report.by_task import measure_by_task
 from benchmarks.report.diagnoses import confusion_tables
 from benchmarks.report.leaderboard import leaderboard
 from benchmarks.report.scores import Scores
@@ -29,6 +30,10 @@ def further_tables(study: Study) -> list[Table]:
     tables = [_comparisons(study)] if len(study.agents) > 1 else []
     if len(study.envs) > 1:
         tables += [_steps_by_env(study), _rewards_by_env(study)]
+        if not suite.is_suite(study):
+            tables.append(measure_by_task(study, "final_return", "Final return"))
+        if any("regret" in cell.summaries[0] for cell in study.cells):
+            tables.append(measure_by_task(study, "regret", "Regret"))
     if any("labels" in cell.curves for cell in study.cells):
         tables.append(_by_env(study, "Labels spent, by env", _labels_in_words))
     tables += confusion_tables(study)

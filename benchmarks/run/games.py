@@ -22,7 +22,8 @@ class EnvGames:
         self.envs = envs
         self.size = len(envs)
         self._own_scores = list(map(insert_own_score, envs))
-        self._threshold = success.threshold_of(attribute(envs[0], "success_rule"))
+        self._threshold = success.threshold_of(rule := attribute(envs[0], "success_rule"))
+        self.knows_success = rule is not None
 
     def start(self, seed: int, count: int) -> None:
         starts = [env.reset(seed=seed + number) for number, env in enumerate(self.envs[:count])]
@@ -45,6 +46,7 @@ class EnvGames:
         if terminated or truncated:
             final = terminated and not ended_by_monitor(info)
             self.is_over[index] = True
+            self.knows_success |= success.reports_success(info)
             self.has_won[index] = success.is_success(info, True, final, of_env, self._threshold)
         if own is not None and terminated and not (truncated or own.has_ended):
             resets = own.resets  # it may only have lost a life
@@ -61,6 +63,7 @@ class PoolGames:
         self.size = pool.num_envs
         self._pool = pool
         self._threshold = success.threshold_of(pool.success_rule)
+        self.knows_success = pool.success_rule is not None
         self.events = Counter[str]()
 
     def start(self, seed: int, count: int) -> None:
@@ -76,6 +79,7 @@ class PoolGames:
         won = success.is_success(
             infos, terminated | truncated, terminated, rewards, self._threshold
         )
+        self.knows_success |= success.reports_success(infos)
         self.has_won |= won & ~self.is_over
         self.is_over |= terminated | truncated
         return rewards

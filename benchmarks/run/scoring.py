@@ -116,7 +116,7 @@ class RolloutScorer:
             wins += int(games.has_won.sum())
             events.update(games.events)
         self.events = {f"events: {name}": count / episodes for name, count in events.items()}
-        return Evaluation(total / episodes, wins / episodes)
+        return Evaluation(total / episodes, wins / episodes if games.knows_success else np.nan)
 
 
 def _copy_statistics(trained_on: gym.Env, scored_on: gym.Env) -> None:

@@ -22,7 +22,7 @@ def load(folder, data, **options):
 
 LARGE = "outside", "labels", "monitored-ppo"  # `outside-quick` has a part of the first
 # These need the suite extra, which the slow tests install.
-LARGE += "key-corridor", "etd-epochs", "control-ablation"
+LARGE += "key-corridor", "etd-epochs", "control-ablation", "diagnosis", "minatar"
 
 
 @pytest.mark.parametrize("name", [*sorted(set(files.built_in_names()) - {*LARGE}), *slow(*LARGE)])
@@ -160,3 +160,18 @@ steps = 200
     assert cell.notes["order"] == [0, 1, 0]
     with pytest.raises(ExperimentError, match="--allow-import this"):
         load(tmp_path, text)
+
+
+def test_extends_keeps_its_parents_rules_before_its_own(tmp_path):
+    def settings(more):
+        text = 'extends = "neurips"\nonly_envs = ["Hazard-Ask"]\nonly_agents = ["q-learning"]\n'
+        (cell,) = load(tmp_path, text + more)
+        return cell.agent["args"] | {"steps": cell.task["steps"]}
+
+    assert settings("rules = [{ args = { epsilon = 0.2 } }]") == settings("") | {"epsilon": 0.2}
+
+
+def test_and_its_own_steps_win_over_theirs(tmp_path):
+    text = 'extends = "outside"\nenvs = [{ label = "CartPole", id = "CartPole-v1" }]\n'
+    (cell,) = load(tmp_path, text + 'agents = [{ label = "PPO", name = "ppo" }]\nsteps = 77')
+    assert cell.task["steps"] == 77 and cell.agent["args"]["n_envs"] == 16

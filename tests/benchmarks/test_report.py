@@ -91,8 +91,11 @@ def test_every_figure_of_the_leaderboard_has_an_interval_or_a_deviation(folder):
     table = main_tables(read_studies(folder, [])[0])[0]
     for row in (dict(zip(table.head, row, strict=True)) for row in table.rows):
         assert "[" in row["Solved"] and "[" in row["Score"]
-        assert all("(SD " in row[name] for name in ("Final return", "Training reward", "Regret"))
         assert "[" not in row["Steps to solve"]  # three seeds bound no median
+    of_one_task = main_tables(read_studies(folder, [], (), ["Loop-Ask"])[0])[0]
+    for name in ("Final return", "Training reward", "Regret"):
+        assert all("(SD " in row[of_one_task.head.index(name)] for row in of_one_task.rows)
+        assert name not in table.head
 
 
 def test_a_choice_of_agents_envs_measures_and_width(folder):

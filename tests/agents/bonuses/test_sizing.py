@@ -130,3 +130,9 @@ def test_a_combination_takes_the_more_cautious_constants_and_the_mean_centring()
     first.auto_weight, first.auto_fading, first.auto_centring = 2, 0, 1
     both = first + second
     assert (both.auto_weight, both.auto_fading, both.auto_centring) == (0.5, 3, 0.75)
+
+
+def test_the_total_for_reports_counts_a_centred_bonus_by_its_size():
+    env = agents.BonusWrapper(gym.make("FrozenLake-v1"), "count")
+    bonuses = np.array([step[4]["bonus"] for step in play_at_random(env, 500)])
+    assert bonuses.min() < 0 and env.bonus.paid == pytest.approx(np.abs(bonuses).sum())
