@@ -4,7 +4,7 @@ import numpy as np
 import scipy
 
 from agents.analysis.diagnosis.evidence import LATEST, Finding, follow_from_actions, remedy
-from agents.core.run_log import ACTOR, END, LEARNER, NOBODY, RETURN, TERMINATED, RunLog
+from agents.core.run_log import ACTOR, END, LEARNER, LENGTH, NOBODY, RETURN, TERMINATED, RunLog
 from agents.core.text import rounded
 
 FEWEST, MOST = 5, 100  # of the latest episodes
@@ -46,13 +46,18 @@ def from_returns(
             return Finding("not_learned", verdict, seen, advice, figures)
 
     if not _is_higher(now, first):
-        doubt = "That is no rise beyond chance, but it may have been good from the start."
+        doubt = "That is no rise beyond chance, and the best possible return is not known."
         return _cannot_tell(f"{seen} {doubt}", f"{evaluate} If it is poor: {remedy(uses)}", figures)
     stretches = *np.array_split(now, 2), now[-FEWEST:]
     if min(one.mean() for one in stretches) - start < LEARNED * (best - start):
         source = "The best episode" if best == log.best_return else "The env's reward_threshold"
         doubt = f"{source} has {rounded(best)}, and it has not stayed near that."
         return _cannot_tell(f"{seen} {doubt}", f"{evaluate} It may need more steps.", figures)
+    # A policy that has just gone wrong may have finished no episode since.
+    running = log.running[log.running[:, ACTOR] == LEARNER, LENGTH]
+    if 2 * np.count_nonzero(running > latest[:, LENGTH].max()) > len(running):
+        doubt = "Most episodes under way are already longer than any of those."
+        return _cannot_tell(f"{seen} {doubt}", evaluate, figures)
     if now.mean() <= 0 and _may_only_avoid_costs(log, episodes, latest):
         doubt = "It may only have learned to avoid costs, since no goal is seen to be reached."
         return _cannot_tell(f"{seen} {doubt}", f"{evaluate} If it is poor: {remedy(uses)}", figures)

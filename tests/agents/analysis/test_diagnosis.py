@@ -208,3 +208,12 @@ def test_advice_leaves_out_what_is_in_use():
     assert "QueryWrapper" not in said(
         lambda env: agents.RewardModelWrapper(monitored_mdp.RandomMonitor(env, 0.001))
     )
+
+
+def test_a_policy_that_has_just_stopped_finishing_episodes_is_not_healthy():
+    env = watched(corridor("S.C", 50))
+    for actions in [[0] * 50] * 20 + [[2, 2, 4]] * 200:
+        play(env, actions)
+    assert agents.diagnose(env).kinds == ["healthy"]
+    play(env, [0] * 20)
+    assert agents.diagnose(env).kinds == ["cannot_tell"]
