@@ -48,7 +48,7 @@ def test_the_gate_hides_nothing_of_a_state_that_never_repeats(name):
 
 
 def test_a_screen_is_refused_where_it_has_no_remote_control():
-    with pytest.raises(ValueError, match=r"noisy_screen needs .* Discrete actions"):
+    with pytest.raises(ValueError, match=r"the screen needs .* Discrete actions"):
         WithNoisyScreen(gym.make("Pendulum-v1"))
 
 
