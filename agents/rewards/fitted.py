@@ -99,6 +99,10 @@ class FittedRewardModel(RewardModel):
         )
         return self._read(pairs) | {"kind": 2 * outputs + pairs.final}
 
+    @property
+    def _is_fitted(self) -> bool:
+        return bool(len(self._range) and self._range[0] < self._range[1])
+
     def _is_ordinary(self, rewards: np.ndarray) -> np.ndarray:
         low, high = self._range if len(self._range) else (np.inf, -np.inf)
         return (low <= rewards) & (rewards <= high)
@@ -136,7 +140,7 @@ class FittedRewardModel(RewardModel):
         self._update_credit += earned / (1 if earlier < FIRST_REWARDS else self.seen_per_update)
         updates, self._update_credit = divmod(self._update_credit, 1)
         self._hidden_since = 0
-        if updates and self._range[0] < self._range[1]:
+        if updates and self._is_fitted:
             self._fit(int(updates))
 
     def _set_range(self, new_rows: np.ndarray) -> None:

@@ -119,10 +119,6 @@ class NetworkRewardModel(FittedRewardModel):
             self._network.fit(self._inputs(places[rows]), targets, rate, taken)
             self._network.shrink(1 - merged * decay)
 
-    @property
-    def _is_fitted(self) -> bool:
-        return bool(len(self._range) and self._range[0] < self._range[1])
-
     def _predicted(self, rows: Rows) -> np.ndarray:
         outputs = self._network(self._inputs(rows["place"]))
         taken = outputs[np.arange(len(outputs)), rows["kind"] // 2]

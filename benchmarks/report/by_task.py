@@ -4,18 +4,18 @@ import numpy as np
 import scipy
 
 from agents.core.text import rounded
-from benchmarks.report.statistics import TAILS
+from benchmarks.report.statistics import TAILS, mean_and_deviation
 from benchmarks.report.studies import Study
 from benchmarks.report.table import NONE, Table
 
 
 def with_margin(runs: np.ndarray) -> str:
     """The mean, and half its 95% t-interval where there are two runs or more."""
+    mean, deviation = mean_and_deviation([runs])
     if len(runs) < 2:
-        return rounded(runs.mean())
-    error = (runs - runs[0]).std(ddof=1) / len(runs) ** 0.5  # equal runs have none, even rounded
-    margin = scipy.special.stdtrit(len(runs) - 1, TAILS[1]) * error
-    return f"{rounded(runs.mean())} ± {rounded(margin)}"
+        return rounded(mean)
+    margin = scipy.special.stdtrit(len(runs) - 1, TAILS[1]) * deviation / len(runs) ** 0.5
+    return f"{rounded(mean)} ± {rounded(margin)}"
 
 
 def measure_by_task(study: Study, measure: str, label: str) -> Table:

@@ -62,7 +62,7 @@ def _noise(log: RunLog) -> tuple[np.ndarray, np.ndarray]:
 
 def drawn_to_noise(log: RunLog) -> Finding | None:
     gate = log.bonus and log.bonus.noise_gate
-    bonuses = steps_of(log.latest, MOVES)["bonus"].clip(0)
+    bonuses = steps_of(log.latest, ["slots"])["bonus"].clip(0)
     if (gate and gate.hides) or not bonuses.any():
         return None
     is_noise, at_noise = _noise(log)

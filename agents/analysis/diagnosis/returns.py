@@ -6,6 +6,7 @@ import scipy
 from agents.analysis.diagnosis.evidence import LATEST, Finding, follow_from_actions, remedy
 from agents.core.run_log import ACTOR, END, LEARNER, LENGTH, NOBODY, RETURN, TERMINATED, RunLog
 from agents.core.text import rounded
+from agents.explore.comparison import RETURN_ROUNDING
 
 FEWEST, MOST = 5, 100  # of the latest episodes
 SIGNIFICANCE = 0.001
@@ -82,7 +83,7 @@ def _latest(episodes: np.ndarray, log: RunLog) -> np.ndarray:
 def _is_higher(higher: np.ndarray, lower: np.ndarray) -> bool:
     """A one-sided t-test. Both have the larger variance, since a streak of luck shows none."""
     lead = higher.mean() - lower.mean()
-    if len(higher) < FEWEST or lead <= 1e-9 * abs(lower.mean()):
+    if len(higher) < FEWEST or lead <= RETURN_ROUNDING * abs(lower.mean()):
         return False
     variance = max(higher.var(ddof=1), lower.var(ddof=1)) * (1 / len(higher) + 1 / len(lower))
     return bool(

@@ -17,7 +17,7 @@ class Allowance:
         share = DEFAULT_SHARE if share is None and budget is None else share
         self._share = None if share is None else checks.number("share", share, 0, 1)
         self.budget = math.inf if budget is None else checks.whole("budget", budget)
-        self._steps = 0
+        self.steps = 0
         self._earned = float(share is None)
         self.spent = 0
         self.rate = 0.0  # queries for each step
@@ -25,9 +25,9 @@ class Allowance:
 
     def earn(self, steps: int, queries: int) -> None:
         """`queries` are those of all who share the budget."""
-        self._steps += steps
+        self.steps += steps
         if self._share is not None:
-            self.rate, self._earned = self._share, self._share * self._steps
+            self.rate, self._earned = self._share, self._share * self.steps
         elif queries < self.budget:
             # The run's length is not known, so ever less is spent: half in budget / 0.05 steps.
             self.rate = FIRST_SHARE * (1 - queries / self.budget) ** 2

@@ -5,6 +5,7 @@ from collections import Counter
 import numpy as np
 
 from agents.core.batches import Observations, leaves_of
+from agents.core.inputs import RunningMoments
 from agents.core.observations import hash_rows
 from agents.core.saving import Stateful
 
@@ -28,7 +29,7 @@ class Averages(Stateful):
     def __init__(self) -> None:
         self._table: dict[int, tuple[int, float]] = {}  # each step's count and mean
         self._repeats = np.zeros(2)  # how many, and their squared deviations from the means
-        self._moments = np.zeros(3)  # of all labels: the count, mean and squared deviations
+        self._moments = RunningMoments()  # of all labels
         self._enough = np.inf  # labels of one step
 
     def __getitem__(self, key: int) -> tuple[int, float]:
@@ -50,12 +51,10 @@ class Averages(Stateful):
         self._include(1, label)
 
     def _include(self, count: int, mean: float) -> None:
-        """Welford's update, and the count at which a step's mean is then precise enough."""
-        total, earlier, squares = self._moments.tolist()
-        later = earlier + (mean - earlier) * count / (total + count)
-        self._moments[:] = total + count, later, squares + count * (mean - earlier) * (mean - later)
+        """Count some labels, and work out how many make a step's mean precise enough."""
+        self._moments.update_from_moments(mean, 0.0, count)
         if self._repeats[0] >= FEWEST_REPEATS:
-            variance = max(self._moments[2] / self._moments[0], self.noise)
+            variance = max(float(self._moments.var), self.noise)
             self._enough = max(self.noise and self.noise / (PRECISION**2 * variance), 1)
 
     def worth(self, counts: np.ndarray) -> np.ndarray:
@@ -75,6 +74,6 @@ class Averages(Stateful):
         self._table = {key: (int(n), mean) for key, (n, mean) in zip(keys, rows, strict=True)}
 
     def after_loading(self) -> None:
-        self._moments, self._enough = np.zeros(3), np.inf
+        self._moments, self._enough = RunningMoments(), np.inf
         for count, mean in self._table.values():
             self._include(count, mean)

@@ -49,7 +49,6 @@ class LabelBook(PlugIn):
         self.files: dict[str, LabelFile] = {}
         self.averages, self.allocation = Averages(), Allocation()
         self.fewest: dict[int, int] = {}  # labels of any outcome met, by observation and action
-        self._held: Counter[int] = Counter()  # each step's labels that a checkpoint brought
         self._take_seed(seed)
 
     @classmethod
@@ -131,14 +130,16 @@ class LabelBook(PlugIn):
         if not self.sees_outcomes:
             self.fewest[pair] = self.averages[key][0]
 
-    def read_files(self, steps_per_label: int = _STEPS_PER_LABEL) -> None:
-        """Learn from what has been added to them, unless a checkpoint already held it."""
+    def read_files(
+        self, steps_per_label: int = _STEPS_PER_LABEL, held: Counter[int] | None = None
+    ) -> None:
+        """Learn from what has been added to them, but for the labels that a checkpoint `held`."""
         for file in self.files.values():
             for step in file.new_labels():
                 strata = strata_of(step)
                 pair, key = (one.item() for one in self.keys(step, strata))
-                if self._held[key]:
-                    self._held[key] -= 1
+                if held and held[key]:
+                    held[key] -= 1
                 else:
                     self.model.note_hidden(steps_per_label)
                     self.add(step, pair, key, strata.item(), self.estimates(step, strata).item())
@@ -147,11 +148,9 @@ class LabelBook(PlugIn):
         """Going back to a checkpoint gives no budget back, and loses no label that a file has."""
         spent = self.queries
         super().restore(path, tree)
-        self._held = self.averages.counts()
         for file in self.files.values():
             file.rewind()
-        self.read_files()
-        self._held.clear()
+        self.read_files(held=self.averages.counts())
         self.unanswered += max(spent - self.queries, 0)
 
     @property

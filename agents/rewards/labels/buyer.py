@@ -67,7 +67,6 @@ class Buyer:
         self._awaits_seed = seed is None
         if seed is not None:
             self.reward_model.follow_seed(checks.whole("seed", seed))
-        self._steps = 0
         self._mean_worth = 0.0
         self._elapsed = np.zeros(n_envs, np.int64)  # in each episode, with the coming step
         self._time_limit = 0  # the length of the latest episode that was cut
@@ -81,7 +80,7 @@ class Buyer:
 
     def begin(self, seed: int | None, frozen: bool) -> None:
         """At a reset."""
-        if self._steps:
+        if self._allowance.steps:
             return
         if self._file is None and not frozen:
             self._allowance.require_one_budget(self.book)
@@ -94,13 +93,12 @@ class Buyer:
     def _choose(self, weights: np.ndarray, counts: np.ndarray, stepped: np.ndarray) -> list[int]:
         """The envs to ask about, from the weights of their strata and their counts of labels."""
         steps, queries = int(np.count_nonzero(stepped)), self.book.queries
-        self._steps += steps
         self._allowance.earn(steps, queries)
         if (credit := self._allowance.credit(queries)) < 1:
             return []
         worths = self.book.averages.worth(counts) * stepped
         worths = worths * weights if self._choice == "worth" else np.sign(worths)
-        step_size = min(max(steps / _WINDOW, steps / max(self._steps, 1)), 1)
+        step_size = min(max(steps / _WINDOW, steps / max(self._allowance.steps, 1)), 1)
         mean = total(worths) / max(steps, 1)
         self._mean_worth += (step_size if self._mean_worth else 1) * (mean - self._mean_worth)
         # The chance follows the worth, and rises with what is left unspent.
@@ -174,7 +172,7 @@ class Buyer:
                 book.unanswered -= 1
                 book.add(step, pairs[env], key, strata[env], estimates[env])
             labelled[env] = step.observed.item()
-        if self._file is not None and self._steps % _STEPS_PER_READ < len(keys):
+        if self._file is not None and self._allowance.steps % _STEPS_PER_READ < len(keys):
             book.read_files()
         rewards = book.rewards(keys, strata, estimates) * stepped
         seen = batch.replace(rewards=rewards, observed=labelled | (counts > 0))
